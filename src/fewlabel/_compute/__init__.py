@@ -1,0 +1,1 @@
+"""The tile loop, the memory budget, threads and neighbour search."""

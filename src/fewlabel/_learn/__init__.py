@@ -1,0 +1,1 @@
+"""Held-out predictions, their blend, calibration and assessment."""

@@ -1,0 +1,1 @@
+"""Kernels, their bases, and ridge regression with held-out predictions."""
