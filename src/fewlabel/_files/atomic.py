@@ -1,0 +1,85 @@
+"""Writing a file so that it is either whole or absent."""
+
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from fewlabel._errors import InputError
+
+_OPEN_FILES = Path("/proc/self/fd")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a seekable binary file that takes the place of `path` once the block has ended well.
+
+    A link is written through, and a replaced file keeps its permissions. On Linux the draft has no
+    name until it is whole, so even `kill -9` leaves nothing behind; elsewhere it is a hidden file.
+    """
+    with _explained(path):
+        final = _destination(path)
+        draft = final.with_name(f".fewlabel-{secrets.token_hex(6)}.part")
+        nameless = _open_nameless(final.parent)
+        try:
+            with nameless or draft.open("xb") as file:
+                if final.exists():
+                    os.chmod(file.fileno() if nameless else draft, stat.S_IMODE(final.stat().st_mode))
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+                if nameless:
+                    _give_name(file, draft)
+            draft.replace(final)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raise now what `replacing(path)` would raise only after the long work."""
+    with _explained(path):
+        probe = _destination(path).with_name(f".fewlabel-{secrets.token_hex(6)}.part")
+        probe.touch(exist_ok=False)
+        probe.unlink()
+
+
+def _destination(path: str | os.PathLike[str]) -> Path:
+    given, final = Path(path), Path(os.path.realpath(path))
+    if given.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Give a file name.")
+    if given.exists() and not given.is_file():
+        raise InputError(f"Cannot write {path}: it is a device or a pipe. Give the name of a file.")
+    if given.exists() and not os.access(final, os.W_OK):
+        raise InputError(f"Cannot write {path}: it is read-only. Choose another name.")
+    if not final.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {final.parent}. Create it first.")
+    return final
+
+
+def _open_nameless(folder: Path) -> BinaryIO | None:
+    if hasattr(os, "O_TMPFILE") and _OPEN_FILES.is_dir():
+        with suppress(OSError):  # Not every file system has them.
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
+    return None
+
+
+def _give_name(file: BinaryIO, name: Path) -> None:
+    # Only with a folder descriptor does `os.link` call linkat(2), which can follow the /proc link.
+    folder = os.open(_OPEN_FILES, os.O_RDONLY)
+    try:
+        os.link(str(file.fileno()), name, src_dir_fd=folder, follow_symlinks=True)
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Nothing was changed; choose another place."
+        ) from error
