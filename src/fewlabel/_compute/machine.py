@@ -1,0 +1,137 @@
+"""The memory budget and the threads that one fit or prediction may use."""
+
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from numbers import Integral
+from typing import TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+from fewlabel._errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_BYTES_PER_UNIT = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
+# A tile this size stays in the core's own cache between the GEMM, the exponential and the next GEMM.
+CACHE_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`memory` bounds working arrays, in bytes; the caller's table and the results come on top."""
+
+    memory: int = 2 * 2**30
+    threads: int = 1
+
+    @classmethod
+    def from_settings(cls, memory: str | int, n_jobs: int | None) -> "Machine":
+        return cls(_parse_bytes(memory), _count_threads(n_jobs))
+
+    @property
+    def worker(self) -> "Machine":
+        """One thread's share, for work that `map` has already spread."""
+        return Machine(self.memory // self.threads, 1)
+
+    def require(self, size: int, purpose: str) -> None:
+        """Refuse work that cannot fit, before it allocates."""
+        if size > self.memory:
+            raise InputError(
+                f"{purpose} needs about {size / 2**20:,.1f} MB, but the memory budget leaves "
+                f"{self.memory / 2**20:,.1f} MB for it. Raise the memory setting, or use fewer threads."
+            )
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Run `work` on each item, on all threads, with BLAS held at one thread each."""
+        items = list(items)
+        with single_threaded_blas():
+            if self.threads == 1 or len(items) < 2:
+                return [work(item) for item in items]
+            executor = ThreadPoolExecutor(self.threads)
+            try:
+                return list(executor.map(work, items))
+            finally:
+                # Without cancelling, Ctrl-C would wait for every queued item.
+                executor.shutdown(cancel_futures=True)
+
+    def for_tiles(self, work: Callable[[slice], object], n_rows: int, tile_rows: int) -> None:
+        """The tile loop: call `work` on consecutive slices of the rows."""
+        tiles = slices(n_rows, tile_rows)
+
+        def run(group: slice) -> None:
+            for tile in tiles[group]:
+                work(tile)
+
+        # A task per tile would spend more time in the queue than in the tile.
+        self.map(run, slices(len(tiles), min(64, -(-len(tiles) // (4 * self.threads)))))
+
+    def tile_rows(self, bytes_per_row: int, target: int = CACHE_BYTES, at_least: int = 64) -> int:
+        """Rows in a tile of about `target` bytes: enough to keep a GEMM efficient, if memory allows."""
+        bytes_per_row = max(bytes_per_row, 1)
+        self.worker.require(bytes_per_row, "One row of a tile")
+        return min(max(target // bytes_per_row, at_least), self.worker.memory // bytes_per_row)
+
+
+def slices(length: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, length)) for start in range(0, length, max(step, 1))]
+
+
+class _BlasLimit:
+    """BLAS's thread count belongs to the process, so overlapping users must share one limit."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._restore = ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._restore.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._restore.close()
+
+
+single_threaded_blas = _BlasLimit()
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    # SciPy brings a BLAS of its own, which must be loaded to be found.
+    import scipy.linalg  # noqa: F401
+
+    return ThreadpoolController()
+
+
+def _parse_bytes(memory: str | int) -> int:
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([KMGT]?)(?:I?B)?\s*", str(memory).upper())
+    if not match or float(match[1]) == 0:
+        raise InputError(f"memory must be a size such as '2GB' or '500MB', got {memory!r}.")
+    return int(float(match[1]) * _BYTES_PER_UNIT[match[2]])
+
+
+def _count_threads(n_jobs: int | None) -> int:
+    if n_jobs is None:
+        return _cores()
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs must be a number of threads, or None or -1 for all cores, got {n_jobs!r}.")
+    return int(n_jobs) if n_jobs > 0 else max(_cores() + 1 + int(n_jobs), 1)
+
+
+@cache
+def _cores() -> int:
+    # Unlike os.cpu_count, this respects a container's quota.
+    return int(cpu_count())
