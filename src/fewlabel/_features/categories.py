@@ -1,0 +1,106 @@
+"""Categories as centred one-hot codes."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._features.cells import Cells, positions, read_cells
+from fewlabel._features.number_text import NumberFormat
+from fewlabel._stored import fitted
+
+MAX_ONE_HOT = 64
+# With more levels, the commonest keep a column each and the rest share columns of random signs.
+_COMMON_LEVELS, _SHARED_COLUMNS = 48, 32
+_GAP = ""
+
+
+@fitted
+class Categories:
+    levels: tuple[str, ...]  # commonest first; the empty one stands for a gap
+    case_matters: bool
+    rare_signs: Bools  # (levels without a column of their own, shared columns)
+    mean: Floats
+
+    @property
+    def continuous(self) -> list[bool]:
+        return [False] * len(self.mean)
+
+    def encode(self, column: pa.Array, name: str, missing: Sequence[str]) -> Floats:
+        cells = read_cells(column, missing)
+        found = self._look_up(level_keys(cells.values, self.case_matters))
+        found = np.append(found, self.levels.index(_GAP) if _GAP in self.levels else -1)
+        n_common = len(self.levels) - len(self.rare_signs)
+        codes = np.zeros((len(found), len(self.mean)), dtype=np.float32)
+        common, rare = (found >= 0) & (found < n_common), found >= n_common
+        codes[common, found[common]] = 1
+        codes[rare, n_common:] = _unit_codes(self.rare_signs[found[rare] - n_common])
+        codes[found >= 0] -= self.mean
+        return codes[cells.index]
+
+    def _look_up(self, keys: pa.Array) -> Ints:
+        levels = pa.array(self.levels, keys.type)
+        found = positions(pc.index_in(keys, levels))
+        if (found >= 0).all():
+            return found
+        # The same level may come back in another type: 7 for "007", 2.5 for "2,5", 1 for true.
+        by_number = pc.index_in(pa.array(_as_numbers(keys), from_pandas=True), pa.array(_as_numbers(levels)))
+        return np.where(found < 0, positions(by_number), found)
+
+
+def fit_categories(cells: Cells, seed: Sequence[int]) -> Categories:
+    keeps_case = case_matters(cells)
+    keys = level_keys(cells.values, keeps_case).dictionary_encode()
+    if len(keys.dictionary) == 1 < len(cells.values):  # case is all there is, as in AA, Aa and aa
+        keeps_case, keys = True, level_keys(cells.values, True).dictionary_encode()
+    levels, counts = keys.dictionary.to_pylist(), np.bincount(positions(keys.indices), cells.counts)
+    if gaps := len(cells.index) - counts.sum():
+        levels, counts = [*levels, _GAP], np.append(counts, gaps)
+    # Ties go by name, so that the order of the rows does not matter.
+    order = pc.sort_indices(
+        pa.table({"n": -counts, "level": levels}), [("n", "ascending"), ("level", "ascending")]
+    )
+    shares = counts[order.to_numpy()] / len(cells.index)
+    if len(levels) <= MAX_ONE_HOT:
+        signs, mean = np.zeros((0, 0), dtype=bool), shares
+    else:
+        shape = (len(levels) - _COMMON_LEVELS, _SHARED_COLUMNS)
+        signs = np.random.default_rng(seed).integers(2, size=shape, dtype=bool)
+        mean = np.concatenate([shares[:_COMMON_LEVELS], shares[_COMMON_LEVELS:] @ _unit_codes(signs)])
+    return Categories(tuple(levels[i] for i in order.to_pylist()), keeps_case, signs, mean)
+
+
+def level_keys(values: pa.Array, keep_case: bool) -> pa.Array:
+    """The form in which spellings of one level agree: no case, single spaces, 3 for 3.0."""
+    keys = pc.replace_substring_regex(values, r"^(-?\d+)\.0+$", r"\1")
+    keys = pc.replace_substring_regex(keys, r"[\s\x{a0}]+", " ")
+    return keys if keep_case else pc.utf8_lower(keys)
+
+
+def case_matters(cells: Cells) -> bool:
+    """Whether values that differ only in case are codes such as aB3 and Ab3, as opposed to careless typing."""
+    folded = pc.utf8_lower(cells.values).dictionary_encode()
+    if len(folded.dictionary) == len(cells.values):
+        return False
+    group = positions(folded.indices)
+    clashes = np.bincount(group)[group] > 1
+    commonest = np.zeros(len(folded.dictionary))
+    np.maximum.at(commonest, group[clashes], cells.counts[clashes])
+    # Slips are rare beside the usual spelling, and give lower, upper or title case.
+    balanced = commonest.sum() <= 0.75 * cells.counts[clashes].sum()
+    texts = cells.values.filter(pa.array(clashes))[:1000].to_pylist()
+    like_code = [len(text) == 1 or bool(re.search(r"[a-z][A-Z]|^\w*\d\w*$", text)) for text in texts]
+    return bool(balanced and np.count_nonzero(commonest) >= 4 and np.mean(like_code) >= 0.3)
+
+
+def _unit_codes(signs: Bools) -> Floats:
+    return np.where(signs, np.float32(1), np.float32(-1)) / np.float32(np.sqrt(_SHARED_COLUMNS))
+
+
+def _as_numbers(keys: pa.Array) -> Floats:
+    keys = pc.replace_substring_regex(pc.replace_substring_regex(keys, "^true$", "1"), "^false$", "0")
+    numbers = NumberFormat().face_values(keys).values
+    return np.where(np.abs(numbers) < 2**53, numbers, np.nan)  # beyond that, different codes round alike

@@ -1,0 +1,70 @@
+"""A column as its distinct spellings, so that text is examined once per value and not once per row."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel._arrays import Bools, Ints
+
+# "None" is absent on purpose: it is an ordinary answer to many questions.
+MISSING_MARKS = frozenset(
+    {"", "na", "n/a", "n.a.", "n.a", "<na>", "nan", "nat", "null", "\\n", "?", "-", "--", "–", "—", "."}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+
+
+@dataclass(frozen=True)
+class Cells:
+    values: pa.Array  # the distinct cells that are not gaps, as text without outer spaces
+    counts: Ints  # rows per value
+    index: Ints  # per row, a position in `values`, or -1 for a gap
+    marks: tuple[str, ...]  # the missing marks that occur, other than a blank
+
+    @property
+    def filled(self) -> Bools:
+        return self.index >= 0
+
+    def spread(self, per_value: np.ndarray, gap: object) -> np.ndarray:
+        """One entry per row, from one per distinct value."""
+        return np.append(per_value, np.array([gap], dtype=per_value.dtype))[self.index]
+
+    def texts(self, chosen: Bools) -> list[str]:
+        """The first few of the chosen values, enough to quote in a message."""
+        return self.values.take(np.flatnonzero(chosen)[:4]).to_pylist()
+
+
+def read_cells(column: pa.Array, missing: Sequence[str], known: frozenset[str] = MISSING_MARKS) -> Cells:
+    """Group any column by its text. `missing` adds the user's marks to the `known` ones."""
+    encoded = column.dictionary_encode()
+    spellings = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.large_string()))
+    marks = pa.array(known | {mark.strip().lower() for mark in missing}, pa.large_string())
+    is_gap = pc.is_in(pc.utf8_lower(spellings), marks)
+    values = pc.if_else(is_gap, pa.scalar(None, spellings.type), spellings).dictionary_encode()
+    index = np.append(positions(values.indices), -1)[positions(encoded.indices)]
+    counts = np.bincount(index + 1, minlength=len(values.dictionary) + 1)[1:]
+    # A typed NaN is a plain gap, not something that the user wrote.
+    seen = [] if pa.types.is_floating(column.type) else spellings.filter(is_gap).to_pylist()
+    return Cells(values.dictionary, counts, index, tuple(sorted(set(seen) - {""})))
+
+
+def positions(indices: pa.Array) -> Ints:
+    """Arrow's indices for NumPy, with -1 for null."""
+    return (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
+
+
+def matches(values: pa.Array, pattern: str) -> Bools:
+    return pc.match_substring_regex(values, pattern).to_numpy(zero_copy_only=False)
+
+
+def quoted(values: Iterable[object]) -> str:
+    """Up to three values for a message, each cut to a readable length."""
+    texts = [str(value) for value in values]
+    shown = [repr(text if len(text) <= 40 else text[:37] + "...") for text in texts[:3]]
+    return ", ".join(shown) + (", ..." if len(texts) > 3 else "")
+
+
+def counted(count: int | np.integer, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,203 @@
+"""Decide what each column of a table is."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel._arrays import Bools, Floats
+from fewlabel._features.categories import Categories, fit_categories
+from fewlabel._features.cells import Cells, counted, matches, quoted, read_cells
+from fewlabel._features.date_text import guess_date_order, typed_dates
+from fewlabel._features.dates import Dates, fit_dates
+from fewlabel._features.number_text import NumberFormat, guess_number_format, typed_numbers
+from fewlabel._features.quantities import column_blocks, read_numbers
+from fewlabel._features.readings import Readings
+from fewlabel._features.rules import ColumnRules
+from fewlabel._features.scaling import Spread, flagged_share, measure
+from fewlabel._features.screening import follows_labels, identifier_evidence, named_like_identifier
+from fewlabel._features.table import CellTypeError, Table
+from fewlabel._features.text import Text, fit_text
+
+Encoder = Categories | Dates | Text
+_GLANCED_VALUES = 256
+# Scripts without spaces count a word for every two characters.
+_WORD = r"[\x{0e00}-\x{0e7f}\x{3040}-\x{30ff}\x{4e00}-\x{9fff}]{1,2}|\S+"
+
+
+@dataclass(frozen=True)
+class Number:
+    form: NumberFormat
+    mean: float = 0.0
+    scale: float = 1.0
+    gap_share: float = 0.0
+
+    @property
+    def continuous(self) -> list[bool]:
+        return [True, False] if self.gap_share else [True]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: str
+    detail: str
+    encoder: Encoder | Number | None = None  # None leaves the column out
+    guesses: Sequence[str] = ()
+
+
+_EMPTY = Verdict("empty", "no values")
+_CONSTANT = Verdict("constant", "the same value on every row")
+
+
+class ColumnJudge:
+    def __init__(self, table: Table, rules: ColumnRules, labeled: Bools | None, seed: int) -> None:
+        self.table, self.rules, self.labeled, self.seed = table, rules, labeled, seed
+        self.ignored, kept, self.categorical = rules.locate(table.names)
+        self.kept = kept | self.categorical
+
+    def verdicts(self) -> list[Verdict]:
+        plain = Verdict("number", "numbers", Number(NumberFormat(self.rules.decimal or ".")))
+        verdicts = [self._by_type(j) or plain for j in range(len(self.table.names))]
+        forms = {j: v.encoder.form for j, v in enumerate(verdicts) if isinstance(v.encoder, Number)}
+        positions = np.array(list(forms), dtype=int)
+        for part, block in column_blocks(self.table, positions, list(forms.values()), self.rules.missing):
+            spread = measure(block)
+            for i, j in enumerate(positions[part].tolist()):
+                verdicts[j] = self._scaled(j, verdicts[j], forms[j], spread, i)
+        return verdicts
+
+    def _by_type(self, j: int) -> Verdict | None:
+        """None for a column that is typed as numbers."""
+        if j in self.ignored:
+            return Verdict("ignored", "ignored on request")
+        if self.table.holds_numbers(j) and j not in self.categorical:
+            return None
+        try:
+            column = self.table.column(j)
+        except CellTypeError:
+            if j in self.kept or not self.table.named:
+                raise
+            return Verdict("unreadable", "holds lists, records or bytes")
+        if j not in self.categorical and not pa.types.is_boolean(column.type):
+            if (seconds := typed_dates(column)) is not None:
+                return self._dates(j, seconds, self.rules.day_first is not False)
+            if typed_numbers(column) is not None:
+                return None
+        cells = read_cells(column, self.rules.missing)
+        if not len(cells.values):
+            return _EMPTY
+        if j in self.categorical or pa.types.is_boolean(column.type):
+            return self._one_sided(j, cells.filled) or self._categories(j, cells)
+        verdict = None if pa.types.is_dictionary(column.type) else self._parsed(j, cells)
+        verdict = verdict or self._one_sided(j, cells.filled) or self._worded(j, cells)
+        if cells.marks and verdict.encoder:
+            return replace(verdict, guesses=[f"{quoted(cells.marks)} read as missing", *verdict.guesses])
+        return verdict
+
+    def _parsed(self, j: int, cells: Cells) -> Verdict | None:
+        """Text that spells numbers or dates."""
+        glance = self._glance(cells)
+        if matches(glance.values, r"\d").mean() < 0.5:
+            return None
+        if matches(glance.values, r"^\d+$").all() and matches(glance.values, r"^0\d\d").any():
+            return None  # postcodes and the like: nobody pads a measurement with zeros
+        if _promising(guess_number_format(glance, self.rules)[1]):
+            form, readings, assumed = guess_number_format(cells, self.rules)
+            if readings.fit_a_column(cells):
+                return Verdict("number", str(form), Number(form), [*assumed, *_strays(cells, readings)])
+        if _promising(guess_date_order(glance, self.rules)[1]):
+            day_first, readings, assumed = guess_date_order(cells, self.rules)
+            if readings.fit_a_column(cells):
+                verdict = self._dates(j, cells.spread(readings.values, np.nan), day_first)
+                return replace(verdict, guesses=[*assumed, *_strays(cells, readings)])
+        return None
+
+    def _worded(self, j: int, cells: Cells) -> Verdict:
+        """Text that is categories, free text or an identifier."""
+        n_values, n_filled = len(cells.values), cells.counts.sum()
+        unique = n_values >= 0.9 * n_filled and n_filled >= (4 if self._identifier_name(j) else 10)
+        if not unique and n_values <= max(10, min(64, n_filled / 2)):
+            return self._categories(j, cells)
+        words = pc.mean(pc.count_substring_regex(self._glance(cells).values, _WORD)).as_py()
+        prose = words >= 3 or (words >= 1.5 and n_values > n_filled / 2)
+        if unique and j not in self.kept and (not prose or self._identifier_name(j)):
+            return Verdict("identifier", "a different value on nearly every row")
+        if (prose or unique) and (text := fit_text(cells, [self.seed, j])):
+            return Verdict("text", "free text, compared by its character n-grams", text)
+        return self._categories(j, cells)
+
+    def _categories(self, j: int, cells: Cells) -> Verdict:
+        categories = fit_categories(cells, [self.seed, j])
+        if len(categories.levels) == 1:
+            return _CONSTANT
+        has_gaps = not cells.filled.all()
+        n_levels = len(categories.levels) - has_gaps
+        guesses = []
+        if n_levels < len(cells.values):
+            merged = counted(len(cells.values) - n_levels, "spelling")
+            guesses.append(f"{merged} merged with others that differ only in case or spaces")
+        return Verdict("category", counted(n_levels, "level") + " and gaps" * has_gaps, categories, guesses)
+
+    def _dates(self, j: int, seconds: Floats, day_first: bool) -> Verdict:
+        filled = ~np.isnan(seconds)
+        if not filled.any():
+            return _EMPTY
+        if one_sided := self._one_sided(j, filled):
+            return one_sided
+        if dates := fit_dates(seconds, day_first):
+            return Verdict("date", ", ".join(["dates", *dates.cycles]), dates)
+        return _CONSTANT
+
+    def _scaled(self, j: int, verdict: Verdict, form: NumberFormat, spread: Spread, i: int) -> Verdict:
+        """Finish the verdict on column `j` of the table, which is column `i` of `spread`."""
+        n_rows, gaps = self.table.n_rows, int(spread.gaps[i])
+        if gaps == n_rows:
+            return _EMPTY
+        could_be_unique = spread.high[i] / 2 - spread.low[i] / 2 >= 0.45 * (n_rows - gaps - 2)
+        if j not in self.kept and (gaps or could_be_unique):
+            values = read_numbers(self.table, j, form, self.rules.missing)
+            if gaps and (one_sided := self._one_sided(j, np.isfinite(values))):
+                return one_sided
+            name = self.table.names[j] if self.table.named else None
+            if could_be_unique and (evidence := identifier_evidence(values, name)):
+                return Verdict("identifier", evidence)
+        gap_share = flagged_share(gaps, n_rows)
+        if spread.scale[i] == 0 and not gap_share:
+            return _CONSTANT
+        number = Number(form, spread.mean[i], spread.scale[i] or np.inf, gap_share)
+        detail = verdict.detail + (f", {counted(gaps, 'gap')}" if gaps else "")
+        return Verdict("number", detail, number, [*verdict.guesses, *_oddities(spread, i)])
+
+    def _one_sided(self, j: int, filled: Bools) -> Verdict | None:
+        side = None if j in self.kept or filled.all() else follows_labels(filled, self.labeled)
+        return Verdict(f"{side}-only", f"filled only on {side} rows") if side else None
+
+    def _identifier_name(self, j: int) -> bool:
+        return self.table.named and named_like_identifier(self.table.names[j])
+
+    def _glance(self, cells: Cells) -> Cells:
+        """A bounded sample of the distinct values, enough to rule a kind out."""
+        if len(cells.values) <= _GLANCED_VALUES:
+            return cells
+        chosen = np.random.default_rng(self.seed).choice(len(cells.values), _GLANCED_VALUES, replace=False)
+        return Cells(cells.values.take(chosen), cells.counts[chosen], np.arange(len(chosen)), ())
+
+
+def _promising(readings: Readings) -> bool:
+    return bool(np.isnan(readings.values).mean() <= 0.5)
+
+
+def _strays(cells: Cells, readings: Readings) -> Iterator[str]:
+    if (stray := np.isnan(readings.values)).any():
+        rows = counted(cells.counts[stray].sum(), "row")
+        yield f"{quoted(cells.texts(stray))} ({rows}) unreadable, so read as missing"
+
+
+def _oddities(spread: Spread, i: int) -> Iterator[str]:
+    if spread.infinities[i]:
+        yield f"{counted(spread.infinities[i], 'infinite value')} read as missing"
+    if i in spread.absurd:
+        values = quoted(f"{value:.15g}" for value in spread.absurd[i][:4])
+        yield f"{values} far from all other values; if that stands for a gap, name it in missing (--missing)"

@@ -1,0 +1,71 @@
+"""Columns that would mislead: identifiers, and columns whose gaps follow the labels' gaps."""
+
+import re
+
+import numpy as np
+from scipy.special import gammaln
+
+from fewlabel._arrays import Bools, Floats
+
+_IDENTIFIER_NAME = re.compile(
+    r"^(unnamed \d+|index level \d+|row ?(name|num|number)s?|index|idx|row|key|number|no|nr|)$"
+    r"|^id |(^| )(id|ids|uid|uuid|guid|pk|code|serial|rowid|ref)$"
+    r"|^(row|record|case|serial|order|invoice|ticket|account|customer|patient|sample|phone|item|line|s|sl|sr)"
+    r" ?(id|no|nr|num|number|key|index)$"
+)
+_TIME_NAME = re.compile(r"(^| )(year|yr|month|week|day|hour|minute|second|time|date|age)s?( |$)")
+
+
+def named_like_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER_NAME.search(_words(name)))
+
+
+def identifier_evidence(values: Floats, name: str | None) -> str | None:
+    """Why a column of numbers is an identifier, if it is one. `name` is None for an unnamed column."""
+    values = values[np.isfinite(values)]
+    n = len(values)
+    if n < 4 or (values != np.round(values)).any():
+        return None
+    repeats = n - len(np.unique(values))
+    if repeats > 0.1 * n:
+        return None
+    if name is not None and named_like_identifier(name):
+        return "whole numbers that differ from row to row, under an identifier's name"
+    if name is not None and _TIME_NAME.search(_words(name)):
+        return None
+    # The birthday problem: n measurements that range over R whole numbers repeat about n² / 2R times, and
+    # fail to with probability exp(-n² / 2R). Prices and populations range too widely to be caught by this.
+    low, high = np.percentile(values / 2, [5, 95])
+    expected_repeats = 0.9 * n**2 / 4 / (high - low + 0.5) / 2
+    if expected_repeats >= (20 if name is None else 7) + 5 * repeats:
+        return "whole numbers too close together to differ from row to row by chance, like row numbers"
+    return None
+
+
+def follows_labels(filled: Bools, labeled: Bools | None) -> str | None:
+    """Whether the column is filled only on "labeled" or only on "unlabeled" rows, beyond chance."""
+    if labeled is None:
+        return None
+    for side, rows in (("labeled", labeled), ("unlabeled", ~labeled)):
+        n_side, n_rest = int(rows.sum()), int((~rows).sum())
+        on_side, on_rest = int(filled[rows].sum()), int(filled[~rows].sum())
+        # A handful of incomplete rows says nothing about a column.
+        if n_rest < 5 or on_side == 0 or on_rest / n_rest > 0.05 * on_side / n_side:
+            continue
+        log_chance = (
+            _log_choose(n_side, on_side)
+            + _log_choose(n_rest, on_rest)
+            - _log_choose(len(rows), on_side + on_rest)
+        )
+        if log_chance < np.log(2e-4):
+            return side
+    return None
+
+
+def _log_choose(n: int, k: int) -> float:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+
+
+def _words(name: str) -> str:
+    """ "PassengerId" and "passenger_id" both become "passenger id"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
