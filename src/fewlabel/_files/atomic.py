@@ -2,7 +2,7 @@
 
 import os
 import secrets
-import stat
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,7 +27,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         try:
             with nameless or draft.open("xb") as file:
                 if final.exists():
-                    os.chmod(file.fileno() if nameless else draft, stat.S_IMODE(final.stat().st_mode))
+                    shutil.copymode(final, _OPEN_FILES / str(file.fileno()) if nameless else draft)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

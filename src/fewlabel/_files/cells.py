@@ -1,0 +1,82 @@
+"""Cells between text and typed values."""
+
+import datetime as dt
+import json
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel._arrays import Bools
+
+Column = pa.Array | pa.ChunkedArray
+
+
+def is_text(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        return is_text(kind.value_type)
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+
+
+def is_blank(text: Column) -> Bools:
+    return pc.equal(pc.utf8_trim_whitespace(text), "").fill_null(True).to_numpy(zero_copy_only=False)
+
+
+def as_text(column: Column, decimal: str = ".") -> Column:
+    """Any column as strings that a person would type, with "" for a gap."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return as_text(column.cast(kind.value_type), decimal)
+    if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_date(kind):
+        return column.cast(pa.string()).fill_null("")
+    if pa.types.is_float32(kind) or pa.types.is_float64(kind) or pa.types.is_decimal(kind):
+        text = _without_needless_exponents(column.cast(pa.string()).fill_null(""))
+        text = pc.if_else(pc.equal(text, "nan"), "", text)
+        return text if decimal == "." else pc.replace_substring(text, ".", decimal)
+    if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+($|[Z+-])", r"\1").fill_null("")
+    return pa.array([cell_text(value, decimal) for value in column.to_pylist()], pa.string())
+
+
+def cell_text(value: Any, decimal: str = ".") -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", decimal)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, dt.timedelta):
+        minutes, seconds = divmod(abs(value.total_seconds()), 60)
+        clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}".removesuffix(".000000")
+        return f"-{clock}" if value < dt.timedelta(0) else clock
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=cell_text)
+    return str(value)
+
+
+def as_numbers(text: Column, decimal: str) -> Column:
+    """Text as numbers if it is all plain numbers and nothing is lost, as `00017` would be; else as it is."""
+    blank = pc.equal(text, "")
+    plain = pc.match_substring_regex(text, rf"^(0|-?[1-9]\d*|-?(0|[1-9]\d*)[{decimal}]\d+|)$")
+    if pc.all(blank).as_py() or not pc.all(plain).as_py():
+        return text
+    # A spreadsheet keeps 15 digits, so a longer whole number is a code.
+    if pc.any(pc.match_substring_regex(text, r"^-?\d{16}")).as_py():
+        return text
+    dotted = pc.replace_substring(pc.if_else(blank, None, text), decimal, ".")
+    numbers = dotted.cast(pa.float64() if pc.any(pc.match_substring(dotted, ".")).as_py() else pa.int64())
+    # Section 1.10 is not section 1.1.
+    return numbers if pc.count_distinct(numbers) == pc.count_distinct(dotted) else text
+
+
+def _without_needless_exponents(text: Column) -> Column:
+    # Arrow writes 12345678901.5 as 1.23456789015e+10.
+    large = pc.match_substring_regex(text, r"e\+1[0-5]$").to_numpy(zero_copy_only=False)
+    if not large.any():
+        return text
+    cells = np.array(text.to_pylist(), dtype=object)
+    cells[large] = [cell_text(float(cell)) for cell in cells[large]]
+    return pa.array(cells, pa.string())
