@@ -1,14 +1,16 @@
 """Categories as centred one-hot codes."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools, Floats, Ints
-from fewlabel._features.cells import Cells, positions, read_cells
+from fewlabel._features.cells import Cells, matches, positions, read_cells
 from fewlabel._features.number_text import NumberFormat
 from fewlabel._stored import fitted
 
@@ -16,12 +18,14 @@ MAX_ONE_HOT = 64
 # With more levels, the commonest keep a column each and the rest share columns of random signs.
 _COMMON_LEVELS, _SHARED_COLUMNS = 48, 32
 _GAP = ""
+_WHOLE = re.compile(r"^(-?\d+)\.0+$")
 
 
 @fitted
 class Categories:
     levels: tuple[str, ...]  # commonest first; the empty one stands for a gap
     case_matters: bool
+    typed: bool  # fitted on numbers, booleans or dates, not text
     rare_signs: Bools  # (levels without a column of their own, shared columns)
     mean: Floats
 
@@ -31,8 +35,10 @@ class Categories:
 
     def encode(self, column: pa.Array, name: str, missing: Sequence[str]) -> Floats:
         cells = read_cells(column, missing)
-        found = self._look_up(level_keys(cells.values, self.case_matters))
-        found = np.append(found, self.levels.index(_GAP) if _GAP in self.levels else -1)
+        keys = level_keys(cells.values, self.case_matters)
+        found = self._look_up(
+            keys if cells.filled.all() else [*keys, _GAP], cells.typed
+        )  # index -1 is the last
         n_common = len(self.levels) - len(self.rare_signs)
         codes = np.zeros((len(found), len(self.mean)), dtype=np.float32)
         common, rare = (found >= 0) & (found < n_common), found >= n_common
@@ -41,43 +47,41 @@ class Categories:
         codes[found >= 0] -= self.mean
         return codes[cells.index]
 
-    def _look_up(self, keys: pa.Array) -> Ints:
-        levels = pa.array(self.levels, keys.type)
-        found = positions(pc.index_in(keys, levels))
-        if (found >= 0).all():
-            return found
+    def _look_up(self, keys: list[str], typed: bool) -> Ints:
+        index = {level: i for i, level in enumerate(self.levels)}
+        found = np.array([index.get(key, -1) for key in keys], dtype=int)
         # The same level may come back in another type: 7 for "007", 2.5 for "2,5", 1 for true.
-        by_number = pc.index_in(pa.array(_as_numbers(keys), from_pandas=True), pa.array(_as_numbers(levels)))
-        return np.where(found < 0, positions(by_number), found)
+        unknown = np.flatnonzero(found < 0)
+        if len(unknown) and (typed or self.typed):
+            numbers = pa.array(_as_numbers([keys[i] for i in unknown]), from_pandas=True)
+            found[unknown] = positions(pc.index_in(numbers, pa.array(_as_numbers(self.levels))))
+        return found
 
 
 def fit_categories(cells: Cells, seed: Sequence[int]) -> Categories:
     keeps_case = case_matters(cells)
-    keys = level_keys(cells.values, keeps_case).dictionary_encode()
-    if len(keys.dictionary) == 1 < len(cells.values):  # case is all there is, as in AA, Aa and aa
-        keeps_case, keys = True, level_keys(cells.values, True).dictionary_encode()
-    levels, counts = keys.dictionary.to_pylist(), np.bincount(positions(keys.indices), cells.counts)
-    if gaps := len(cells.index) - counts.sum():
-        levels, counts = [*levels, _GAP], np.append(counts, gaps)
+    keys = level_keys(cells.values, keeps_case)
+    if len(set(keys)) == 1 < len(keys):  # case is all there is, as in AA, Aa and aa
+        keeps_case, keys = True, level_keys(cells.values, True)
+    counts = Counter({_GAP: len(cells.index) - int(cells.counts.sum())})
+    for key, count in zip(keys, cells.counts.tolist(), strict=True):
+        counts[key] += count
     # Ties go by name, so that the order of the rows does not matter.
-    order = pc.sort_indices(
-        pa.table({"n": -counts, "level": levels}), [("n", "ascending"), ("level", "ascending")]
-    )
-    shares = counts[order.to_numpy()] / len(cells.index)
+    levels = sorted(+counts, key=lambda level: (-counts[level], level))
+    shares = np.array([counts[level] for level in levels]) / len(cells.index)
     if len(levels) <= MAX_ONE_HOT:
         signs, mean = np.zeros((0, 0), dtype=bool), shares
     else:
         shape = (len(levels) - _COMMON_LEVELS, _SHARED_COLUMNS)
         signs = np.random.default_rng(seed).integers(2, size=shape, dtype=bool)
         mean = np.concatenate([shares[:_COMMON_LEVELS], shares[_COMMON_LEVELS:] @ _unit_codes(signs)])
-    return Categories(tuple(levels[i] for i in order.to_pylist()), keeps_case, signs, mean)
+    return Categories(tuple(levels), keeps_case, cells.typed, signs, mean)
 
 
-def level_keys(values: pa.Array, keep_case: bool) -> pa.Array:
-    """The form in which spellings of one level agree: no case, single spaces, 3 for 3.0."""
-    keys = pc.replace_substring_regex(values, r"^(-?\d+)\.0+$", r"\1")
-    keys = pc.replace_substring_regex(keys, r"[\s\x{a0}]+", " ")
-    return keys if keep_case else pc.utf8_lower(keys)
+def level_keys(values: pa.Array, keep_case: bool) -> list[str]:
+    """The form in which spellings of one level agree: no case, single spaces, one way to write é, 3 for 3.0."""
+    keys = (_WHOLE.sub(r"\1", " ".join(normalize("NFC", text).split())) for text in values.to_pylist())
+    return list(keys if keep_case else map(str.casefold, keys))
 
 
 def case_matters(cells: Cells) -> bool:
@@ -100,7 +104,8 @@ def _unit_codes(signs: Bools) -> Floats:
     return np.where(signs, np.float32(1), np.float32(-1)) / np.float32(np.sqrt(_SHARED_COLUMNS))
 
 
-def _as_numbers(keys: pa.Array) -> Floats:
-    keys = pc.replace_substring_regex(pc.replace_substring_regex(keys, "^true$", "1"), "^false$", "0")
-    numbers = NumberFormat().face_values(keys).values
+def _as_numbers(keys: Sequence[str]) -> Floats:
+    texts = pa.array([{"true": "1", "false": "0"}.get(key, key) for key in keys], pa.large_string())
+    # Only bare numbers: $5 is not 5%.
+    numbers = np.where(matches(texts, r"^-?[\d.,]+$"), NumberFormat().face_values(texts).values, np.nan)
     return np.where(np.abs(numbers) < 2**53, numbers, np.nan)  # beyond that, different codes round alike

@@ -14,6 +14,7 @@ MISSING_MARKS = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "<na>", "nan", "nat", "null", "\\n", "?", "-", "--", "–", "—", "."}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
+_USUAL_MARKS = MISSING_MARKS | {mark.upper() for mark in MISSING_MARKS} | {"NaN"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Cells:
     counts: Ints  # rows per value
     index: Ints  # per row, a position in `values`, or -1 for a gap
     marks: tuple[str, ...]  # the missing marks that occur, other than a blank
+    typed: bool = False  # the column held numbers, booleans or dates, not text
 
     @property
     def filled(self) -> Bools:
@@ -47,7 +49,13 @@ def read_cells(column: pa.Array, missing: Sequence[str], known: frozenset[str] =
     counts = np.bincount(index + 1, minlength=len(values.dictionary) + 1)[1:]
     # A typed NaN is a plain gap, not something that the user wrote.
     seen = [] if pa.types.is_floating(column.type) else spellings.filter(is_gap).to_pylist()
-    return Cells(values.dictionary, counts, index, tuple(sorted(set(seen) - {""})))
+    typed = encoded.dictionary.type != pa.large_string()
+    return Cells(values.dictionary, counts, index, tuple(sorted(set(seen) - {""})), typed)
+
+
+def is_usual_gap(texts: pa.Array, missing: Sequence[str]) -> pa.Array:
+    """The gaps that one look-up finds, without trimming every cell or lowering its case."""
+    return pc.is_in(texts, pa.array([None, *_USUAL_MARKS, *missing], texts.type))
 
 
 def positions(indices: pa.Array) -> Ints:

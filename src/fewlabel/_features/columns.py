@@ -1,17 +1,17 @@
 """Decide what each column of a table is."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools, Floats
-from fewlabel._features.categories import Categories, fit_categories
-from fewlabel._features.cells import Cells, counted, matches, quoted, read_cells
+from fewlabel._features.categories import fit_categories
+from fewlabel._features.cells import Cells, counted, is_usual_gap, matches, quoted, read_cells
 from fewlabel._features.date_text import guess_date_order, typed_dates
-from fewlabel._features.dates import Dates, fit_dates
+from fewlabel._features.dates import fit_dates
 from fewlabel._features.number_text import NumberFormat, guess_number_format, typed_numbers
 from fewlabel._features.quantities import column_blocks, read_numbers
 from fewlabel._features.readings import Readings
@@ -19,32 +19,14 @@ from fewlabel._features.rules import ColumnRules
 from fewlabel._features.scaling import Spread, flagged_share, measure
 from fewlabel._features.screening import follows_labels, identifier_evidence, named_like_identifier
 from fewlabel._features.table import CellTypeError, Table
-from fewlabel._features.text import Text, fit_text
+from fewlabel._features.text import fit_text
+from fewlabel._features.verdict import Number, Verdict
 
-Encoder = Categories | Dates | Text
 _GLANCED_VALUES = 256
+_SAMPLED_ROWS = 2_000
+_TELLING_MARK = r"[.,](?:\d\d?|\d{4,})$|^-?(?:0|\d{4,})[.,]"  # a mark that cannot separate thousands
 # Scripts without spaces count a word for every two characters.
 _WORD = r"[\x{0e00}-\x{0e7f}\x{3040}-\x{30ff}\x{4e00}-\x{9fff}]{1,2}|\S+"
-
-
-@dataclass(frozen=True)
-class Number:
-    form: NumberFormat
-    mean: float = 0.0
-    scale: float = 1.0
-    gap_share: float = 0.0
-
-    @property
-    def continuous(self) -> list[bool]:
-        return [True, False] if self.gap_share else [True]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    kind: str
-    detail: str
-    encoder: Encoder | Number | None = None  # None leaves the column out
-    guesses: Sequence[str] = ()
 
 
 _EMPTY = Verdict("empty", "no values")
@@ -56,17 +38,20 @@ class ColumnJudge:
         self.table, self.rules, self.labeled, self.seed = table, rules, labeled, seed
         self.ignored, kept, self.categorical = rules.locate(table.names)
         self.kept = kept | self.categorical
+        self.default_form = NumberFormat(rules.decimal or ".")
 
     def verdicts(self) -> list[Verdict]:
-        plain = Verdict("number", "numbers", Number(NumberFormat(self.rules.decimal or ".")))
-        verdicts = [self._by_type(j) or plain for j in range(len(self.table.names))]
-        forms = {j: v.encoder.form for j, v in enumerate(verdicts) if isinstance(v.encoder, Number)}
-        positions = np.array(list(forms), dtype=int)
-        for part, block in column_blocks(self.table, positions, list(forms.values()), self.rules.missing):
+        decided = [self._by_type(j) for j in range(len(self.table.names))]
+        verdicts = {j: verdict for j, verdict in enumerate(decided) if verdict}
+        # Columns that are typed as numbers are measured many at a time.
+        typed = np.array([j for j, verdict in enumerate(decided) if not verdict], dtype=int)
+        form = self.default_form
+        for part, block in column_blocks(self.table, typed, [form] * len(typed), self.rules.missing):
             spread = measure(block)
-            for i, j in enumerate(positions[part].tolist()):
-                verdicts[j] = self._scaled(j, verdicts[j], forms[j], spread, i)
-        return verdicts
+            for i, j in enumerate(typed[part].tolist()):
+                values = partial(read_numbers, self.table, j, form, self.rules.missing)
+                verdicts[j] = self._number(j, form, spread, i, values)
+        return [verdicts[j] for j in range(len(decided))]
 
     def _by_type(self, j: int) -> Verdict | None:
         """None for a column that is typed as numbers."""
@@ -85,6 +70,8 @@ class ColumnJudge:
                 return self._dates(j, seconds, self.rules.day_first is not False)
             if typed_numbers(column) is not None:
                 return None
+            if plain := self._plain_numbers(j, column):
+                return plain
         cells = read_cells(column, self.rules.missing)
         if not len(cells.values):
             return _EMPTY
@@ -92,26 +79,39 @@ class ColumnJudge:
             return self._one_sided(j, cells.filled) or self._categories(j, cells)
         verdict = None if pa.types.is_dictionary(column.type) else self._parsed(j, cells)
         verdict = verdict or self._one_sided(j, cells.filled) or self._worded(j, cells)
-        if cells.marks and verdict.encoder:
-            return replace(verdict, guesses=[f"{quoted(cells.marks)} read as missing", *verdict.guesses])
-        return verdict
+        return verdict.after(*_marks(cells.marks))
+
+    def _plain_numbers(self, j: int, column: pa.Array) -> Verdict | None:
+        """The short cut for the commonest text: bare numbers and gaps, with no doubt about the decimal mark."""
+        for form in (NumberFormat("."), NumberFormat(",")):
+            if (values := form.read_plain(column, self.rules.missing)) is not None:
+                break
+        else:
+            return None
+        is_gap = is_usual_gap(column, self.rules.missing)
+        sample = column.filter(pc.invert(is_gap))
+        sample = sample.take(np.arange(0, len(sample), len(sample) // _SAMPLED_ROWS + 1))
+        whole = not pc.any(pc.match_substring(column, form.decimal)).as_py()
+        if not len(sample) or _padded(sample) or not (whole or matches(sample, _TELLING_MARK).any()):
+            return None
+        verdict = self._spelt_number(j, self.default_form if whole else form, values)
+        return verdict.after(*_marks(sorted(set(column.filter(is_gap).unique().to_pylist()) - {"", None})))
 
     def _parsed(self, j: int, cells: Cells) -> Verdict | None:
         """Text that spells numbers or dates."""
         glance = self._glance(cells)
-        if matches(glance.values, r"\d").mean() < 0.5:
+        if matches(glance.values, r"\d").mean() < 0.5 or _padded(glance.values):
             return None
-        if matches(glance.values, r"^\d+$").all() and matches(glance.values, r"^0\d\d").any():
-            return None  # postcodes and the like: nobody pads a measurement with zeros
         if _promising(guess_number_format(glance, self.rules)[1]):
             form, readings, assumed = guess_number_format(cells, self.rules)
             if readings.fit_a_column(cells):
-                return Verdict("number", str(form), Number(form), [*assumed, *_strays(cells, readings)])
+                values = form.in_units(cells, cells.spread(readings.values, np.nan), self.rules.missing)
+                return self._spelt_number(j, form, values).after(*assumed, *_strays(cells, readings))
         if _promising(guess_date_order(glance, self.rules)[1]):
             day_first, readings, assumed = guess_date_order(cells, self.rules)
             if readings.fit_a_column(cells):
                 verdict = self._dates(j, cells.spread(readings.values, np.nan), day_first)
-                return replace(verdict, guesses=[*assumed, *_strays(cells, readings)])
+                return verdict.after(*assumed, *_strays(cells, readings))
         return None
 
     def _worded(self, j: int, cells: Cells) -> Verdict:
@@ -150,14 +150,19 @@ class ColumnJudge:
             return Verdict("date", ", ".join(["dates", *dates.cycles]), dates)
         return _CONSTANT
 
-    def _scaled(self, j: int, verdict: Verdict, form: NumberFormat, spread: Spread, i: int) -> Verdict:
-        """Finish the verdict on column `j` of the table, which is column `i` of `spread`."""
+    def _spelt_number(self, j: int, form: NumberFormat, values: Floats) -> Verdict:
+        return self._number(j, form, measure(values[:, None].copy()), 0, lambda: values)
+
+    def _number(
+        self, j: int, form: NumberFormat, spread: Spread, i: int, read: Callable[[], Floats]
+    ) -> Verdict:
+        """Column `j` of the table is column `i` of `spread`. Only a suspect one is `read` again."""
         n_rows, gaps = self.table.n_rows, int(spread.gaps[i])
         if gaps == n_rows:
             return _EMPTY
         could_be_unique = spread.high[i] / 2 - spread.low[i] / 2 >= 0.45 * (n_rows - gaps - 2)
         if j not in self.kept and (gaps or could_be_unique):
-            values = read_numbers(self.table, j, form, self.rules.missing)
+            values = read()
             if gaps and (one_sided := self._one_sided(j, np.isfinite(values))):
                 return one_sided
             name = self.table.names[j] if self.table.named else None
@@ -167,8 +172,8 @@ class ColumnJudge:
         if spread.scale[i] == 0 and not gap_share:
             return _CONSTANT
         number = Number(form, spread.mean[i], spread.scale[i] or np.inf, gap_share)
-        detail = verdict.detail + (f", {counted(gaps, 'gap')}" if gaps else "")
-        return Verdict("number", detail, number, [*verdict.guesses, *_oddities(spread, i)])
+        detail = str(form) + (f", {counted(gaps, 'gap')}" if gaps else "")
+        return Verdict("number", detail, number, list(_oddities(spread, i)))
 
     def _one_sided(self, j: int, filled: Bools) -> Verdict | None:
         side = None if j in self.kept or filled.all() else follows_labels(filled, self.labeled)
@@ -183,6 +188,16 @@ class ColumnJudge:
             return cells
         chosen = np.random.default_rng(self.seed).choice(len(cells.values), _GLANCED_VALUES, replace=False)
         return Cells(cells.values.take(chosen), cells.counts[chosen], np.arange(len(chosen)), ())
+
+
+def _padded(values: pa.Array) -> bool:
+    """Nobody pads a measurement with zeros: these are postcodes and the like."""
+    return bool(matches(values, r"^0\d{2,}$").mean() >= 0.02)
+
+
+def _marks(marks: Sequence[str]) -> Iterator[str]:
+    if marks:
+        yield f"{quoted(marks)} read as missing"
 
 
 def _promising(readings: Readings) -> bool:

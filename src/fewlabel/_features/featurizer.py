@@ -9,12 +9,13 @@ import numpy as np
 from fewlabel._arrays import Bools, Floats
 from fewlabel._errors import InputError
 from fewlabel._features.cells import quoted
-from fewlabel._features.columns import ColumnJudge, Encoder, Number, Verdict
+from fewlabel._features.columns import ColumnJudge
 from fewlabel._features.layout import Layout
 from fewlabel._features.number_text import NumberFormat, typed_numbers
 from fewlabel._features.quantities import Quantities
 from fewlabel._features.rules import ColumnRules
 from fewlabel._features.table import Table, as_table
+from fewlabel._features.verdict import Encoder, Number, Verdict
 from fewlabel._stored import fitted
 
 _OVERRULABLE = ("identifier", "labeled-only", "unlabeled-only")
@@ -144,8 +145,8 @@ def _as_given(table: Table) -> Floats:
     if not (np.isfinite(matrix.min()) and np.isfinite(matrix.max())):
         row, j = np.argwhere(~np.isfinite(matrix))[0]
         raise InputError(
-            f"Column {table.names[j]!r}, row {row} (counting from 0) is {matrix[row, j]}, but preprocess=None "
-            "allows no NaN or inf. Replace the value, or use preprocess='auto'."
+            f"Column {table.names[j]!r}, row {row} (counting from 0) is {matrix[row, j]}, but "
+            "preprocess=None allows no NaN or inf. Replace the value, or use preprocess='auto'."
         )
     return matrix
 
@@ -156,7 +157,7 @@ def _numeric_column(table: Table, j: int) -> np.ndarray:
     column = table.column(j)
     if (numbers := typed_numbers(column)) is None:
         raise InputError(
-            f"Column {table.names[j]!r} holds {quoted(column.drop_null()[:4].to_pylist())}, but preprocess=None "
-            "takes only numbers. Convert the column, or use preprocess='auto'."
+            f"Column {table.names[j]!r} holds {quoted(column.drop_null()[:4].to_pylist())}, but "
+            "preprocess=None takes only numbers. Convert the column, or use preprocess='auto'."
         )
     return numbers

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Floats
-from fewlabel._features.cells import Cells, matches, quoted, read_cells
+from fewlabel._features.cells import Cells, is_usual_gap, matches, quoted, read_cells
 from fewlabel._features.readings import Readings
 from fewlabel._features.rules import ColumnRules
 from fewlabel._stored import setting
@@ -19,7 +19,6 @@ GROUP_MARKS = SPACES + "'’"
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Rs\.?)"
 _DECORATION = rf"[{SPACES}]*(?:{_CURRENCY}|%)[{SPACES}]*"
 _CLOCK = r"^(?P<h>\d{1,4}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?$"
-_TELLING_POINT = r"\.(?:\d{0,2}|\d{4,})$|^-?(?:0|\d{4,})\."
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -40,37 +39,63 @@ class NumberFormat:
         shown = " and ".join(trait for trait, present in traits.items() if present)
         return f"numbers with {shown}" if shown else "numbers"
 
-    def face_values(self, texts: pa.Array) -> Readings:
-        """The number that each text shows: 12 for 12%, and seconds for a time."""
-        plain = _cast_plain(texts) if self.decimal == "." else None
-        if plain is not None and not pc.any(pc.match_substring(texts, ".")).as_py():
-            return Readings(plain, plain)
-        # One point that cannot separate thousands settles the column, and the other reading is moot.
-        if plain is not None and matches(texts[:1000], _TELLING_POINT).any():
-            return Readings(plain, np.full(len(texts), np.nan))
-        if self.unit:
-            texts = pc.replace_substring_regex(texts, rf"[{SPACES}]*\Q{self.unit}\E$", "")
-        bare = pc.replace_substring_regex(texts, _DECORATION, "", max_replacements=1)
-        bare = pc.replace_substring_regex(bare, r"^(?:\((.+)\)|[−–](.+)|(.+)-)$", r"-\1\2\3")
-        seconds = clock_seconds(texts)
-        point, comma = np.fmax(_read(bare, ".", ","), seconds), np.fmax(_read(bare, ",", "."), seconds)
-        return Readings(point, comma) if self.decimal == "." else Readings(comma, point)
-
     def read(self, column: pa.Array, name: str, missing: Sequence[str]) -> Floats:
         """Any column as float64, with NaN for gaps and stray words."""
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
         if (typed := typed_numbers(column)) is not None:
             return without_marks(typed, missing)
-        if self == NumberFormat() and pa.types.is_large_string(column.type):
-            blank_as_null = pc.if_else(pc.equal(column, ""), pa.scalar(None, column.type), column)
-            if (plain := _cast_plain(blank_as_null)) is not None:
-                return without_marks(plain, missing)
+        if (plain := self.read_plain(column, missing)) is not None:
+            return plain
         cells = read_cells(column, missing)
-        values = without_marks(self.face_values(cells.values).per_row(cells, name, str(self)), missing)
-        # Spreadsheets store 12% as 0.12, and the same column may come back typed.
-        percent = self.percent | cells.spread(matches(cells.values, "%"), False)
-        return np.where(percent, values / 100, values)
+        return self.in_units(cells, self.face_values(cells.values).per_row(cells, name, str(self)), missing)
+
+    def read_plain(self, texts: pa.Array, missing: Sequence[str]) -> Floats | None:
+        """The short cut for text that holds nothing but gaps and undecorated numbers; None for any other."""
+        if self.percent or not pa.types.is_large_string(texts.type):
+            return None
+        values = self._cast(pc.if_else(is_usual_gap(texts, missing), pa.scalar(None, texts.type), texts))
+        return None if values is None else without_marks(values, missing)
+
+    def face_values(self, texts: pa.Array) -> Readings:
+        """The number that each text shows: 12 for 12%, and seconds for a time."""
+        own, other_decimal = self._cast(texts), "," if self.decimal == "." else "."
+        if own is None:
+            bare = self._undecorated(texts)
+            own = np.fmax(_read(bare, self.decimal, other_decimal), clock_seconds(texts))
+        else:
+            bare = texts
+        # Without a point or a comma both conventions agree, and a valid number with one is rarely valid twice.
+        other = np.where(matches(bare, "[.,]"), np.nan, own)
+        doubtful = np.isnan(own) | matches(bare, r"[.,]\d{3}(?:[eE]|$)")
+        if doubtful.any():
+            other[doubtful] = _read(bare.filter(pa.array(doubtful)), other_decimal, self.decimal)
+        return Readings(own, other)
+
+    def in_units(self, cells: Cells, face_values: Floats, missing: Sequence[str]) -> Floats:
+        """Per row, 0.12 for 12%: spreadsheets store it so, and the same column may come back typed."""
+        values = without_marks(face_values, missing)
+        return np.where(self.percent | cells.spread(matches(cells.values, "%"), False), values / 100, values)
+
+    def _undecorated(self, texts: pa.Array) -> pa.Array:
+        if self.unit:
+            texts = pc.replace_substring_regex(texts, rf"[{SPACES}]*\Q{self.unit}\E$", "")
+        texts = pc.replace_substring_regex(texts, _DECORATION, "")
+        if matches(texts, r"^[(−–]|-$").any():
+            texts = pc.replace_substring_regex(texts, r"^(?:\((.+)\)|[−–](.+)|(.+)-)$", r"-\1\2\3")
+        return texts
+
+    def _cast(self, texts: pa.Array) -> Floats | None:
+        """Arrow's own parser, ten times faster than the patterns, if it accepts every text."""
+        if self.decimal == ",":
+            if pc.any(pc.match_substring(texts, ".")).as_py():
+                return None
+            texts = pc.replace_substring(texts, ",", ".")
+        try:
+            texts[:64].cast(pa.float64())  # a failing cast still visits every cell, so fail early
+            return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
 
 
 def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat, Readings, list[str]]:
@@ -82,8 +107,10 @@ def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat,
     if decimal == ",":
         readings = readings.swapped()
     assumed = []
-    if readings.ambiguous.any() and (readings.support == 0 or readings.contrary.any()):
-        first = int(np.argmax(readings.ambiguous))
+    # Where the point is known to be the decimal mark, nobody needs telling that 1.234 is what it says.
+    unsure = readings.ambiguous & ~((rules.decimal == decimal == ".") & ~matches(cells.values, ","))
+    if unsure.any() and (readings.support == 0 or readings.contrary.any()):
+        first = int(np.argmax(unsure))
         assumed.append(
             f"{quoted([cells.values[first]])} is read as {readings.own[first]:.15g}, "
             f"not {readings.other[first]:.15g}"
@@ -129,15 +156,6 @@ def digits(texts: pa.Array) -> Floats:
     return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _cast_plain(texts: pa.Array) -> Floats | None:
-    """Arrow's own parser, ten times faster than the patterns, if it accepts every text."""
-    try:
-        texts[:64].cast(pa.float64())  # a failing cast still visits every cell, so fail early
-        return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
-
-
 def _read(texts: pa.Array, decimal: str, group: str) -> Floats:
     marks = f"[{group}{GROUP_MARKS}]"
     # Groups of three digits, or of two before the last as in India.
@@ -149,7 +167,7 @@ def _read(texts: pa.Array, decimal: str, group: str) -> Floats:
 
 
 def _common_unit(texts: pa.Array) -> str:
-    """The word that follows nearly every number. Too few distinct values could be codes, such as 4G and 5G."""
+    """The word that follows nearly every number. A few values could be codes, such as 4G and 5G."""
     found = pc.extract_regex(
         texts[:200], rf"^[-+]?[\d.,]*\d[{SPACES}]?(?P<unit>[A-Za-zµ°][A-Za-z/²³]{{0,7}})$"
     )

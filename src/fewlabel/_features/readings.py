@@ -38,7 +38,7 @@ class Readings:
         return int(self.swapped().contrary.sum() - self.contrary.sum())
 
     def fit_a_column(self, cells: Cells) -> bool:
-        """Whether the unreadable cells are strays in a column of this kind, as opposed to its real content."""
+        """Whether the unreadable cells are strays in a column of this kind, and not its real content."""
         readable = ~np.isnan(self.values)
         stray_rows = cells.counts[~readable].sum()
         few_rows = stray_rows <= max(0.1 * cells.counts.sum(), 1 if readable.sum() >= 3 else 0)
@@ -51,10 +51,12 @@ class Readings:
         unreadable = np.isnan(values)
         if self.support < 0 and self.ambiguous.any():
             raise InputError(
-                f"Column {name!r} held {expected} in fitting, but now has {quoted(cells.texts(self.contrary))}, "
-                f"so {quoted(cells.texts(self.ambiguous))} would be misread. Write the column as it was then."
+                f"Column {name!r} held {expected} in fitting, but now has "
+                f"{quoted(cells.texts(self.contrary))}, so {quoted(cells.texts(self.ambiguous))} would be "
+                "misread. Write the column as it was then."
             )
-        if unreadable.sum() >= 5 and (~unreadable).sum() < min(8, unreadable.sum()):
+        mostly_unreadable = 2 * cells.counts[unreadable].sum() > cells.counts.sum()
+        if unreadable.sum() >= 5 and mostly_unreadable and not self.fit_a_column(cells):
             raise InputError(
                 f"Column {name!r} held {expected} in fitting, but now has {quoted(cells.texts(unreadable))}. "
                 "Check that it is the same column, and write it as it was then."

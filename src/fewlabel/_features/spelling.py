@@ -1,9 +1,9 @@
 """Class names that are one class typed in two ways, or may be."""
 
 from collections.abc import Iterator
-from os.path import commonprefix
 
 import numpy as np
+import pyarrow as pa
 
 from fewlabel._features.categories import case_matters, level_keys
 from fewlabel._features.cells import Cells, counted, positions, quoted
@@ -11,7 +11,7 @@ from fewlabel._features.cells import Cells, counted, positions, quoted
 
 def merge_spellings(cells: Cells) -> tuple[Cells, list[str]]:
     """Join the values that differ only in case or spaces under their commonest spelling, and say which."""
-    group = positions(level_keys(cells.values, case_matters(cells)).dictionary_encode().indices)
+    group = positions(pa.array(level_keys(cells.values, case_matters(cells))).dictionary_encode().indices)
     by_group = np.lexsort((-cells.counts, group))
     starts = np.flatnonzero(np.diff(group[by_group], prepend=-1))
     counts = np.add.reduceat(cells.counts[by_group], starts)
@@ -42,10 +42,14 @@ def _one_slip_apart(typed: str, meant: str) -> bool:
     """One letter added, dropped or changed, or two swapped, inside a word."""
     if abs(len(typed) - len(meant)) > 1 or typed == meant:
         return False
-    start = len(commonprefix([typed, meant]))
-    end = len(commonprefix([typed[start:][::-1], meant[start:][::-1]]))
+    start = _common_start(typed, meant)
+    end = _common_start(typed[start:][::-1], meant[start:][::-1])
     ours, theirs = typed[start : len(typed) - end], meant[start : len(meant) - end]
     slip = max(len(ours), len(theirs)) == 1 or (len(ours) == 2 and ours == theirs[::-1])
     # "type a" and "type b", or "grade 1" and "grade 2", differ on purpose.
     word = meant[:start].rpartition(" ")[2] + meant[start:].partition(" ")[0]
     return slip and (ours + theirs).isalpha() and len(word) >= 3 and word.isalpha()
+
+
+def _common_start(a: str, b: str) -> int:
+    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

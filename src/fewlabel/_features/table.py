@@ -124,10 +124,13 @@ def _to_arrow(source: Any, name: str) -> pa.Array | pa.ChunkedArray:
         column = pa.array(source, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError, UnicodeError):
         column = None  # values of several types, which Arrow cannot hold in one array
-    if column is not None and not isinstance(column.type, pa.BaseExtensionType):
-        # Arrow takes the type of an object column from its first value, and a date would cut off later times.
-        if not (source.dtype == object and pa.types.is_date(column.type)):
-            return column
+    # Arrow takes an object column's type from its first value, and a date would cut off later times.
+    faithful = column is not None and not (
+        isinstance(column.type, pa.BaseExtensionType)
+        or (source.dtype == object and pa.types.is_date(column.type))
+    )
+    if faithful:
+        return column
     return pa.array([_cell_text(value, name) for value in source], pa.large_string())
 
 

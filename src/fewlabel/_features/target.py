@@ -38,7 +38,7 @@ def read_target(
     rules: ColumnRules,
     rows: Ints | None = None,
 ) -> Target:
-    """Read the labels. `rows` has the number by which messages call each row; by default 1, 2, 3 and so on."""
+    """Read the labels. `rows` has the number by which messages call each row, by default from 1 up."""
     column = plain_array(column, name)
     declared = pa.types.is_dictionary(column.type)
     column = column.dictionary_decode() if declared else column

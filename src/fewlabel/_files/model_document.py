@@ -76,7 +76,7 @@ class _Writer:
         if isinstance(value, np.ndarray) and value.dtype.kind in "OT":
             entry = {"shape": list(value.shape), "items": self._items(value.flat, where, depth)}
         elif STORED_CLASSES.get(type(value).__name__) is type(value):
-            state = (
+            state: Any = (
                 {field.name: getattr(value, field.name) for field in fields(value)}
                 if is_dataclass(value)
                 else value.__getstate__()

@@ -35,7 +35,7 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read the estimator in a file from `save`. It builds only fewlabel's own classes and runs no stored code."""
+    """Read a file from `save`. This builds only fewlabel's own classes and runs no stored code."""
     if Path(path).exists() and not Path(path).is_file():
         raise InputError(f"Cannot load {path}: it is a folder, a pipe or a device. Give a model file.")
     try:
