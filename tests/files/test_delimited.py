@@ -47,7 +47,7 @@ def separated(by):
         pytest.param("sep=;\n" + separated(";"), None, id="sep line"),
         pytest.param(HEADER + "\n  \n,,,\n" + ROWS + ",,,,,,\n\n", None, id="blank rows"),
         pytest.param((HEADER + ROWS).replace("\n", ",,\n"), None, id="empty columns"),
-        pytest.param(HEADER + ROWS.replace("\n", ",\n"), None, id="rows end with a delimiter"),
+        pytest.param(HEADER + ROWS.replace("\n", ",\n"), "one more", id="rows end with a delimiter"),
         pytest.param(HEADER.replace(",", " ,") + ROWS, None, id="spaces in names"),
         pytest.param("Trees\nMade 1 May, all towns\n\n" + HEADER + ROWS, "header is row 4", id="title"),
         pytest.param("Trees, 2024\n" + separated(";"), "header is row 2", id="title with another delimiter"),
@@ -123,6 +123,11 @@ def test_decimal_mark(read, text, decimal):
     assert read(text).dialect.decimal == decimal
 
 
+def test_tab_separated_text_may_use_quotes_freely(read):
+    table = read('text\tkind\n"Big" tree\toak\n"open\t\n5" tall"\telm\n', "table.tsv")
+    assert table.cells["text"].to_pylist() == ['"Big" tree', '"open', '5" tall"']
+
+
 def test_gzip_and_capital_suffix(read):
     assert read(gzip.compress((HEADER + ROWS).encode()), "T.CSV.GZ").cells.to_pydict() == CELLS
 
@@ -171,6 +176,8 @@ def test_paths_that_are_no_table(read, tmp_path):
         read_table(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="format is unknown"):
         read(HEADER + ROWS, "table.xls")
+    with pytest.raises(InputError, match="not text"):
+        read(gzip.compress((HEADER + ROWS).encode()))
     with pytest.raises(InputError, match="not a whole gzip"):
         read(gzip.compress((HEADER + ROWS).encode())[:-9], "table.csv.gz")
 
@@ -182,6 +189,8 @@ def test_limits(read, monkeypatch):
         read(f"{HEADER}{ROWS * 250}1,2,{longest}x,\n")
     with pytest.raises(InputError, match="16,385 columns"):
         read(",".join(f"c{at}" for at in range(16_385)) + "\n" + "1," * 16_384 + "1\n")
+    with pytest.raises(InputError, match="line 2 is longer than the limit"):
+        read(HEADER + "," * 10_000_001)
     monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 10_000)
     with pytest.raises(InputError, match="more than the limit"):
         read(gzip.compress((HEADER + ROWS * 1000).encode()), "table.csv.gz")

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fewlabel import InputError
-from fewlabel._files import delimited
+from fewlabel._files import parsing
 from fewlabel._files.formats import read_table, write_table
 from fewlabel._files.table import Dialect, Table
 
@@ -64,9 +64,9 @@ def test_typed_cells_read_back_the_same(tmp_path, suffix, cells):
 @given(st.lists(st.sampled_from(["a,b\n", ",", '"', '""', "a", "é", " ", "\n", "\r", "\r\n", '"x,\ny"'])))
 def test_the_fast_parser_agrees_with_the_careful_one(pieces):
     text = "".join(pieces).encode()
-    fast = delimited._parse_regular(pa.py_buffer(text), Dialect(), 2)
+    fast = parsing.parse_regular(pa.py_buffer(text), Dialect(), 2)
     if fast is not None:
-        careful = delimited._parse_any(delimited._records(text, Dialect()), Dialect(), 2, [])
+        careful = parsing.parse_any(parsing.read_records(text, Dialect()), Dialect(), 2, [])
         assert [column.to_pylist() for column in fast] == [column.to_pylist() for column in careful]
 
 

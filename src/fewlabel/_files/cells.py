@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -74,7 +74,7 @@ def as_numbers(text: Column, decimal: str) -> Column:
 
 def _without_needless_exponents(text: Column) -> Column:
     # Arrow writes 12345678901.5 as 1.23456789015e+10.
-    large = pc.match_substring_regex(text, r"e\+1[0-5]$").to_numpy(zero_copy_only=False)
+    large = pc.match_substring(text, "e+1").to_numpy(zero_copy_only=False)
     if not large.any():
         return text
     cells = np.array(text.to_pylist(), dtype=object)

@@ -1,6 +1,7 @@
 """Writing CSV and TSV."""
 
 import codecs
+from gzip import GzipFile
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ _FORMULA = r"(?s)^\s*[=+\-@].|^[\t\r]"
 _SIGNED_NUMBER = r"^\s*[+-][\d.,]+([eE][+-]?\d+)?%?\s*$"
 
 
-def write_delimited(table: Table, file: BinaryIO, dialect: Dialect) -> list[str]:
+def write_delimited(table: Table, file: BinaryIO | GzipFile, dialect: Dialect) -> list[str]:
     """Write `table` as UTF-8, and return notices."""
     # Text typed into a CSV file goes back as typed. Text from elsewhere was inert there, and must stay so.
     guarded = [not table.is_text or name in table.foreign for name in table.names]
@@ -35,7 +36,7 @@ def write_delimited(table: Table, file: BinaryIO, dialect: Dialect) -> list[str]
     if dialect.sep_line:
         file.write(f"sep={dialect.delimiter}{dialect.newline}".encode())
     write_rows([pa.array([name]) for name in table.header])
-    step = max(_BATCH_CELLS // len(guarded), 1)
+    step = max(_BATCH_CELLS // len(guarded), 2_000)
     for start in range(0, len(table), step):
         write_rows([column.combine_chunks() for column in table.cells.slice(start, step).columns])
 

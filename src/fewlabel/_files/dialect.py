@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from fewlabel._files.header import filled
-from fewlabel._files.table import Dialect
+from fewlabel._files.table import Dialect, Mark
 
 DELIMITERS = ",;\t|"
 SAMPLE_BYTES = 65_536
@@ -26,7 +26,7 @@ def sniff(sample: str, usual: str, stated: str | None) -> Dialect:
     )
 
 
-def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
+def decimal_mark(cells: Iterable[str], delimiter: str) -> Mark:
     """The mark that most numbers use. `1,234` and `1.234` say nothing, since either may be a thousand."""
     votes = {".": 0, ",": 0}
     for cell in cells:
@@ -40,7 +40,7 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
     if votes["."] == votes[","]:
         # Spreadsheets separate fields by semicolons where the comma is taken.
         return "," if delimiter == ";" else "."
-    return max(votes, key=votes.__getitem__)
+    return "." if votes["."] > votes[","] else ","
 
 
 def _delimiter(sample: str, usual: str) -> str:

@@ -5,6 +5,7 @@ from fewlabel._errors import InputError
 MAX_COLUMNS = 16_384  # a spreadsheet's own limit
 MAX_CELLS = 500_000_000
 MAX_CELL_LENGTH = 1_000_000
+MAX_LINE_LENGTH = 10_000_000
 MAX_TEXT_BYTES = 2_000_000_000  # CSV and TSV, unpacked
 MAX_WORKBOOK_BYTES = 1_000_000_000  # unpacked
 MAX_PARQUET_BYTES = 8_000_000_000  # unpacked

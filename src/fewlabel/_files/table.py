@@ -11,6 +11,7 @@ from fewlabel._arrays import Ints
 from fewlabel._errors import InputError, nearest_names
 from fewlabel._files.names import find_name
 
+Mark = Literal[".", ","]
 Format = Literal["csv", "tsv", "parquet", "xlsx"]
 
 
@@ -30,10 +31,11 @@ class Dialect:
     """How delimited text was saved."""
 
     delimiter: str = ","
-    decimal: str = "."
+    decimal: Mark = "."
     newline: str = "\n"
     bom: bool = False  # Excel reads UTF-8 only after this mark
     sep_line: bool = False  # a first line such as `sep=;`
+    quoting: bool = True  # off in tab-separated text whose quotes are ordinary characters
     padded: bool = False  # a space follows each delimiter, even before a quote
 
 
@@ -76,7 +78,10 @@ class Table:
         """The column that the user means by giving `wanted` to `option`."""
         name = self.find(wanted)
         if name is None:
-            raise InputError(f"{option}: there is no column {wanted!r}. {nearest_names(wanted, self.names)}")
+            hint = nearest_names(wanted, self.names)
+            if self.is_text and len(self.names) == 1:
+                hint = f"The only one is {self.names[0][:80]!r}. If that is several, name the --delimiter."
+            raise InputError(f"{option}: there is no column {wanted!r}. {hint}")
         return name
 
     def with_column(self, name: str, values: pa.Array | pa.ChunkedArray) -> "Table":

@@ -92,7 +92,7 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[typ
         sheet.write_boolean(row, column, value)
     elif isinstance(value, float) and math.isfinite(value):
         sheet.write_number(row, column, value)
-    elif isinstance(value, int | Decimal) and abs(value) < 10**15:  # A sheet would round longer ones.
+    elif isinstance(value, int | Decimal) and abs(float(value)) < 10**15:  # A sheet would round longer ones.
         sheet.write_number(row, column, float(value))
     elif type(value) in formats and not _before_spreadsheet_time(value):
         sheet.write_datetime(row, column, value, formats[type(value)])
