@@ -85,9 +85,9 @@ def test_stray_words_and_marks_are_gaps_and_are_reported():
 
 
 def test_many_different_strays_in_a_column_of_few_numbers_are_gaps():
-    texts = ["1", "3"] * 50 + list("abcdef")
+    texts = list("12345") * 20 + list("abcde")
 
-    np.testing.assert_allclose(read(fit(texts), texts)[-8:], [1, 3, 2, 2, 2, 2, 2, 2])
+    np.testing.assert_allclose(read(fit(texts), texts)[-7:], [4, 5, 3, 3, 3, 3, 3], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

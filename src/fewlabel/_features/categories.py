@@ -79,13 +79,13 @@ def fit_categories(cells: Cells, seed: Sequence[int]) -> Categories:
 
 
 def level_keys(values: pa.Array, keep_case: bool) -> list[str]:
-    """The form in which spellings of one level agree: no case, single spaces, one way to write é, 3 for 3.0."""
+    """The form in which a level's spellings agree: no case, single spaces, one way to write é, 3 for 3.0."""
     keys = (_WHOLE.sub(r"\1", " ".join(normalize("NFC", text).split())) for text in values.to_pylist())
     return list(keys if keep_case else map(str.casefold, keys))
 
 
 def case_matters(cells: Cells) -> bool:
-    """Whether values that differ only in case are codes such as aB3 and Ab3, as opposed to careless typing."""
+    """Whether values that differ only in case are codes such as aB3 and Ab3, and not careless typing."""
     folded = pc.utf8_lower(cells.values).dictionary_encode()
     if len(folded.dictionary) == len(cells.values):
         return False

@@ -82,7 +82,7 @@ class ColumnJudge:
         return verdict.after(*_marks(cells.marks))
 
     def _plain_numbers(self, j: int, column: pa.Array) -> Verdict | None:
-        """The short cut for the commonest text: bare numbers and gaps, with no doubt about the decimal mark."""
+        """The short cut for the commonest text: bare numbers and gaps, with a clear decimal mark."""
         for form in (NumberFormat("."), NumberFormat(",")):
             if (values := form.read_plain(column, self.rules.missing)) is not None:
                 break

@@ -65,7 +65,7 @@ class NumberFormat:
             own = np.fmax(_read(bare, self.decimal, other_decimal), clock_seconds(texts))
         else:
             bare = texts
-        # Without a point or a comma both conventions agree, and a valid number with one is rarely valid twice.
+        # Without a mark both conventions agree. With one, only a number that ends like 1.234 fits both.
         other = np.where(matches(bare, "[.,]"), np.nan, own)
         doubtful = np.isnan(own) | matches(bare, r"[.,]\d{3}(?:[eE]|$)")
         if doubtful.any():

@@ -59,7 +59,8 @@ def read_archive(file: BinaryIO) -> tuple[Any, list[np.ndarray]]:
             _check_directory(archive, file_size)
             digests = _read_header(archive)
             names = [_array_name(index) for index in range(len(digests) - 1)]
-            if sorted(archive.namelist()) != sorted([_HEADER, _DOCUMENT, *names]):
+            present = [name for name in archive.namelist() if name != "arrays/"]  # zip tools list folders
+            if sorted(present) != sorted([_HEADER, _DOCUMENT, *names]):
                 raise damaged("a part is missing or was added")
             document = json.loads(_verified(archive, _DOCUMENT, digests))
             return document, [_parse_array(_verified(archive, name, digests)) for name in names]
