@@ -22,7 +22,7 @@ def encode(featurizer, values):
     "pattern",
     [
         *["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%m-%d-%y", "%d.%m.%Y", "%d.%m.%y"],
-        *["%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%A, %d %B %Y", "%Y-%m", "%m/%Y", "%b %Y", "%b-%Y"],
+        *["%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%A, %d %B %Y", "%Y-%m", "%m/%Y", "%b %Y", "%b-%Y", "%b-%y"],
         *["%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S.%fZ", "%m/%d/%Y %I:%M %p", "%d/%m/%Y, %H:%M:%S"],
     ],
 )
@@ -89,6 +89,7 @@ def test_an_impossible_date_is_a_reported_gap():
         (dt.timedelta(hours=1), ("time of day",)),
         (dt.timedelta(days=1), ("day of the week",)),
         (dt.timedelta(weeks=1), ("time of year",)),
+        (dt.timedelta(days=30), ("time of year",)),
     ],
 )
 def test_only_cycles_that_repeat_and_vary_are_added(step, cycles):

@@ -141,6 +141,7 @@ def test_an_array_with_nothing_usable_is_taken_as_meant():
         (np.array([[1j], [2]]), InputError, "Complex data not supported"),
         (pd.DataFrame({"z": [1j, 2]}), InputError, "Complex data not supported"),
         (np.arange(3), InputError, "Reshape your data"),
+        (pl.LazyFrame({"a": [1]}), InputError, "got a LazyFrame"),
         ([[1, 2], [3]], InputError, "differ in length"),
         (np.empty((0, 2)), InputError, "0 sample"),
         (np.empty((2, 0)), InputError, "0 feature"),

@@ -31,6 +31,7 @@ def judge(name, values, labeled=None, **rules):
         ("n", [f"{i:05}" for i in range(0, 97 * N, 97)]),
         ("n", [f"P-{i}" for i in range(N)]),
         ("n", [str(uuid.UUID(bytes=RNG.bytes(16))) for _ in range(N)]),
+        ("n", [f"Field sample {i}" for i in range(N)]),
         ("PassengerId", RNG.choice(10**9, N)),
         ("Unnamed: 0", RNG.choice(10**6, N)),
         ("id", range(6)),
@@ -59,6 +60,15 @@ def test_identifiers_are_left_out_reported_and_can_be_kept(name, values):
 )
 def test_measurements_and_repeating_codes_stay(name, values):
     assert judge(name, values).columns[0].used
+
+
+@pytest.mark.parametrize("typed", [int, float, str])
+def test_repeating_numbers_named_like_a_code_are_categories_unless_kept(typed):
+    stores = [typed(number) for number in [11, 12, 40, 11] * 10]
+
+    assert judge("StoreID", stores).columns[0].detail == "3 levels"
+    assert judge("StoreID", stores, keep=["StoreID"]).columns[0].kind == "number"
+    assert judge("paid", stores).columns[0].kind == "number"
 
 
 @pytest.mark.parametrize(("n_rows", "used"), [(25, True), (N, False)])

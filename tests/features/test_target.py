@@ -55,8 +55,10 @@ def test_spellings_merge_into_the_commonest_and_marks_are_no_label():
     )
 
 
-def test_a_minus_beside_a_plus_is_a_class():
-    assert read(["+", "-", ""]).values.tolist() == ["+", "-", None]
+@pytest.mark.parametrize(("other", "mark"), [("+", "-"), ("EMEA", "NA")])
+def test_a_mark_is_a_class_in_the_right_company_unless_declared(other, mark):
+    assert read([other, mark, "x", ""]).values.tolist() == [other, mark, "x", None]
+    assert read([other, mark, "x"], missing=[mark]).values.tolist() == [other, None, "x"]
 
 
 @pytest.mark.parametrize(

@@ -119,5 +119,13 @@ def test_text_without_spaces_is_text():
     assert fit(texts).columns[0].kind == "text"
 
 
+def test_lists_of_tags_are_text(reviews):
+    assert fit([review.replace(" ", ";") for review in reviews]).columns[0].kind == "text"
+
+
+def test_intervals_are_categories():
+    assert fit(pd.cut(np.arange(30), 3)).columns[0].detail == "3 levels"
+
+
 def test_a_few_long_answers_are_categories():
     assert fit(["I do not agree at all", "I agree with all of it"] * 20).columns[0].kind == "category"

@@ -17,18 +17,22 @@ from fewlabel._features.quantities import column_blocks, read_numbers
 from fewlabel._features.readings import Readings
 from fewlabel._features.rules import ColumnRules
 from fewlabel._features.scaling import Spread, flagged_share, measure
-from fewlabel._features.screening import follows_labels, identifier_evidence, named_like_identifier
+from fewlabel._features.screening import (
+    follows_labels,
+    identifier_evidence,
+    named_like_code,
+    named_like_identifier,
+)
 from fewlabel._features.table import CellTypeError, Table
-from fewlabel._features.text import fit_text
+from fewlabel._features.text import fit_text, reads_like_prose
 from fewlabel._features.verdict import Number, Verdict
 
 _GLANCED_VALUES = 256
 _SAMPLED_ROWS = 2_000
 _TELLING_MARK = r"[.,](?:\d\d?|\d{4,})$|^-?(?:0|\d{4,})[.,]"  # a mark that cannot separate thousands
-# Scripts without spaces count a word for every two characters.
-_WORD = r"[\x{0e00}-\x{0e7f}\x{3040}-\x{30ff}\x{4e00}-\x{9fff}]{1,2}|\S+"
 
 
+_CODES = "named like a code, so read as categories; keep (--keep) reads it as numbers"
 _EMPTY = Verdict("empty", "no values")
 _CONSTANT = Verdict("constant", "the same value on every row")
 
@@ -120,8 +124,7 @@ class ColumnJudge:
         unique = n_values >= 0.9 * n_filled and n_filled >= (4 if self._identifier_name(j) else 10)
         if not unique and n_values <= max(10, min(64, n_filled / 2)):
             return self._categories(j, cells)
-        words = pc.mean(pc.count_substring_regex(self._glance(cells).values, _WORD)).as_py()
-        prose = words >= 3 or (words >= 1.5 and n_values > n_filled / 2)
+        prose = reads_like_prose(self._glance(cells).values, n_values / n_filled)
         if unique and j not in self.kept and (not prose or self._identifier_name(j)):
             return Verdict("identifier", "a different value on nearly every row")
         if (prose or unique) and (text := fit_text(cells, [self.seed, j])):
@@ -168,6 +171,10 @@ class ColumnJudge:
             name = self.table.names[j] if self.table.named else None
             if could_be_unique and (evidence := identifier_evidence(values, name)):
                 return Verdict("identifier", evidence)
+        if j not in self.kept and self.table.named and named_like_code(self.table.names[j]):
+            cells = read_cells(self.table.column(j), self.rules.missing)
+            if len(cells.values) > 2 and matches(cells.values, r"^\d+(\.0+)?$").all():
+                return self._categories(j, cells).after(_CODES)
         gap_share = flagged_share(gaps, n_rows)
         if spread.scale[i] == 0 and not gap_share:
             return _CONSTANT

@@ -80,12 +80,13 @@ def _read(texts: pa.Array) -> Readings:
     loose = matches(mark, "[. ]") & ~a_named & ~b_named
     padded = (a_size == 2) & (b_size == 2) & matches(mark, r"\.")
     short_year = (c_size == 2) & (~loose | padded)
-    last_year = np.where(c_size == 4, c, np.where(short_year, c + np.where(c < 69, 2000, 1900), np.nan))
+    last_year = np.where(c_size == 4, c, np.where(short_year, _full_year(c), np.nan))
     no_day = (c_size == 0) & ~loose
     forms = [  # when each applies; then year, month and day
         ((a_size == 4) & (c_size > 0), a, b, c),
         ((a_size == 4) & no_day & ((b_size == 2) | b_named), a, b, 1),
         ((b_size == 4) & no_day, b, a, 1),
+        (a_named & (b_size == 2) & no_day & matches(mark, "-"), _full_year(b), a, 1),  # Excel's Sep-22
         (a_named & ~b_named, last_year, a, b),
         (b_named & ~a_named, last_year, b, a),
     ]
@@ -117,6 +118,10 @@ def _field(texts: pa.Array) -> tuple[Floats, Floats]:
     month = positions(pc.index_in(texts, pa.array(_MONTH_NUMBER.keys(), texts.type)))
     named = np.array([*_MONTH_NUMBER.values(), np.nan])[month]
     return np.fmax(digits(numeral), named), pc.binary_length(numeral).to_numpy()
+
+
+def _full_year(two_digits: Floats) -> Floats:
+    return two_digits + np.where(two_digits < 69, 2000, 1900)
 
 
 def _midnight(year: Floats, month: Floats, day: Floats) -> Floats:

@@ -42,10 +42,13 @@ def fit_dates(seconds: Floats, day_first: bool) -> Dates | None:
     if not spread.scale[0] > 0:
         return None
     known = seconds[~np.isnan(seconds)]
-    # A cycle that the column never completes only repeats the time itself.
-    span = np.ptp(np.percentile(known, [1, 99]))
+    # A cycle that the column never completes only repeats the time itself, and the weekday of a monthly
+    # series is noise.
+    span, finest = np.ptp(np.percentile(known, [1, 99])), np.diff(np.unique(known)).min()
     cycles = tuple(
-        cycle for cycle, period in CYCLES.items() if span > period and _varies(_on_circles(known, [cycle]))
+        cycle
+        for cycle, period in CYCLES.items()
+        if finest < period < span and _varies(_on_circles(known, [cycle]))
     )
     return Dates(
         day_first,

@@ -18,7 +18,10 @@ SPACES = " \u00a0\u202f\u2009"
 GROUP_MARKS = SPACES + "'’"
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Rs\.?)"
 _DECORATION = rf"[{SPACES}]*(?:{_CURRENCY}|%)[{SPACES}]*"
-_CLOCK = r"^(?P<h>\d{1,4}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?$"
+_CLOCK = (
+    r"^(?:(?P<days>\d+) days?,? )?(?P<h>\d{1,4}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
+    r" ?(?P<half>[AaPp][Mm])?$"
+)
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -143,8 +146,8 @@ def clock_seconds(texts: pa.Array) -> Floats:
     """Seconds in texts such as 9:05, 26:00:30.5 or 1:15 PM; NaN for the rest."""
     if not pc.any(pc.match_substring(texts, ":")).as_py():
         return np.full(len(texts), np.nan)
-    hours, minutes, seconds, half = pc.extract_regex(texts, _CLOCK).flatten()
-    hour = digits(hours)
+    days, hours, minutes, seconds, half = pc.extract_regex(texts, _CLOCK).flatten()
+    hour = 24 * np.nan_to_num(digits(days)) + digits(hours)
     half = pc.utf8_lower(half.fill_null(""))
     hour = np.where(matches(half, "m"), hour % 12 + 12 * matches(half, "p"), hour)
     return 3600 * hour + 60 * digits(minutes) + np.nan_to_num(digits(seconds))

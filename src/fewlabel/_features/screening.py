@@ -13,11 +13,17 @@ _IDENTIFIER_NAME = re.compile(
     r"|^(row|record|case|serial|order|invoice|ticket|account|customer|patient|sample|phone|item|line|s|sl|sr)"
     r" ?(id|no|nr|num|number|key|index)$"
 )
+_CODE_NAME = re.compile(r"(^| )(id|code|zip|zipcode|postcode)$")
 _TIME_NAME = re.compile(r"(^| )(year|yr|month|week|day|hour|minute|second|time|date|age)s?( |$)")
 
 
 def named_like_identifier(name: str) -> bool:
     return bool(_IDENTIFIER_NAME.search(_words(name)))
+
+
+def named_like_code(name: str) -> bool:
+    """Whether whole numbers that repeat under this name stand for things, as in store_id."""
+    return bool(_CODE_NAME.search(_words(name)))
 
 
 def identifier_evidence(values: Floats, name: str | None) -> str | None:

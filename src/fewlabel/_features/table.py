@@ -106,6 +106,10 @@ def _from_array(X: Any) -> Table:
         array = np.asarray(X, dtype=object)  # else NumPy turns the numbers beside a string into strings
     if np.ma.is_masked(X):
         array = np.where(X.mask, np.nan, array if array.dtype.kind in "iuf" else array.astype(object))
+    if array.ndim == 0:
+        raise InputError(
+            f"Expected a 2D array or a table in memory, got a {type(X).__name__}. Convert it first."
+        )
     if array.ndim != 2:
         raise InputError(
             f"Expected a 2D array of rows and columns, got a {array.ndim}D array. Reshape your data: "
@@ -124,14 +128,19 @@ def _to_arrow(source: Any, name: str) -> pa.Array | pa.ChunkedArray:
         column = pa.array(source, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError, UnicodeError):
         column = None  # values of several types, which Arrow cannot hold in one array
-    # Arrow takes an object column's type from its first value, and a date would cut off later times.
-    faithful = column is not None and not (
-        isinstance(column.type, pa.BaseExtensionType)
-        or (source.dtype == object and pa.types.is_date(column.type))
-    )
-    if faithful:
+    if column is not None and _is_faithful(column.type, source.dtype):
         return column
     return pa.array([_cell_text(value, name) for value in source], pa.large_string())
+
+
+def _is_faithful(kind: pa.DataType, dtype: Any) -> bool:
+    if pa.types.is_dictionary(kind):
+        kind = kind.value_type
+    # Arrow takes an object column's type from its first value, and a date would cut off later times.
+    cuts_times = dtype == np.dtype(object) and pa.types.is_date(kind)
+    return not (
+        cuts_times or isinstance(kind, pa.BaseExtensionType)
+    )  # periods and intervals read better as text
 
 
 def _cell_text(value: Any, name: str) -> str | None:

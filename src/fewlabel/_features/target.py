@@ -19,6 +19,8 @@ from fewlabel._features.table import plain_array
 Task = Literal["classify", "regress"]
 MAX_CLASSES = 2_000
 _MAX_SINGLE_EXAMPLES = 10  # one label for each of a few classes is a start; beyond that, they are names
+# Beside labels like these, what is elsewhere a missing mark is one of the classes.
+_MARKS_THAT_ARE_CLASSES = {r"^\++$": {"-", "--"}, r"^(EU|EMEA|APAC|LATAM)$": {"na"}}
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,10 @@ def read_target(
 
 def _label_cells(column: pa.Array, rules: ColumnRules) -> Cells:
     cells = read_cells(column, rules.missing)
-    known = MISSING_MARKS - {"-", "--"} if matches(cells.values, r"^\++$").any() else MISSING_MARKS
+    known = MISSING_MARKS
+    for company, classes in _MARKS_THAT_ARE_CLASSES.items():
+        if matches(cells.values, company).any():
+            known -= classes
     # A mark such as -1 also covers -1.0.
     marked: list[str] = []
     if rules.missing and len(cells.values):

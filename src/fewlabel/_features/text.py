@@ -20,6 +20,8 @@ _MAX_NGRAMS = 8_192
 _COMPONENTS = 24
 _VARIANCE = 2.0  # in all, so that a text counts like two columns of numbers
 _BATCH_CHARACTERS = 2_000_000
+# Scripts without spaces count a word for every two characters.
+_WORD = r"[\x{0e00}-\x{0e7f}\x{3040}-\x{30ff}\x{4e00}-\x{9fff}]{1,2}|[^\s,;|]+"
 
 
 @fitted
@@ -44,6 +46,13 @@ class Text:
             tfidf = _tfidf(uses @ vectorizer.transform(words), self.idf)
             codes[start : start + tfidf.shape[0]] = tfidf @ self.directions - self.mean
         return codes[cells.index]
+
+
+def reads_like_prose(texts: pa.Array, distinct_share: float) -> bool:
+    """Whether a column with many values holds phrases, as opposed to names of things or codes."""
+    words = pc.mean(pc.count_substring_regex(texts, _WORD)).as_py()
+    numbered = len(pc.replace_substring_regex(texts, r"\d+", "0").unique()) == 1  # Sample 1, Sample 2
+    return not numbered and (words >= 3 or (words >= 1.5 and distinct_share > 0.5))
 
 
 def fit_text(cells: Cells, seed: Sequence[int]) -> Text | None:
