@@ -22,7 +22,9 @@ def main() -> None:
 
     def blocked():
         X, Z, gamma = rows.astype(float), centres.astype(float), 0.5 / WIDTH**2
-        return np.vstack([rbf_kernel(X[block], Z, gamma=gamma) @ coefficients for block in slices(ROWS, 2000)])
+        return np.vstack(
+            [rbf_kernel(X[block], Z, gamma=gamma) @ coefficients for block in slices(ROWS, 2000)]
+        )
 
     def bare_gemms(tile_rows):
         transposed = np.ascontiguousarray(centres.T)

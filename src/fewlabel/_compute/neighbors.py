@@ -37,15 +37,6 @@ def nearest(rows: Floats, nodes: Floats, k: int, machine: Machine) -> Ints:
     return found
 
 
-def nearest_others(nodes: Floats, k: int, machine: Machine) -> Ints:
-    """As `nearest`, among the nodes themselves, each leaving itself out."""
-    found = nearest(nodes, nodes, k + 1, machine)
-    is_self = found == np.arange(len(nodes))[:, None]
-    # Among many identical rows a node may not find itself; it drops its last neighbour instead.
-    is_self[:, -1] |= ~is_self.any(axis=1)
-    return found[~is_self].reshape(len(nodes), -1)
-
-
 def _smallest(scores: Floats, k: int) -> Ints:
     """The k smallest per row lie in the k groups with the smallest minima, which are far cheaper to find."""
     n_rows, n_groups = len(scores), scores.shape[1] // _GROUP

@@ -1,0 +1,61 @@
+"""What every estimator that reads a table shares."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewlabel._arrays import Bools, Floats
+from fewlabel._compute.machine import Machine
+from fewlabel._errors import InputError
+from fewlabel._features.featurizer import Featurizer, fit_featurizer
+from fewlabel._features.table import as_table
+
+
+class TableEstimator(BaseEstimator):
+    """Types the columns in `fit`, and holds later tables to the same ones."""
+
+    preprocess: Any
+    memory: str | int
+    n_jobs: int | None
+    random_state: Any
+    _featurizer: Featurizer
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = self.preprocess is not None
+        return tags
+
+    def _machine(self) -> Machine:
+        return Machine.from_settings(self.memory, self.n_jobs)
+
+    def _fit_columns(self, X: Any, labeled: Bools | None, seed: int) -> Floats:
+        """The feature matrix of the training rows."""
+        n_rows = as_table(X).n_rows
+        if labeled is not None and len(labeled) != n_rows:
+            raise InputError(
+                f"X has {n_rows} rows but y has {len(labeled)}. Give one entry of y for each row, "
+                "with None or NaN where there is no label."
+            )
+        self._featurizer = fit_featurizer(X, self.preprocess, labeled, seed)
+        validate_data(self, X, skip_check_array=True)
+        self.columns_, self.notices_ = self._featurizer.columns, self._featurizer.notices
+        return self._featurizer.transform(X)
+
+    def _matrix(self, X: Any) -> Floats:
+        """The feature matrix of later rows."""
+        check_is_fitted(self)
+        as_table(X)  # its messages for a wrong shape are clearer than a count of features
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return self._featurizer.transform(X)
+
+
+def seed_from(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state) % 2**32
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**32))
+    return int(check_random_state(random_state).randint(2**31))

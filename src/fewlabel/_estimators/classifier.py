@@ -1,0 +1,108 @@
+"""Classes from few labels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._errors import InputError
+from fewlabel._estimators.few_labels import FewLabelEstimator
+from fewlabel._estimators.targets import encode_classes
+from fewlabel._features.target import MAX_CLASSES
+from fewlabel._learn.predictor import ClassPredictor, in_batches
+from fewlabel._learn.reach import Reach
+from fewlabel._learn.training import Outcome, Training
+from fewlabel._spectral.rows import Rows
+from fewlabel._stored import listed
+
+
+@listed
+class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
+    """Predicts classes from a table in which few rows have a label.
+
+    Each prior says which rows are alike. A ridge head is fitted on each, and the heads are blended
+    and calibrated on held-out predictions.
+
+    Parameters
+    ----------
+    prior : "auto", one of `fewlabel.priors`, or a list of those.
+    filter : "auto", or one of `fewlabel.filters`.
+    preprocess : "auto" types each column, a `ColumnRules` overrules its guesses, and None takes a
+        numeric array as it is.
+    unlabeled : a value of `y` that also means "no label", such as scikit-learn's -1.
+    memory : the budget for working arrays.
+    n_jobs : the number of threads; None uses all cores.
+    random_state : the seed.
+    verbose : show progress on stderr during long work.
+
+    Attributes
+    ----------
+    classes_ : the sorted classes, in the labels' own type.
+    assessment_ : the estimated error, its interval and each prior's weight.
+    transduction_ : per training row, its label, or else its prediction.
+    held_out_ : per labeled row, the class predicted without its label; None elsewhere.
+    label_doubt_ : per labeled row, from 0 to 1, how much its label looks wrong; NaN elsewhere.
+    columns_, notices_ : how each column was read, and the guesses that this took.
+    """
+
+    classes_: NDArray[Any]
+    _predictor: ClassPredictor
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class of each row."""
+        return self._decode(self._predict_encoded(self._rows(X)))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Calibrated probabilities, with a column for each of `classes_`."""
+        return self._probabilities(self._rows(X))
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> Bools:
+        """Rows × classes: a set that holds the true class for about that share of the rows."""
+        probabilities = self.predict_proba(X)
+        return self._predictor.sets(probabilities, coverage)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that have a label."""
+        labels, predicted, weights = self._labeled_part(X, y, sample_weight)
+        return float(np.average(labels.astype(object) == predicted.astype(object), weights=weights))
+
+    def _probabilities(self, rows: Rows) -> Floats:
+        return in_batches(self._predictor.probabilities, rows, len(self.classes_), verbose=self.verbose)
+
+    def _predict_encoded(self, rows: Rows) -> Ints:
+        def likeliest(batch: Rows) -> Floats:
+            return self._predictor.probabilities(batch).argmax(axis=1, keepdims=True)
+
+        return in_batches(likeliest, rows, 1, verbose=self.verbose)[:, 0].astype(np.int32)
+
+    def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> Ints:
+        codes = np.zeros(len(values), np.int32)
+        self.classes_, codes[known] = encode_classes(values, known)
+        if np.ptp(codes[used]) == 0:
+            only = self.classes_.tolist()[codes[used][0]]
+            raise InputError(f"The labels hold only one class, {only!r}. Label a row of another class.")
+        if len(self.classes_) > MAX_CLASSES:
+            raise InputError(
+                f"y has {len(self.classes_):,} classes and the limit is {MAX_CLASSES:,}. "
+                "Merge some, or use SpectralRegressor for a quantity."
+            )
+        return codes
+
+    def _decode(self, encoded: NDArray[Any]) -> NDArray[Any]:
+        return self.classes_[encoded]
+
+    def _targets(self, encoded: NDArray[Any]) -> tuple[Floats, float]:
+        self._machine().require(64 * len(encoded) * len(self.classes_), "This many labels and classes")
+        return (encoded[:, None] == np.arange(len(self.classes_))).astype(float), 0.0
+
+    def _conclude(self, training: Training, table: Rows, encoded: NDArray[Any]) -> Outcome[Any]:
+        outcome = training.for_classes(self.classes_.tolist(), Reach.fit(table.matrix))
+        self._predictor = outcome.predictor
+        return outcome
+
+    def _per_row(self, held_out: Floats, labeled: Ints, n_rows: int) -> NDArray[Any]:
+        classes = np.full(n_rows, None)
+        classes[labeled] = self.classes_[held_out.argmax(axis=1)].tolist()
+        return classes

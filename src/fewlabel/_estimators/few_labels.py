@@ -1,0 +1,145 @@
+"""What the classifier and the regressor share."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._compute.machine import single_threaded_blas
+from fewlabel._errors import InputError
+from fewlabel._estimators.base import TableEstimator, seed_from
+from fewlabel._estimators.targets import as_units, as_weights, values_and_mask, warn_of_marker
+from fewlabel._learn.assessment import Assessment
+from fewlabel._learn.candidates import candidates_for
+from fewlabel._learn.holdout import labels_of
+from fewlabel._learn.training import Outcome, Training
+from fewlabel._spectral.pool import Pool
+from fewlabel._spectral.rows import Rows
+
+
+class FewLabelEstimator(TableEstimator, ABC):
+    assessment_: Assessment
+    label_doubt_: Floats
+    held_out_: NDArray[Any]
+    _filled: NDArray[Any]  # per training row, its label or prediction, as a class's index or a quantity
+    _unfilled: tuple[Ints, Rows] | None
+
+    def __init__(
+        self,
+        prior: Any = "auto",
+        filter: Any = "auto",
+        *,
+        preprocess: Any = "auto",
+        unlabeled: Any = None,
+        memory: str | int = "2GB",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.prior = prior
+        self.filter = filter
+        self.preprocess = preprocess
+        self.unlabeled = unlabeled
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, units: Any = None) -> Self:
+        """Learn from all rows of `X`, and from the labels that `y` has.
+
+        Parameters
+        ----------
+        X : an array, or a pandas, Polars or Arrow table.
+        y : one entry per row; None, NaN, pd.NA, null or a blank string where there is no label.
+        sample_weight : how much each labeled row counts. Only their ratios matter.
+        units : one entry per row. Rows that share one, such as a patient's visits, are held out together.
+        """
+        machine, seed = self._machine(), seed_from(self.random_state)
+        values, known = values_and_mask(y, self.unlabeled)
+        if self.unlabeled is None:
+            warn_of_marker(values, known)
+        table = Rows(self._fit_columns(X, known, seed), machine)
+        weights = as_weights(sample_weight, known)
+        if (n_labels := np.count_nonzero(weights)) < 2:
+            found = "no label" if n_labels == 0 else "a label for only 1 sample"
+            raise InputError(f"y has {found}, but at least 2 are needed. Label a few more rows.")
+        encoded = self._encode(values, known, weights > 0)
+
+        with single_threaded_blas():
+            pool = Pool(table, np.flatnonzero(weights), self._featurizer.layout, seed)
+            labeled = pool.positions[: pool.n_labeled]
+            targets, zero = self._targets(encoded[labeled])
+            units = None if units is None else as_units(units, len(table), labeled)
+            labels = labels_of(pool, targets, weights[labeled], units)
+            candidates = candidates_for(self.prior, self.filter, pool, labels, zero)
+            outcome = self._conclude(Training.run(pool, labels, candidates, self.verbose), table, encoded)
+
+        self.assessment_ = outcome.assessment
+        self.label_doubt_ = np.full(len(table), np.nan)
+        self.label_doubt_[labeled] = outcome.doubt
+        self.held_out_ = self._per_row(outcome.held_out, labeled, len(table))
+        self._filled, self._unfilled = encoded, (np.flatnonzero(~known), table)
+        return self
+
+    @property
+    def transduction_(self) -> NDArray[Any]:
+        """Per training row: its label if it has one, else its prediction. Worked out on first use."""
+        check_is_fitted(self)
+        self._fill()
+        return self._decode(self._filled)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A stored model keeps the predictions for the training table, not the table.
+        if hasattr(self, "_unfilled"):
+            self._fill()
+        return super().__getstate__()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_unfilled")
+
+    def _fill(self) -> None:
+        if self._unfilled is not None:
+            blanks, table = self._unfilled
+            self._filled[blanks] = self._predict_encoded(Rows(table.matrix[blanks], table.machine))
+            self._unfilled = None
+
+    def _rows(self, X: Any) -> Rows:
+        return Rows(self._matrix(X), self._machine())
+
+    def _labeled_part(self, X: Any, y: Any, sample_weight: Any) -> tuple[NDArray[Any], NDArray[Any], Floats]:
+        """The labels, the predictions and the weights of the labeled rows."""
+        values, known = values_and_mask(y, self.unlabeled)
+        rows = self._rows(X)
+        if len(known) != len(rows):
+            raise InputError(
+                f"X has {len(rows)} rows but y has {len(known)}. Give one entry of y for each row."
+            )
+        if not known.any():
+            raise InputError("y has no label to score. To cross-validate, use cv=fewlabel.LabeledKFold().")
+        predicted = self._decode(self._predict_encoded(Rows(rows.matrix[known], rows.machine)))
+        return values[known], predicted, as_weights(sample_weight, known)[known]
+
+    @abstractmethod
+    def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> NDArray[Any]:
+        """Per row, a class's index or a quantity; anything where there is no label."""
+
+    @abstractmethod
+    def _decode(self, encoded: NDArray[Any]) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def _targets(self, encoded: NDArray[Any]) -> tuple[Floats, float]:
+        """What the heads are fitted to, and where a quantity of 0 lies on that scale."""
+
+    @abstractmethod
+    def _conclude(self, training: Training, table: Rows, encoded: NDArray[Any]) -> Outcome[Any]:
+        """Keeps the predictor."""
+
+    @abstractmethod
+    def _per_row(self, held_out: Floats, labeled: Ints, n_rows: int) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def _predict_encoded(self, rows: Rows) -> NDArray[Any]: ...

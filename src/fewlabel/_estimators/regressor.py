@@ -1,0 +1,79 @@
+"""A quantity from few labels."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._estimators.few_labels import FewLabelEstimator
+from fewlabel._estimators.targets import as_quantities
+from fewlabel._learn.predictor import QuantityPredictor, in_batches
+from fewlabel._learn.training import Outcome, Training
+from fewlabel._spectral.rows import Rows
+from fewlabel._stored import listed
+
+
+@listed
+class SpectralRegressor(RegressorMixin, FewLabelEstimator):
+    """Predicts a quantity from a table in which few rows have a label.
+
+    It has the parameters and attributes of `SpectralClassifier`, without `classes_`.
+    `assessment_.error` is an RMSE in the target's units.
+    """
+
+    _predictor: QuantityPredictor
+
+    def predict(self, X: Any) -> Floats:
+        """The expected value for each row."""
+        return self._predict_encoded(self._rows(X))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Rows × (low, high): holds the true value for about that share of the rows.
+
+        The bounds are infinite with fewer than coverage / (1 - coverage) labels.
+        """
+        rows = self._rows(X)
+        return in_batches(
+            partial(self._predictor.intervals, coverage=coverage), rows, 2, verbose=self.verbose
+        )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the rows that have a label."""
+        labels, predicted, weights = self._labeled_part(X, y, sample_weight)
+        return float(r2_score(labels.astype(float), predicted, sample_weight=weights))
+
+    def _predict_encoded(self, rows: Rows) -> Floats:
+        return in_batches(self._predictor.values, rows, 1, verbose=self.verbose)[:, 0]
+
+    def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> Floats:
+        return as_quantities(values, known)
+
+    def _decode(self, encoded: NDArray[Any]) -> Floats:
+        return encoded.copy()
+
+    def _targets(self, encoded: NDArray[Any]) -> tuple[Floats, float]:
+        mean, unit = _scale(encoded)
+        # Rounded, so that another unit gives the very same targets and no choice can tip the other way.
+        return ((encoded - mean) / (unit or 1)).round(10)[:, None], round(-mean / (unit or 1), 10)
+
+    def _conclude(self, training: Training, table: Rows, encoded: NDArray[Any]) -> Outcome[Any]:
+        outcome = training.for_quantity(*_scale(encoded[training.pool.positions[training.labels.rows]]))
+        self._predictor = outcome.predictor
+        return outcome
+
+    def _per_row(self, held_out: Floats, labeled: Ints, n_rows: int) -> Floats:
+        values = np.full(n_rows, np.nan)
+        values[labeled] = held_out[:, 0]
+        return values
+
+
+def _scale(values: Floats) -> tuple[float, float]:
+    """The mean and the deviation, without squaring huge or tiny values."""
+    if values.min() == values.max():
+        return float(values[0]), 0.0
+    size = np.abs(values).max()
+    return float(size * np.mean(values / size)), float(size * np.std(values / size))

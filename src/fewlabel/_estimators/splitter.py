@@ -1,0 +1,46 @@
+"""Cross-validation for a target that is mostly blank."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator, KFold
+
+from fewlabel._arrays import Ints
+from fewlabel._errors import InputError
+from fewlabel._estimators.targets import values_and_mask
+
+
+class LabeledKFold(BaseCrossValidator):
+    """Tests on labeled rows alone, and keeps every unlabeled row in every training fold.
+
+    Parameters
+    ----------
+    n_splits : the number of folds. Each holds a like share of every class, or of the target's range.
+    unlabeled : a value of `y` that also means "no label", such as -1.
+    random_state : the seed.
+    """
+
+    def __init__(self, n_splits: int = 5, *, unlabeled: Any = None, random_state: int | None = 0) -> None:
+        self.n_splits = KFold(n_splits).n_splits
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def _iter_test_indices(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Ints]:
+        if groups is not None:
+            raise InputError(
+                "LabeledKFold does not use groups=, and scikit-learn does not pass it on to the estimator. "
+                "Give the groups of a robust model as sensitive_features=."
+            )
+        values, known = values_and_mask(y, self.unlabeled)
+        labeled = np.random.default_rng(self.random_state).permutation(np.flatnonzero(known))
+        if len(labeled) < self.n_splits:
+            raise InputError(
+                f"y has {len(labeled)} labels, too few for {self.n_splits} folds. Lower n_splits."
+            )
+        in_order = labeled[np.argsort(values[labeled], kind="stable")]
+        for fold in range(self.n_splits):
+            yield in_order[fold :: self.n_splits]

@@ -1,0 +1,90 @@
+"""From the user's `prior` and `filter` to the list of things to try."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fewlabel._errors import InputError
+from fewlabel._learn.power import PowerScale
+from fewlabel._spectral.kernels import Kernel, SumKernel
+from fewlabel._spectral.pool import Labels, Pool
+from fewlabel.filters import Filter, Identity
+from fewlabel.priors import Clusters, Laplace, Linear, Matern, Neighbors, Prior, Relevance, Trees
+from fewlabel.priors._base import InSpace
+from fewlabel.priors._distance import radial
+
+_PLAIN = (Identity(),)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    prior: Prior
+    filters: Sequence[Filter] | None = _PLAIN  # None: those that suit the kernel
+    matern_shares: Sequence[float] = ()  # for a kernel too coarse to stand alone
+    scale: PowerScale | None = None
+
+    def variants(self, kernel: Kernel) -> list[Kernel]:
+        filtered = kernel.filtered(self.filters)
+        if not self.matern_shares or not isinstance(self.prior, InSpace):
+            return filtered
+        fine = radial(self.prior._space(kernel.pool), "matern", 1.5)
+        return [SumKernel.of_shares([k, fine], [1 - s, s]) for k in filtered for s in self.matern_shares]
+
+
+def candidates_for(prior: Any, filter: Any, pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
+    """`zero` is where a quantity of 0 lies on the scale of the targets."""
+    if not isinstance(filter, Filter) and filter != "auto":
+        raise InputError(f"filter must be 'auto' or one of fewlabel.filters, got {filter!r}.")
+    found: list[Candidate] = []
+    for item in prior if isinstance(prior, list | tuple) else [prior]:
+        if isinstance(item, Prior):
+            found.append(Candidate(type(item).__name__.lower(), item, filters=None))
+        elif isinstance(item, str) and item == "auto":
+            found += _automatic(labels, zero)
+        else:
+            raise InputError(
+                f"prior must be 'auto', one of fewlabel.priors or a list of those, got {item!r}."
+            )
+    if not found:
+        raise InputError("prior is an empty list. Give at least one prior, or 'auto'.")
+    if isinstance(filter, Filter):
+        found = [replace(candidate, filters=(filter,)) for candidate in found]
+    return _named_apart(found)
+
+
+def _automatic(labels: Labels, zero: float) -> list[Candidate]:
+    """Slow ones first, so that the threads finish together."""
+    shared = [
+        Candidate("relevant columns", Relevance()),
+        Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75)),
+        Candidate("trees", Trees()),
+        Candidate("whitened distance", Matern(space="whitened")),
+        Candidate("rank distance", Laplace(space="ranks")),
+        Candidate("distance", Matern()),
+        Candidate("linear in ranks", Linear(space="ranks")),
+        Candidate("linear", Linear()),
+    ]
+    curves = Candidate("relevant curves", Relevance(space="curves"))
+    if labels.classify:
+        graph = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5))
+        ranks = Candidate("clusters of ranks", Clusters(space="ranks"), matern_shares=(0.3, 0.75))
+        return [graph, curves, ranks, *shared]
+    scale = PowerScale.fit(labels.targets, zero)
+    if scale is None:
+        return [curves, *shared]
+    unskewed = [
+        replace(candidate, name=f"{candidate.name}, Box-Cox", scale=scale)
+        for candidate in (curves, shared[0], shared[-1])
+    ]
+    return [*unskewed, *shared]
+
+
+def _named_apart(candidates: list[Candidate]) -> list[Candidate]:
+    names = [candidate.name for candidate in candidates]
+    return [
+        replace(candidate, name=f"{name} {names[: index + 1].count(name)}")
+        if names.count(name) > 1
+        else candidate
+        for index, (name, candidate) in enumerate(zip(names, candidates, strict=True))
+    ]

@@ -1,0 +1,58 @@
+"""Which labeled rows must be held out together, and the folds that respect this."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._errors import InputError
+from fewlabel._spectral.pool import Labels, Pool
+
+_FOLDS = 5
+_ROWS_PER_PROFILE = 10
+
+
+def labels_of(pool: Pool, targets: Floats, weights: Floats, units: Ints | None) -> Labels:
+    """The arguments follow the pool's labeled rows."""
+    if units is not None and units.min() == units.max():
+        raise InputError(
+            "Every labeled row belongs to one unit, so none can be held out. Label another unit."
+        )
+    rows = np.arange(pool.n_labeled)
+    given = rows if units is None else units
+    joined = _join(given, _twins(pool))
+    units = joined if joined.max() > 0 else np.unique(given, return_inverse=True)[1]
+    return Labels(rows, targets, weights / weights.mean(), units, _folds(units, targets))
+
+
+def _twins(pool: Pool) -> Ints:
+    """Equal for identical labeled rows, which would otherwise predict each other and flatter the estimate.
+
+    In a table of a few categories, though, the rows to fill have labeled twins too. Holding twins
+    out together would then tune and judge the model for a harder job than it has.
+    """
+    n, matrix = pool.n_labeled, np.ascontiguousarray(pool.rows.matrix + 0.0)
+    if not matrix.shape[1]:
+        return np.arange(n)
+    profiles = np.unique(matrix.view(f"V{matrix[0].nbytes}").ravel(), return_inverse=True)[1]
+    if len(matrix) >= n + 20:
+        twins_are_usual = np.isin(profiles[n:], profiles[:n]).mean() > 0.5
+    else:
+        twins_are_usual = len(matrix) >= _ROWS_PER_PROFILE * (profiles.max() + 1)
+    return np.arange(n) if twins_are_usual else profiles[:n]
+
+
+def _join(first: Ints, second: Ints) -> Ints:
+    """Equal for rows that a chain of shared values in either array connects."""
+    second = second + first.max() + 1
+    size = second.max() + 1
+    pieces = connected_components(coo_array((np.ones(len(first)), (first, second)), shape=(size, size)))[1]
+    return np.unique(pieces[first], return_inverse=True)[1]
+
+
+def _folds(units: Ints, targets: Floats) -> Ints:
+    """Units are dealt out in order of their target, so that each fold sees each class."""
+    first_rows = np.unique(units, return_index=True)[1]
+    values = targets.argmax(axis=1) if targets.shape[1] > 1 else targets[:, 0]
+    ranks = np.argsort(np.lexsort((first_rows, values[first_rows])))
+    return (ranks % _FOLDS)[units]

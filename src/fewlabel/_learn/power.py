@@ -1,0 +1,52 @@
+"""A Box–Cox scale for skewed positive quantities."""
+
+import numpy as np
+from scipy.special import boxcox, inv_boxcox
+
+from fewlabel._arrays import Floats
+from fewlabel._spectral.functions import Function
+from fewlabel._spectral.rows import Rows
+from fewlabel._stored import fitted
+
+_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+
+@fitted
+class PowerScale:
+    """Maps standardised targets t to ((t + shift)^power - 1) / power, and back."""
+
+    shift: float
+    power: float
+    lowest: float  # the way back is clipped to these, as it grows exponentially
+    highest: float
+
+    @classmethod
+    def fit(cls, targets: Floats, zero: float) -> "PowerScale | None":
+        """The likeliest power, or None if there is no skew to remove. `zero` is where 0 lies among them."""
+        values = targets.ravel() - zero
+        if values.min() < -1e-9 or np.ptp(values) == 0:
+            return None
+        # Counts and amounts include 0, which has no logarithm.
+        lift = 0.0 if values.min() > 1e-9 else float(np.quantile(values[values > 1e-9], 0.1))
+        values = values + lift
+        relative = values / np.exp(np.log(values).mean())
+        power = min(_POWERS, key=lambda power: boxcox(relative, power).var())
+        if power == 1:
+            return None
+        lowest, highest = boxcox([values.min() / 2, values.max() * 2], power)
+        return cls(lift - zero, power, float(lowest), float(highest))
+
+    def forward(self, targets: Floats) -> Floats:
+        return boxcox(targets + self.shift, self.power)
+
+    def back(self, scores: Floats) -> Floats:
+        return inv_boxcox(scores.clip(self.lowest, self.highest), self.power) - self.shift
+
+
+@fitted
+class FromPowerScale(Function):
+    inner: Function
+    scale: PowerScale
+
+    def __call__(self, rows: Rows) -> Floats:
+        return self.scale.back(self.inner(rows))

@@ -1,0 +1,70 @@
+"""All that a fitted model needs in order to predict."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fewlabel._arrays import Bools, Floats
+from fewlabel._compute.progress import progress
+from fewlabel._learn.calibration import Calibration
+from fewlabel._learn.conformal import Misses, Spread
+from fewlabel._learn.reach import Reach
+from fewlabel._spectral.functions import Function
+from fewlabel._spectral.rows import Rows
+from fewlabel._stored import fitted
+
+_BATCH_ROWS = 4096
+# Per row: this many float64 copies of the matrix, for the spaces, and some room for narrow ones.
+_COPIES, _SPARE_COLUMNS = 12, 200
+
+
+def in_batches(work: Callable[[Rows], Floats], rows: Rows, outputs: int, *, verbose: bool = False) -> Floats:
+    """Spreads batches of rows over the threads, so that no space is ever held for the whole table."""
+    machine, result = rows.machine, np.empty((len(rows), outputs))
+    bytes_per_row = 8 * _COPIES * (rows.matrix.shape[1] + outputs + _SPARE_COLUMNS)
+    size = min(
+        machine.tile_rows(bytes_per_row, 2**27), _BATCH_ROWS, max(-(-len(rows) // machine.threads), 512)
+    )
+    with progress("Predicting", len(rows), show=verbose) as advance:
+
+        def run(batch: slice) -> None:
+            result[batch] = work(rows.part(batch))
+            advance(batch.stop - batch.start)
+
+        machine.for_tiles(run, len(rows), size)
+    return result
+
+
+@fitted
+class ClassPredictor:
+    scores: Function
+    calibration: Calibration
+    shares: Floats
+    reach: Reach
+    misses: Misses  # 1 - the held-out probability of the true class
+
+    def probabilities(self, rows: Rows) -> Floats:
+        familiarity = self.reach.familiarity(rows.matrix)[:, None]
+        return familiarity * self.calibration(self.scores(rows)) + (1 - familiarity) * self.shares
+
+    def sets(self, probabilities: Floats, coverage: float) -> Bools:
+        # The likeliest class is always in: an empty set would answer nothing.
+        least = np.minimum(1 - self.misses.bound(coverage), probabilities.max(axis=1, keepdims=True))
+        return probabilities >= least
+
+
+@fitted
+class QuantityPredictor:
+    scores: Function
+    mean: float
+    unit: float
+    spread: Spread
+    misses: Misses  # held-out absolute errors, each over its row's spread
+
+    def values(self, rows: Rows) -> Floats:
+        return self.mean + self.unit * self.scores(rows)
+
+    def intervals(self, rows: Rows, coverage: float) -> Floats:
+        scores = self.scores(rows)
+        half = self.misses.bound(coverage) * self.spread(rows.matrix, scores, rows.machine)
+        return self.mean + self.unit * (scores + half[:, None] * [-1, 1])

@@ -1,0 +1,61 @@
+"""Finitely many functions of a row, and the eigenfunctions of the kernel that they span."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from fewlabel._arrays import Floats
+from fewlabel._spectral.functions import Function, Sum
+
+_NEGLIGIBLE = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    values: Floats  # (pool rows, features)
+    combine: Callable[[Floats], Function]  # weights ↦ the function features(x) @ weights, for any row
+
+    @classmethod
+    def joined(cls, parts: Sequence["Features"]) -> "Features":
+        ends = np.cumsum([part.values.shape[1] for part in parts])
+
+        def combine(weights: Floats) -> Function:
+            pieces = zip(parts, np.split(weights, ends[:-1]), strict=True)
+            return Sum.of([part.combine(piece) for part, piece in pieces], np.zeros(weights.shape[1]))
+
+        return cls(np.hstack([part.values for part in parts]), combine)
+
+    def scaled(self, factors: Floats | float) -> "Features":
+        column = np.reshape(factors, (-1, 1))
+        return Features(self.values * factors, lambda weights: self.combine(column * weights))
+
+    def mapped(self, matrix: Floats) -> "Features":
+        return Features(self.values @ matrix, lambda weights: self.combine(matrix @ weights))
+
+    def centred(self) -> "Features":
+        mean = self.values.mean(axis=0, dtype=np.float64)
+        return Features(self.values - mean, lambda weights: Sum.of([self.combine(weights)], -mean @ weights))
+
+    def eigenfunctions(self, count: int | None = None) -> tuple[Floats, "Features"]:
+        """The eigenvalues of features(x)·features(z), descending, and its unit eigenfunctions."""
+        values = self.values.astype(np.float64, copy=False)
+        eigenvalues, vectors = positive_eigenpairs(values.T @ values / len(values), count)
+        return eigenvalues, self.mapped(vectors / np.sqrt(eigenvalues))
+
+
+def positive_eigenpairs(matrix: Floats, count: int | None = None) -> tuple[Floats, Floats]:
+    """Up to `count` eigenpairs of a symmetric matrix, descending, as far as they are clearly positive."""
+    if count is None or 4 * count > len(matrix):
+        values, vectors = np.linalg.eigh(matrix)
+    else:
+        values, vectors = eigh(matrix, subset_by_index=(len(matrix) - count, len(matrix) - 1))
+    kept = np.flatnonzero(values > _NEGLIGIBLE * values.max(initial=0))[::-1][:count]
+    return values[kept], vectors[:, kept]
+
+
+def whitener(gram: Floats, rank: int | None = None) -> Floats:
+    """W with Wᵀ·gram·W = I."""
+    values, vectors = positive_eigenpairs(gram, rank)
+    return vectors / np.sqrt(values)

@@ -1,0 +1,141 @@
+"""Kernels on the rows of a pool."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.tiles import Shape, kernel_matrix
+from fewlabel._spectral.features import Features, whitener
+from fewlabel._spectral.functions import Function, LinearFunction, RadialExpansion, Sum
+from fewlabel._spectral.pool import Pool
+from fewlabel._spectral.rows import Route
+from fewlabel.filters import Diffusion, Filter, Identity, InverseLaplacian, TopD
+
+LANDMARKS = 1000
+_PROBE_ROWS = 300
+_DENSE_FILTERS = (Identity(), Diffusion(2), InverseLaplacian(0.9), TopD(8), TopD(32))
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(ABC):
+    """Rows and centres are positions in the pool."""
+
+    pool: Pool
+
+    @abstractmethod
+    def gram(self, rows: Ints, centres: Ints) -> Floats:
+        """The (rows, centres) kernel matrix, in float64. The caller must not change it."""
+
+    @abstractmethod
+    def expand(self, centres: Ints, coefficients: Floats) -> Function:
+        """x ↦ k(x, centres) @ coefficients, for any row x."""
+
+    def features(self, landmarks: int | None = None, rank: int | None = None) -> Features:
+        """Nyström features on the pool's first rows: exact when those are all its rows."""
+        pool = self.pool
+        if landmarks is None:
+            landmarks = LANDMARKS if len(pool) <= LANDMARKS else min(pool.n_labeled + 400, LANDMARKS)
+        centres = np.arange(min(landmarks, len(pool)))
+        pool.machine.worker.require(
+            3 * 8 * len(pool) * len(centres), f"A basis on {len(centres):,} landmarks"
+        )
+        whiten = whitener(self.gram(centres, centres), rank)
+        values = self.expand(centres, whiten)(pool.rows)
+        return Features(values, lambda weights: self.expand(centres, whiten @ weights))
+
+    def filtered(self, filters: Sequence[Filter] | None) -> list["Kernel"]:
+        """The kernel under each of these filters, or under a few that suit it."""
+
+        def apply(filter: Filter) -> Kernel:
+            if filter == Identity():
+                return self
+            eigenvalues, basis = self.pool.shared((self, "basis"), lambda: self.features().eigenfunctions())
+            return FeatureKernel.from_spectrum(self.pool, basis, eigenvalues, filter)
+
+        return [apply(filter) for filter in filters or _DENSE_FILTERS]
+
+    def variance(self) -> float:
+        """The mean squared distance of the rows' features from their mean: the kernel's scale."""
+
+        def measure() -> float:
+            probe = np.arange(min(self.pool.n_labeled or len(self.pool), _PROBE_ROWS))
+            gram = self.gram(probe, probe)
+            return max(float(gram.diagonal().mean() - gram.mean()), 1e-9 * float(np.abs(gram).max()), 1e-100)
+
+        return self.pool.shared((self, "variance"), measure)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureKernel(Kernel):
+    """k(x, z) = features(x)·features(z)."""
+
+    known: Features
+
+    @classmethod
+    def linear(cls, pool: Pool, route: Route) -> "FeatureKernel":
+        return cls(pool, Features(pool.rows[route], lambda slopes: LinearFunction(route, slopes)))
+
+    @classmethod
+    def from_spectrum(
+        cls, pool: Pool, basis: Features, eigenvalues: Floats, filter: Filter
+    ) -> "FeatureKernel":
+        """Σ s(λᵢ / λ₁) φᵢ(x) φᵢ(z)."""
+        strengths = filter(eigenvalues / eigenvalues.max(initial=1e-300))
+        return cls(pool, basis.scaled(np.sqrt(strengths)))
+
+    def gram(self, rows: Ints, centres: Ints) -> Floats:
+        return self.known.values[rows] @ self.known.values[centres].T.astype(np.float64)
+
+    def expand(self, centres: Ints, coefficients: Floats) -> Function:
+        return self.known.combine(self.known.values[centres].T @ coefficients)
+
+    def features(self, landmarks: int | None = None, rank: int | None = None) -> Features:
+        return (
+            self.known if self.known.values.shape[1] <= 2 * LANDMARKS else super().features(landmarks, rank)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class RadialKernel(Kernel):
+    route: Route
+    shape: Shape
+    width: float
+
+    def gram(self, rows: Ints, centres: Ints) -> Floats:
+        points = self.pool.rows[self.route]
+        return kernel_matrix(self.shape, self.width, points[rows], points[centres])
+
+    def expand(self, centres: Ints, coefficients: Floats) -> Function:
+        points = self.pool.rows[self.route][centres]
+        return RadialExpansion(self.route, self.shape, points, (self.width,), coefficients[None])
+
+
+@dataclass(frozen=True, eq=False)
+class SumKernel(Kernel):
+    members: tuple[Kernel, ...]
+    weights: tuple[float, ...]
+
+    @classmethod
+    def of_shares(cls, members: Sequence[Kernel], shares: Sequence[float]) -> "SumKernel":
+        """Each member contributes its share of the variance, whatever its own scale."""
+        weights = tuple(share / member.variance() for member, share in zip(members, shares, strict=True))
+        return cls(members[0].pool, tuple(members), weights)
+
+    def gram(self, rows: Ints, centres: Ints) -> Floats:
+        total = np.zeros((len(rows), len(centres)))
+        for member, weight in zip(self.members, self.weights, strict=True):
+            total += weight * member.gram(rows, centres)
+        return total
+
+    def expand(self, centres: Ints, coefficients: Floats) -> Function:
+        weighted = zip(self.members, self.weights, strict=True)
+        terms = [member.expand(centres, weight * coefficients) for member, weight in weighted if weight]
+        return Sum.of(terms, np.zeros(coefficients.shape[1]))
+
+    def features(self, landmarks: int | None = None, rank: int | None = None) -> Features:
+        # Each member keeps the basis that suits it, so a graph is never forced through landmarks.
+        parts = [member.features(landmarks, rank) for member in self.members]
+        return Features.joined([part.scaled(np.sqrt(w)) for part, w in zip(parts, self.weights, strict=True)])

@@ -1,0 +1,81 @@
+"""The rows that priors are fitted on, and the labels that heads are fitted to."""
+
+from dataclasses import dataclass, replace
+from zlib import crc32
+
+import numpy as np
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._features.layout import Layout
+from fewlabel._spectral.rows import Memo, Rows
+
+# Priors learn from at most this many rows. The neighbour search grows with its square.
+SAMPLE_ROWS = 10_000
+
+
+class Pool:
+    """Every labeled row, then a bounded sample of the others. Both parts are in seeded random order."""
+
+    def __init__(self, table: Rows, labeled: Ints, layout: Layout, seed: int) -> None:
+        self.layout, self.seed, self.machine, self.links = layout, seed, table.machine, table.links
+        rng = self.rng("pool")
+        others = np.delete(np.arange(len(table)), labeled)
+        # Each space holds a float64 copy of the pool, and a fit has about four of full width.
+        bytes_per_row = 4 * 8 * max(table.matrix.shape[1], 1)
+        self.machine.require(len(labeled) * bytes_per_row, f"Learning from {len(labeled):,} labeled rows")
+        room = min(SAMPLE_ROWS, self.machine.memory // bytes_per_row) - len(labeled)
+        extra = rng.choice(others, min(max(room, 0), len(others)), replace=False)
+        #: Where each of the pool's rows stands in the table.
+        self.positions: Ints = np.concatenate([rng.permutation(labeled), extra])
+        self.n_labeled = len(labeled)
+        self.rows = table.part(self.positions)
+        #: Work that several priors need, such as the neighbour search.
+        self.shared = Memo()
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A stream of its own for each purpose, so that the order in which threads run changes nothing."""
+        return np.random.default_rng([self.seed, crc32(purpose.encode())])
+
+    def sample(self, size: int = SAMPLE_ROWS) -> Ints:
+        """Up to `size` of the pool's rows, labeled or not."""
+        order = self.shared("order", lambda: self.rng("sample").permutation(len(self)))
+        return np.sort(order[:size])
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What is known about some labeled rows."""
+
+    rows: Ints  # positions in the pool
+    targets: Floats  # (n, classes) one-hot, or (n, 1) standardised
+    weights: Floats  # positive, with mean 1
+    units: Ints  # rows that share one are held out together
+    folds: Ints  # for learners that have no leave-one-out shortcut; never splits a unit
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def classify(self) -> bool:
+        return self.targets.shape[1] > 1
+
+    def __getitem__(self, kept: Ints | slice) -> "Labels":
+        weights = self.weights[kept]
+        return Labels(
+            self.rows[kept], self.targets[kept], weights / weights.mean(), self.units[kept], self.folds[kept]
+        )
+
+    def weighted(self, weights: Floats) -> "Labels":
+        return replace(self, weights=weights / weights.mean())
+
+    def sample(self, size: int, rng: np.random.Generator) -> "Labels":
+        """About `size` rows that stand for all: heavier rows are drawn more often, and then weigh less."""
+        if len(self) <= size:
+            return self
+        chances = np.minimum(self.weights * size / len(self), 1)
+        # Systematic sampling, which is random because the rows are.
+        marks = np.floor(np.cumsum(chances) + rng.random())
+        return self.weighted(self.weights / chances)[np.flatnonzero(np.diff(marks, prepend=0))]

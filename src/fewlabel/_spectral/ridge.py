@@ -1,0 +1,139 @@
+"""Weighted kernel ridge with a free intercept, at any penalty, with closed-form held-out predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.machine import slices
+from fewlabel._spectral.features import whitener
+from fewlabel._spectral.functions import Function, Sum
+from fewlabel._spectral.kernels import LANDMARKS, Kernel
+from fewlabel._spectral.pool import Labels
+
+_FEWEST_LANDMARKS = 32
+_BLOCK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Solution:
+    """f(x) = k(x, centres) @ coefficients + intercept."""
+
+    kernel: Kernel
+    centres: Ints
+    coefficients: Floats
+    intercept: Floats
+
+    def function(self, share: float = 1.0) -> Function:
+        return Sum.of([self.kernel.expand(self.centres, share * self.coefficients)], share * self.intercept)
+
+
+class RidgePath:
+    """Minimises Σ wᵢ‖f(xᵢ) - yᵢ‖² + penalty·‖f‖², with the kernel scaled to unit variance.
+
+    With rows scaled by √w and centred, the kernel is Q·diag(λ)·Qᵀ, and the fitted values are
+    H y, with H = uuᵀ + Q·diag(λ / (λ + penalty))·Qᵀ and u the unit vector along √w.
+    The solve is exact up to LANDMARKS labels; beyond, that many of them are Nyström landmarks.
+    """
+
+    def __init__(self, kernel: Kernel, labels: Labels) -> None:
+        self.kernel, self.labels = kernel, labels
+        self._shares = labels.weights / labels.weights.sum()
+        self._roots = np.sqrt(labels.weights)[:, None]
+        self.centres = labels.rows[: _landmark_count(kernel, len(labels))]
+        self._to_centres: Floats | None = None
+        values, self.vectors = self._exact() if len(self.centres) == len(labels) else self._nystrom()
+        self._scale = max(np.abs(values).sum() / len(labels), 1e-12 * np.abs(self._mean_row).max(), 1e-100)
+        self.values = values / self._scale
+        # A graph's kernel can be indefinite. Penalties start well clear of the pole that this makes:
+        # near it, one eigenvector rules all held-out residuals, and they can look tiny by chance.
+        self._floor = -2 * self.values.min(initial=0)
+        self._mean = self._shares @ labels.targets
+        self._centred = self._roots * (labels.targets - self._mean)
+        self._projected = self.vectors.T @ self._centred
+
+    def held_out(self, penalties: Floats) -> Floats:
+        """(penalties, rows, outputs): each row as predicted by the fit without its unit's labels."""
+        shrink = self.values / (self.values + self._floor + penalties[:, None])
+        residuals = np.empty((len(penalties), *self._centred.shape))
+        shrunk = np.hstack(shrink[:, :, None] * self._projected)
+        for block in slices(len(self.labels), _BLOCK_ROWS):
+            fit = (self.vectors[block] @ shrunk).reshape(block.stop - block.start, len(penalties), -1)
+            residuals[:, block] = self._centred[block] - fit.transpose(1, 0, 2)
+        for members in _units_by_size(self.labels.units):
+            residuals[:, members] = self._without(members, shrink, residuals[:, members])
+        return self.labels.targets - residuals / self._roots
+
+    def solve(self, penalty: float) -> Solution:
+        gain = 1 / (self._scale * (self.values + self._floor + penalty))
+        dual = gain[:, None] * self._projected
+        if self._to_centres is None:
+            coefficients = self._roots * (self.vectors @ dual)
+            # They sum to zero but for rounding, which a kernel with a large constant would magnify.
+            coefficients -= self._shares[:, None] * coefficients.sum(axis=0)
+        else:
+            coefficients = self._to_centres @ dual
+        return Solution(self.kernel, self.centres, coefficients, self._mean - self._mean_row @ coefficients)
+
+    def _without(self, members: Ints, shrink: Floats, residuals: Floats) -> Floats:
+        """(I - H_GG)⁻¹ r_G, for equally large units G."""
+        vectors, shares = self.vectors[members], self._shares[members]
+        if members.shape[1] == 1:
+            leverage = shrink @ np.square(vectors[:, 0]).T + shares[:, 0]
+            return residuals / np.maximum(1 - leverage, 1e-12)[:, :, None, None]
+        left = np.concatenate([np.sqrt(shares)[:, :, None], vectors], axis=2)
+        size, rank = left.shape[1:]
+        for index, factors in enumerate(shrink):
+            right = (left * np.r_[1, factors]).transpose(0, 2, 1)
+            if size <= rank:
+                residuals[index] = np.linalg.solve(np.eye(size) - left @ right, residuals[index])
+            else:  # Woodbury, so that a huge unit needs no size × size array
+                residuals[index] += left @ np.linalg.solve(
+                    np.eye(rank) - right @ left, right @ residuals[index]
+                )
+        return residuals
+
+    def _exact(self) -> tuple[Floats, Floats]:
+        gram = self.kernel.gram(self.labels.rows, self.centres)
+        self._mean_row = self._shares @ gram
+        centred = gram - self._mean_row - self._mean_row[:, None] + self._mean_row @ self._shares
+        values, vectors = np.linalg.eigh(self._roots * centred * self._roots.T)
+        # What is left of a constant kernel is rounding, and must not be scaled up into a signal.
+        kept = np.abs(values) > 1e-13 * len(gram) * np.abs(gram).max()
+        return values[kept], vectors[:, kept]
+
+    def _nystrom(self) -> tuple[Floats, Floats]:
+        rows, blocks = self.labels.rows, slices(len(self.labels), _BLOCK_ROWS)
+        whiten = whitener(self.kernel.gram(self.centres, self.centres))
+        features = np.empty((len(rows), whiten.shape[1]))
+        self._mean_row = np.zeros(len(self.centres))
+        for block in blocks:
+            gram = self.kernel.gram(rows[block], self.centres)
+            self._mean_row += self._shares[block] @ gram
+            features[block] = gram @ whiten
+        mean = self._mean_row @ whiten
+        features -= mean
+        features *= self._roots
+        values, rotation = np.linalg.eigh(features.T @ features)
+        kept = values > 1e-12 * (values.sum() + len(rows) * mean @ mean)
+        values, rotation = values[kept], rotation[:, kept]
+        self._to_centres = whiten @ rotation * np.sqrt(values)
+        rotation /= np.sqrt(values)
+        for block in blocks:
+            features[block, : len(values)] = features[block] @ rotation
+        return values, features[:, : len(values)]
+
+
+def _landmark_count(kernel: Kernel, n_labels: int) -> int:
+    machine = kernel.pool.machine.worker
+    # The features, a copy of them, and the eigensolver's workspace.
+    bytes_per_landmark = 8 * (2 * n_labels + 4 * min(n_labels, LANDMARKS))
+    machine.require(min(n_labels, _FEWEST_LANDMARKS) * bytes_per_landmark, f"Fitting {n_labels:,} labels")
+    return min(n_labels, LANDMARKS, machine.memory // bytes_per_landmark)
+
+
+def _units_by_size(units: Ints) -> list[Ints]:
+    """Row indices as (units, size) arrays, one for each size of unit."""
+    order = np.argsort(units, kind="stable")
+    _, starts, sizes = np.unique(units[order], return_index=True, return_counts=True)
+    return [order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes)]

@@ -1,0 +1,82 @@
+"""What a prior is, and the three ways in which one can meet the labels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fewlabel._errors import InputError
+from fewlabel._spectral.functions import Function
+from fewlabel._spectral.kernels import Kernel
+from fewlabel._spectral.pool import Labels, Pool
+from fewlabel.priors._spaces import SPACES, Columns, Space, SpaceName, raw
+
+
+class Prior:
+    """A belief about which rows are alike. A frozen value: fitting never changes it."""
+
+    def _uses_unlabeled(self) -> bool:
+        """Whether unlabeled rows shape it, beyond the scale of each column."""
+        return False
+
+
+class KernelPrior(Prior, ABC):
+    """Needs no labels, so leave-one-out is exact and the encoder can take it."""
+
+    @abstractmethod
+    def _kernels(self, pool: Pool) -> list[Kernel]:
+        """Alternatives for the labels to choose from. The first is the choice without labels."""
+
+
+class LearnedPrior(Prior, ABC):
+    """A kernel that has seen labels, so it is learned anew for each fold."""
+
+    @abstractmethod
+    def _learn(self, pool: Pool, labels: Labels) -> Kernel: ...
+
+    @abstractmethod
+    def _average(self, pool: Pool, learned: Sequence[Kernel]) -> Kernel:
+        """One kernel for the final fit, from those of the folds."""
+
+
+class TeacherPrior(Prior, ABC):
+    """A whole predictor with no kernel, which joins the blend through held-out folds."""
+
+    @abstractmethod
+    def _teach(self, pool: Pool, labels: Labels) -> Function: ...
+
+    def _finish(self, pool: Pool, labels: Labels, taught: Sequence[Function]) -> Function:
+        """The final predictor, given all the labels and the predictors of the folds."""
+        return self._teach(pool, labels)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnColumns(Prior):
+    """A prior that looks at some of the columns, or at all of them."""
+
+    columns: Columns = None
+
+    def __post_init__(self) -> None:
+        if self.columns is not None:
+            # A lone name is a sequence too, of its letters.
+            columns = (self.columns,) if isinstance(self.columns, str | int) else tuple(self.columns)
+            if not columns:
+                raise InputError("columns must name at least one column, or be None for all of them.")
+            object.__setattr__(self, "columns", columns)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InSpace(OnColumns):
+    """A prior that compares rows by their values, their ranks, curves of those, or whitened values."""
+
+    space: SpaceName = "values"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.space not in SPACES:
+            raise InputError(f"space must be one of {', '.join(map(repr, SPACES))}, got {self.space!r}.")
+
+    def _uses_unlabeled(self) -> bool:
+        return self.space == "whitened"
+
+    def _space(self, pool: Pool) -> Space:
+        return SPACES[self.space](raw(pool, self.columns))

@@ -1,0 +1,69 @@
+"""Priors under which near rows are alike."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from fewlabel._compute.tiles import Shape
+from fewlabel._errors import InputError
+from fewlabel._spectral.kernels import FeatureKernel, Kernel, RadialKernel
+from fewlabel._spectral.pool import Pool
+from fewlabel._stored import setting
+from fewlabel.priors._base import InSpace, KernelPrior
+from fewlabel.priors._spaces import Space
+
+
+def radial(space: Space, shape: Shape, distances: float) -> RadialKernel:
+    """The kernel whose width is that many typical distances."""
+    typical = space.typical_distance("cityblock" if shape == "laplace" else "euclidean")
+    return RadialKernel(space.pool, space.route, shape, distances * typical)
+
+
+@dataclass(frozen=True)
+class _Radial(InSpace, KernelPrior):
+    bandwidth: float | None = None
+
+    _shape: ClassVar[Shape]
+    _distances: ClassVar[tuple[float, ...]]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bandwidth is not None and not 0 < self.bandwidth < float("inf"):
+            raise InputError(f"bandwidth must be positive, or None to pick one, got {self.bandwidth!r}.")
+
+    def _kernels(self, pool: Pool) -> list[Kernel]:
+        space = self._space(pool)
+        if self.bandwidth is not None:
+            return [RadialKernel(pool, space.route, self._shape, float(self.bandwidth))]
+        return [radial(space, self._shape, distances) for distances in self._distances]
+
+
+@setting
+class Gaussian(_Radial):
+    """k(x, z) = exp(-‖x - z‖² / (2 bandwidth²))."""
+
+    _shape = "gaussian"
+    _distances = (0.7, 0.175, 0.35, 1.4, 2.8)
+
+
+@setting
+class Laplace(_Radial):
+    """k(x, z) = exp(-‖x - z‖₁ / bandwidth). Like trees, it suits effects that act column by column."""
+
+    _shape = "laplace"
+    _distances = (1.5, 0.5, 6.0)
+
+
+@setting
+class Matern(_Radial):
+    """k(x, z) = (1 + r) exp(-r), with r = √3 ‖x - z‖ / bandwidth."""
+
+    _shape = "matern"
+    _distances = (1.0, 0.4, 2.5, 6.0)
+
+
+@setting
+class Linear(InSpace, KernelPrior):
+    """k(x, z) = x·z."""
+
+    def _kernels(self, pool: Pool) -> list[Kernel]:
+        return [FeatureKernel.linear(pool, self._space(pool).route)]

@@ -1,0 +1,84 @@
+"""The prior under which rows joined by a chain of near neighbours are alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.machine import Machine
+from fewlabel._compute.neighbors import nearest
+from fewlabel._errors import InputError
+from fewlabel._spectral.features import Features
+from fewlabel._spectral.graph import Graph
+from fewlabel._spectral.kernels import FeatureKernel, Kernel
+from fewlabel._spectral.pool import Pool
+from fewlabel._stored import fitted, setting
+from fewlabel.filters import Filter, InverseLaplacian
+from fewlabel.priors._base import InSpace, KernelPrior
+from fewlabel.priors._spaces import NEIGHBORS, compact
+
+_EIGENVECTORS = 64
+# The graph itself is a rough guess, so finer eigenvectors would buy nothing.
+_TOLERANCE = 2e-2
+
+
+@setting
+class Neighbors(InSpace, KernelPrior):
+    """The smoothest eigenvectors of the graph that links each row to its `k` nearest.
+
+    Any row, new or not, takes their mean over the graph's k + 1 nodes nearest to it.
+    """
+
+    k: int = NEIGHBORS
+
+    def _uses_unlabeled(self) -> bool:
+        return True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.k, Integral) or self.k < 1:
+            raise InputError(f"k must be a whole number, at least 1, got {self.k!r}.")
+
+    def _kernels(self, pool: Pool) -> list[Kernel]:
+        space = compact(self._space(pool))
+        nodes, found = space.points[pool.sample()], space.neighbors(self.k)
+        walk = _walk(found, len(nodes))
+        graph = Graph(csr_array(walk + walk.T), _TOLERANCE)
+        eigenvalues, vectors = graph.eigenpairs(_EIGENVECTORS)
+        # Divided by the root of the degree, the top eigenvector is constant.
+        vectors = vectors * graph.inverse_roots[:, None] * np.sqrt(graph.degrees.sum())
+        route = (*space.route, NeighborMean(nodes, found.shape[1], vectors))
+        if len(nodes) == len(pool):
+            pool.rows.remember(route, walk @ vectors)
+        basis = FeatureKernel.linear(pool, route).known
+        return [_GraphKernel(pool, basis.scaled(np.sqrt(eigenvalues)), basis, eigenvalues)]
+
+
+@dataclass(frozen=True, eq=False)
+class _GraphKernel(FeatureKernel):
+    basis: Features
+    eigenvalues: Floats
+
+    def filtered(self, filters: Sequence[Filter] | None) -> list[Kernel]:
+        filters = filters or (InverseLaplacian(0.98), InverseLaplacian(0.997))
+        return [FeatureKernel.from_spectrum(self.pool, self.basis, self.eigenvalues, f) for f in filters]
+
+
+@fitted
+class NeighborMean:
+    nodes: Floats
+    count: int
+    values: Floats
+
+    def __call__(self, matrix: Floats, machine: Machine) -> Floats:
+        return _walk(nearest(matrix, self.nodes, self.count, machine), len(self.nodes)) @ self.values
+
+
+def _walk(found: Ints, n_nodes: int) -> csr_array:
+    """(rows, nodes): equal weights, summing to 1, on the nodes found for each row."""
+    starts = np.arange(len(found) + 1) * found.shape[1]
+    weights = np.full(found.size, 1 / found.shape[1])
+    return csr_array((weights, found.flatten(), starts), shape=(len(found), n_nodes))
