@@ -27,8 +27,11 @@ class UnusableModel(Exception):
     """Says what is wrong, as a clause that follows the file's name."""
 
 
-def damaged(detail: str) -> UnusableModel:
-    return UnusableModel(f"it is damaged or was altered ({detail}). Copy it again, or fit and save it anew")
+class Damaged(UnusableModel):
+    """Its one argument names the fault."""
+
+    def __str__(self) -> str:
+        return f"it is damaged or was altered ({self.args[0]}). Copy it again, or fit and save it anew"
 
 
 def write_archive(file: BinaryIO, document: Any, arrays: Sequence[np.ndarray]) -> None:
@@ -61,13 +64,13 @@ def read_archive(file: BinaryIO) -> tuple[Any, list[np.ndarray]]:
             names = [_array_name(index) for index in range(len(digests) - 1)]
             present = [name for name in archive.namelist() if name != "arrays/"]  # zip tools list folders
             if sorted(present) != sorted([_HEADER, _DOCUMENT, *names]):
-                raise damaged("a part is missing or was added")
+                raise Damaged("a part is missing or was added")
             document = json.loads(_verified(archive, _DOCUMENT, digests))
             return document, [_parse_array(_verified(archive, name, digests)) for name in names]
     except zipfile.BadZipFile as error:
-        raise damaged("it is cut short, or a part fails its checksum") from error
+        raise Damaged("it is cut short, or a part fails its checksum") from error
     except (*_MALFORMED, ValueError, TypeError, OSError) as error:
-        raise damaged("a part cannot be read") from error
+        raise Damaged("a part cannot be read") from error
 
 
 def _check_directory(archive: zipfile.ZipFile, file_size: int) -> None:
@@ -77,10 +80,10 @@ def _check_directory(archive: zipfile.ZipFile, file_size: int) -> None:
     unpacked = sum(member.file_size for member in members)
     _check_sizes(sum(member.file_size for member in members if member.filename.endswith(".json")), unpacked)
     if unpacked > MAX_EXPANSION * file_size + 2**22:
-        raise damaged(f"it would unpack to {unpacked // file_size:,} times its size")
+        raise Damaged(f"it would unpack to {unpacked // file_size:,} times its size")
     # zipfile cannot bound what a block of the other methods unpacks to.
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-        raise damaged("it uses another kind of compression")
+        raise Damaged("it uses another kind of compression")
 
 
 def _check_sizes(json_bytes: int, all_bytes: int) -> None:
@@ -103,7 +106,7 @@ def _read_header(archive: zipfile.ZipFile) -> dict[str, Any]:
         )
     # When VERSION rises, admit the older numbers here and rewrite their documents in `read_archive`.
     if version != VERSION or not isinstance(digests, dict):
-        raise damaged("its header is incomplete")
+        raise Damaged("its header is incomplete")
     return digests
 
 
@@ -115,20 +118,20 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 def _verified(archive: zipfile.ZipFile, name: str, digests: dict[str, Any]) -> bytes:
     data = _member(archive, name)
     if hashlib.sha256(data).hexdigest() != digests.get(name):
-        raise damaged(f"{name} fails its checksum")
+        raise Damaged(f"{name} fails its checksum")
     return data
 
 
 def _parse_array(data: bytes) -> np.ndarray:
     buffer = io.BytesIO(data)
     if np.lib.format.read_magic(buffer) != (1, 0):
-        raise damaged("an array has an unknown format")
+        raise Damaged("an array has an unknown format")
     shape, _, dtype = np.lib.format.read_array_header_1_0(buffer)
     if dtype.kind not in ARRAY_KINDS or dtype.itemsize == 0:
-        raise damaged(f"an array has the type {dtype}")
+        raise Damaged(f"an array has the type {dtype}")
     # NumPy allocates what the header claims before it reads a byte.
     if math.prod(shape) * dtype.itemsize != len(data) - buffer.tell():
-        raise damaged("an array's size differs from its header")
+        raise Damaged("an array's size differs from its header")
     buffer.seek(0)
     return np.lib.format.read_array(buffer, allow_pickle=False)
 

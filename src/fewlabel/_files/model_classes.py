@@ -12,7 +12,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from fewlabel._arrays import Bools, Floats, Ints
-from fewlabel._files.model_archive import UnusableModel, damaged
+from fewlabel._files.model_archive import Damaged, UnusableModel
 from fewlabel._stored import STORED_CLASSES
 
 # Importing these lists every stored class. A file never chooses what is imported.
@@ -37,7 +37,7 @@ def build(name: str, state: dict[str, Any]) -> object:
     hints = _hints(cls)
     for field, value in state.items():
         if field in hints and not conforms(value, hints[field]):
-            raise damaged(f"{name}.{field} cannot be this {type(value).__name__}")
+            raise Damaged(f"{name}.{field} cannot be this {type(value).__name__}")
     return _build_dataclass(cls, state) if is_dataclass(cls) else _build_estimator(cls, state)
 
 
@@ -75,23 +75,26 @@ def _all_conform(items: Any, hint: Any) -> bool:
 
 @cache
 def _hints(cls: type) -> dict[str, Any]:
-    return get_type_hints(cls)
+    """The fields' types. An estimator's parameters may be anything, as in scikit-learn: `fit` checks them."""
+    loose = () if is_dataclass(cls) else signature(cls).parameters
+    return {name: hint for name, hint in get_type_hints(cls).items() if name not in loose}
 
 
 def _build_dataclass(cls: Any, state: dict[str, Any]) -> object:
     if odd := state.keys() ^ {field.name for field in fields(cls)}:
-        raise damaged(f"{cls.__name__} does not match in the field {min(odd)[:60]!r}")
+        raise Damaged(f"{cls.__name__} does not match in the field {min(odd)[:60]!r}")
     try:
         return cls(**state)
     except (ValueError, TypeError) as error:
-        raise damaged(f"{cls.__name__} refuses its fields: {error}") from error
+        raise Damaged(f"{cls.__name__} refuses its fields: {error}") from error
 
 
 def _build_estimator(cls: Any, state: dict[str, Any]) -> object:
-    absent = signature(cls).parameters.keys() - state.keys()
+    private = {name for name in _hints(cls) if name.startswith("_") and not hasattr(cls, name)}
+    absent = (signature(cls).parameters.keys() | private) - state.keys()
     hiding_code = {name for name in state if name.startswith("__") or _is_code(getattr(cls, name, None))}
     if odd := absent | hiding_code:
-        raise damaged(f"{cls.__name__} does not match in the field {min(odd)[:60]!r}")
+        raise Damaged(f"{cls.__name__} does not match in the field {min(odd)[:60]!r}")
     estimator = object.__new__(cls)
     vars(estimator).update(state)
     return estimator

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._files.model_archive import ARRAY_KINDS, UnusableModel, damaged
+from fewlabel._files.model_archive import ARRAY_KINDS, Damaged, UnusableModel
 from fewlabel._files.model_classes import build
 from fewlabel._stored import STORED_CLASSES
 
@@ -34,7 +34,7 @@ def from_document(document: Any, arrays: list[np.ndarray]) -> object:
             for entry in entries:
                 reader.add_object(entry)
             return reader.objects[-1]
-    raise damaged("it lists no objects")
+    raise Damaged("it lists no objects")
 
 
 class _Writer:
@@ -125,9 +125,9 @@ class _Reader:
                 try:
                     self.objects.append(np.fromiter(self._value(items, 0), object, len(items)).reshape(shape))
                 except (ValueError, TypeError, OverflowError) as error:
-                    raise damaged("an array's size differs from its shape") from error
+                    raise Damaged("an array's size differs from its shape") from error
             case _:
-                raise damaged("an object has no class")
+                raise Damaged("an object has no class")
 
     def _value(self, node: Any, depth: int) -> Any:
         if not isinstance(node, list | dict):
@@ -148,7 +148,7 @@ class _Reader:
         try:
             return self._parsed(node, depth)
         except (ValueError, TypeError, ArithmeticError) as error:
-            raise damaged("a value cannot be read") from error
+            raise Damaged("a value cannot be read") from error
 
     def _parsed(self, node: dict[str, Any], depth: int) -> Any:
         match node:
@@ -166,10 +166,10 @@ class _Reader:
                 return time.fromisoformat(text)
             case {"timedelta": [int(days), int(seconds), int(microseconds)]}:
                 return timedelta(days, seconds, microseconds)
-        raise damaged("a value is of no known kind, or refers to a part that is not there")
+        raise Damaged("a value is of no known kind, or refers to a part that is not there")
 
     def _reach(self, depth: int, objects: int = 0) -> None:
         self._depths[-1] = max(self._depths[-1], depth)
         self._sizes[-1] += objects
         if depth > MAX_DEPTH or self._sizes[-1] > MAX_OBJECTS:
-            raise damaged(f"it nests over {MAX_DEPTH} deep or has over {MAX_OBJECTS:,} objects")
+            raise Damaged(f"it nests over {MAX_DEPTH} deep or has over {MAX_OBJECTS:,} objects")

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._errors import InputError
 from fewlabel._files.atomic import replacing
-from fewlabel._files.model_archive import UnusableModel, damaged, read_archive, write_archive
+from fewlabel._files.model_archive import Damaged, UnusableModel, read_archive, write_archive
 from fewlabel._files.model_document import from_document, to_document
 
 
@@ -30,6 +30,8 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
         from_document(document, arrays)  # so that no file is written that `load` would refuse
         with replacing(path) as file:
             write_archive(file, document, arrays)
+    except Damaged as error:
+        raise InputError(f"Cannot save the model: {error.args[0]}. Correct that and fit again.") from None
     except UnusableModel as error:
         raise InputError(f"Cannot save the model: {error}.") from None
 
@@ -42,7 +44,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         with Path(path).open("rb") as file:
             model = from_document(*read_archive(file))
         if not isinstance(model, BaseEstimator) or not _is_fitted(model):
-            raise damaged("it holds no fitted estimator")
+            raise Damaged("it holds no fitted estimator")
     except UnusableModel as error:
         raise InputError(f"Cannot load {path}: {error}.") from None
     except OSError as error:
