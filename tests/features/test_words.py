@@ -123,6 +123,12 @@ def test_lists_of_tags_are_text(reviews):
     assert fit([review.replace(" ", ";") for review in reviews]).columns[0].kind == "text"
 
 
+def test_long_lists_of_codes_are_text():
+    codes = np.random.default_rng(0).integers(100, 140, (50, 6))
+
+    assert fit([" ".join(f"K{code}" for code in row) for row in codes]).columns[0].kind == "text"
+
+
 def test_intervals_are_categories():
     assert fit(pd.cut(np.arange(30), 3)).columns[0].detail == "3 levels"
 

@@ -52,7 +52,7 @@ def reads_like_prose(texts: pa.Array, distinct_share: float) -> bool:
     """Whether a column with many values holds phrases, as opposed to names of things or codes."""
     words = pc.mean(pc.count_substring_regex(texts, _WORD)).as_py()
     numbered = len(pc.replace_substring_regex(texts, r"\d+", "0").unique()) == 1  # Sample 1, Sample 2
-    return not numbered and (words >= 3 or (words >= 1.5 and distinct_share > 0.5))
+    return words >= 5 or (not numbered and (words >= 3 or (words >= 1.5 and distinct_share > 0.5)))
 
 
 def fit_text(cells: Cells, seed: Sequence[int]) -> Text | None:
