@@ -7,6 +7,7 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fewlabel._compute.progress import Advance
 from fewlabel._files.cells import Column, as_text, is_text
 from fewlabel._files.table import Dialect, Table
 
@@ -15,7 +16,7 @@ _FORMULA = r"(?s)^\s*[=+\-@].|^[\t\r]"
 _SIGNED_NUMBER = r"^\s*[+-][\d.,]+([eE][+-]?\d+)?%?\s*$"
 
 
-def write_delimited(table: Table, file: BinaryIO | GzipFile, dialect: Dialect) -> list[str]:
+def write_delimited(table: Table, file: BinaryIO | GzipFile, dialect: Dialect, advance: Advance) -> list[str]:
     """Write `table` as UTF-8, and return notices."""
     # Text typed into a CSV file goes back as typed. Text from elsewhere was inert there, and must stay so.
     guarded = [not table.is_text or name in table.foreign for name in table.names]
@@ -39,6 +40,7 @@ def write_delimited(table: Table, file: BinaryIO | GzipFile, dialect: Dialect) -
     step = max(_BATCH_CELLS // len(guarded), 2_000)
     for start in range(0, len(table), step):
         write_rows([column.combine_chunks() for column in table.cells.slice(start, step).columns])
+        advance(step)
 
     if not any(escaped.values()):
         return []

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from fewlabel._compute.progress import progress
 from fewlabel._errors import InputError
 from fewlabel._files.atomic import replacing
 from fewlabel._files.cells import as_numbers, is_text
@@ -64,20 +65,20 @@ def read_table(path: Path, options: ReadOptions | None = None) -> Table:
         raise InputError(f"Cannot read {path}: {error}") from None
 
 
-def write_table(table: Table, path: Path) -> list[str]:
+def write_table(table: Table, path: Path, *, verbose: bool = False) -> list[str]:
     """Write `table` whole or not at all, and return notices about what had to change."""
     format = format_of(path)
-    with replacing(path) as file:
+    with replacing(path) as file, progress("Writing", len(table), show=verbose) as advance:
         if format == "parquet":
             write_parquet(_with_numbers(table), file)
             return []
         if format == "xlsx":
-            write_workbook(_with_numbers(table), file)
+            write_workbook(_with_numbers(table), file, advance)
             return ["The output is a new workbook of one sheet: values, without formulas or formatting."]
         if path.suffix.lower() != ".gz":
-            return write_delimited(table, file, _dialect_for(table, format))
+            return write_delimited(table, file, _dialect_for(table, format), advance)
         with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as packed:
-            return write_delimited(table, packed, _dialect_for(table, format))
+            return write_delimited(table, packed, _dialect_for(table, format), advance)
 
 
 def _dialect_for(table: Table, format: Format) -> Dialect:

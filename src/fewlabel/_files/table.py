@@ -1,5 +1,6 @@
 """A table in memory, with what it takes to write it back the way it came."""
 
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -90,6 +91,8 @@ class Table:
             position = self.names.index(name)
             column = self.cells.field(position).with_type(values.type).with_nullable(True)
             cells = self.cells.set_column(position, column, values)
+            if values.type != self.cells.field(position).type:
+                cells = _without_pandas_type(cells, name)
         else:
             cells = self.cells.append_column(name, values)
         return replace(self, cells=cells, mixed={key: own for key, own in self.mixed.items() if key != name})
@@ -100,3 +103,13 @@ class Table:
             cells=self.cells.drop_columns(list(names)),
             mixed={key: own for key, own in self.mixed.items() if key not in names},
         )
+
+
+def _without_pandas_type(cells: pa.Table, name: str) -> pa.Table:
+    """pandas notes each column's type in a Parquet file, and would fail to read one that has changed."""
+    try:
+        noted = cells.schema.pandas_metadata
+        noted["columns"] = [column for column in noted["columns"] if column["name"] != name]
+    except (TypeError, KeyError, ValueError):  # There is no such note, or none that pandas could read.
+        return cells
+    return cells.replace_schema_metadata({**cells.schema.metadata, b"pandas": json.dumps(noted)})

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError, InvalidWorksheetName
 
+from fewlabel._compute.progress import Advance
 from fewlabel._errors import InputError
 from fewlabel._files import limits
 from fewlabel._files.cells import as_text, cell_text, is_text
@@ -42,7 +43,7 @@ def check_fits_sheet(table: Table) -> None:
                 )
 
 
-def write_workbook(table: Table, file: BinaryIO) -> None:
+def write_workbook(table: Table, file: BinaryIO, advance: Advance) -> None:
     check_fits_sheet(table)
     with TemporaryDirectory(prefix="fewlabel-") as scratch:
         book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
@@ -61,6 +62,7 @@ def write_workbook(table: Table, file: BinaryIO) -> None:
             for row, cells in enumerate(zip(*_values(table, start, _BATCH_ROWS), strict=True), start + 1):
                 for position, value in enumerate(cells):
                     _write_cell(sheet, row, position, value, formats)
+            advance(_BATCH_ROWS)
         try:
             book.close()
         except FileCreateError as error:

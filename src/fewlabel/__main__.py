@@ -1,0 +1,5 @@
+"""`python -m fewlabel`."""
+
+from fewlabel._cli.app import main
+
+main()

@@ -1,0 +1,53 @@
+"""The `fewlabel` program. Commands import NumPy and the rest only once they run, so help is instant."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from fewlabel._cli import demo, fill, predict, suggest, terminal
+from fewlabel._errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (fill.fill, suggest.suggest, predict.predict, demo.demo):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        terminal.say(f"fewlabel {version('fewlabel')}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Start with: fewlabel fill TABLE --target COLUMN")
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Fill in a table's missing labels from a few known ones, and say how far to trust them."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    # Python's default on SIGTERM is to die without unwinding, which would leave scratch files behind.
+    earlier = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app(arguments, prog_name="fewlabel")
+    except InputError as error:
+        terminal.tell(f"Error: {error}")
+        sys.exit(2)
+    except MemoryError:
+        terminal.tell("Error: this machine ran out of memory. Try fewer rows or columns.")
+        sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

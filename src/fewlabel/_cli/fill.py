@@ -1,0 +1,79 @@
+"""`fewlabel fill`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fewlabel._cli import options, terminal
+
+
+def fill(
+    path: options.TablePath,
+    target: options.Target,
+    output: options.Output = None,
+    task: options.TaskChoice = None,
+    unit: Annotated[
+        str | None,
+        Option(
+            metavar="COL", help="Rows that share it, such as one patient's visits, are held out together."
+        ),
+    ] = None,
+    min_confidence: options.MinConfidence = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="Also save the model, for `predict`.", readable=False)
+    ] = None,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+    ignore: options.Ignore = None,
+    keep: options.Keep = None,
+    categorical: options.Categorical = None,
+    missing: options.Missing = None,
+    decimal: options.Decimal = None,
+    day_first: options.DayFirst = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    header_row: options.HeaderRow = None,
+) -> None:
+    """Fill in the blank cells of one column, and estimate the error.
+
+    Writes NAME.filled.EXT. Correct or add labels there, and fill that file again.
+    """
+    from fewlabel._cli.filling import fill_table
+    from fewlabel._cli.inputs import column_rules
+    from fewlabel._cli.outputs import check_outputs, check_room, table_output
+    from fewlabel._files.formats import read_table, write_table
+    from fewlabel._files.models import save
+    from fewlabel._files.table import ReadOptions
+
+    table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row, expected=(target,)))
+    output = table_output(output, path, "filled")
+    check_outputs([output, model], [path], force=force)
+    check_room(table, output)
+    rules = column_rules(table, ignore, keep, categorical, missing, decimal, day_first)
+
+    filled = fill_table(
+        table,
+        target,
+        rules,
+        task=task.value if task else None,
+        unit=unit,
+        min_confidence=min_confidence,
+        seed=seed,
+        verbose=not quiet,
+    )
+
+    notices = write_table(filled.table, output, verbose=not quiet)
+    if model is not None:
+        save(filled.model, model)
+    summary = replace(
+        filled.summary,
+        output=str(output),
+        model=str(model) if model else None,
+        notices=(*filled.summary.notices, *notices),
+    )
+    terminal.show(summary, as_json=json, quiet=quiet)

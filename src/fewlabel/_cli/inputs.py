@@ -1,0 +1,96 @@
+"""A table and the user's options, turned into features and labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel._arrays import Bools, Ints
+from fewlabel._cli.added_columns import AddedColumns, added_columns, all_added_names
+from fewlabel._errors import InputError
+from fewlabel._features.cells import counted, read_cells
+from fewlabel._features.rules import ColumnRules
+from fewlabel._features.table import plain_array
+from fewlabel._features.target import _label_cells
+from fewlabel._files.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The target column, with what an earlier run predicted taken out again."""
+
+    name: str
+    column: pa.Array
+    given: Bools
+    added: AddedColumns
+    notices: tuple[str, ...]
+
+
+def read_labels(table: Table, name: str, rules: ColumnRules) -> Labels:
+    """A column that the table lacks has no labels."""
+    added = added_columns(table, name)
+    column = plain_array(table.cells[name] if name in table.names else pa.nulls(len(table)), name)
+    untouched, taken_over = added.earlier_fills()
+    notices = []
+    if untouched.any() or taken_over.any():
+        column = column.take(pa.array(np.arange(len(table)), mask=untouched))
+        notices.append(
+            f"This table was filled before: {counted(untouched.sum(), 'predicted cell')} taken as blank, and "
+            f"{taken_over.sum():,} that you changed or marked 'given' taken as labels."
+        )
+    if added.stem != name:
+        notices.append(f"The usual names are in use, so the added columns start with {added.stem + '_'!r}.")
+    decoded = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    return Labels(name, column, _label_cells(decoded, rules).filled, added, tuple(notices))
+
+
+def read_features(table: Table, target: str, rules: ColumnRules) -> tuple[pa.Table, ColumnRules]:
+    """The columns to learn from, and `rules` with their names spelt as in the table."""
+    dropped = all_added_names(table, target) | {target}
+    X = table.cells.select([name for name in table.names if name not in dropped])
+    if not X.num_columns:
+        raise InputError(f"The table has no column beside {target!r}. Add columns that describe the rows.")
+    named: dict[str, Any] = {}
+    for option in ("ignore", "keep", "categorical"):
+        names = [name for wanted in getattr(rules, option) for name in _columns(table, wanted, option)]
+        if option != "ignore" and (barred := dropped.intersection(names)):
+            remedy = "For labels that are classes, use --task classify." * (option == "categorical")
+            raise InputError(f"--{option}: {min(barred)!r} holds labels, so it is never a feature. {remedy}")
+        named[option] = [name for name in names if name not in dropped]
+    return X, replace(rules, **named)
+
+
+def column_rules(
+    table: Table,
+    ignore: Sequence[str] | None,
+    keep: Sequence[str] | None,
+    categorical: Sequence[str] | None,
+    missing: Sequence[str] | None,
+    decimal: Any,
+    day_first: bool | None,
+) -> ColumnRules:
+    """Where a column's own values leave the decimal mark open, the rest of the file settles it."""
+    return ColumnRules(
+        ignore or (),
+        keep or (),
+        categorical or (),
+        missing or (),
+        decimal or table.dialect.decimal,
+        day_first,
+    )
+
+
+def read_units(table: Table, name: str, rules: ColumnRules) -> Ints:
+    """A number per unit. A row without one is a unit of its own."""
+    cells = read_cells(plain_array(table.cells[name], name), rules.missing)
+    spelt_alike = pc.utf8_lower(cells.values).dictionary_encode().indices.to_numpy()
+    return np.where(cells.filled, cells.spread(spelt_alike, -1), len(table) + np.arange(len(table)))
+
+
+def _columns(table: Table, wanted: str, option: str) -> list[str]:
+    """One column, or several with commas between them."""
+    parts = [wanted] if table.find(wanted) else wanted.split(",")
+    return [table.require(part, f"--{option}") for part in parts]

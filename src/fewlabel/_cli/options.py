@@ -1,0 +1,88 @@
+"""Arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+
+class Task(StrEnum):
+    classify = "classify"
+    regress = "regress"
+
+
+def _delimiter(given: str | None) -> str | None:
+    given = "\t" if given in ("tab", r"\t") else given
+    if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n'):
+        raise BadParameter("give one character, such as ';', or the word tab.")
+    return given
+
+
+def _decimal(given: str | None) -> str | None:
+    if given not in (None, ".", ","):
+        raise BadParameter("give '.' or ','.")
+    return given
+
+
+def _probability(given: float | None) -> float | None:
+    if given is not None and not 0 <= given <= 1:
+        raise BadParameter("give a number from 0 to 1, such as 0.8.")
+    return given
+
+
+TablePath = Annotated[
+    Path, Argument(metavar="TABLE", help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file.", readable=False)
+]
+Target = Annotated[
+    str, Option("--target", "-t", metavar="COL", help="The column of labels. A blank cell has no label yet.")
+]
+Output = Annotated[
+    Path | None,
+    Option(
+        "--output", "-o", metavar="FILE", help="Where to write. The suffix gives the format.", readable=False
+    ),
+]
+TaskChoice = Annotated[
+    Task | None, Option("--task", help="Whether labels are classes or a quantity. Guessed if not given.")
+]
+MinConfidence = Annotated[
+    float | None,
+    Option(metavar="P", callback=_probability, help="Leave a cell blank if its class is less likely than P."),
+]
+Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+Force = Annotated[bool, Option("--force", help="Replace outputs that exist.")]
+Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no progress, notes or text summary.")]
+
+Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or number.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="For text not in UTF-8, such as cp1252.")]
+Delimiter = Annotated[
+    str | None, Option(metavar="CHAR", callback=_delimiter, help="What separates the cells.")
+]
+HeaderRow = Annotated[int | None, Option(metavar="N", min=1, help="The row of column names.")]
+
+Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Do not learn from this column. Repeatable.")]
+Keep = Annotated[
+    list[str] | None, Option(metavar="COL", help="Use a column that would be left out. Repeatable.")
+]
+Categorical = Annotated[
+    list[str] | None, Option(metavar="COL", help="Read this column as categories. Repeatable.")
+]
+Missing = Annotated[
+    list[str] | None, Option(metavar="MARK", help="Read this as a blank, such as -999. Repeatable.")
+]
+Decimal = Annotated[
+    str | None,
+    Option(
+        metavar="MARK", callback=_decimal, help="'.' or ',', for numbers such as 1.234 that could be either."
+    ),
+]
+DayFirst = Annotated[
+    bool | None,
+    Option(
+        "--day-first/--month-first",
+        help="For dates such as 01/02/2024 that could be either.",
+        show_default=False,
+    ),
+]

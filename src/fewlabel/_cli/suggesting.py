@@ -1,0 +1,98 @@
+"""Marking the rows to label next."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+import pyarrow as pa
+
+import fewlabel
+from fewlabel._arrays import Bools
+from fewlabel._cli.added_columns import LABELED, TO_LABEL
+from fewlabel._cli.inputs import Labels, read_features, read_labels
+from fewlabel._cli.predictions import with_cells
+from fewlabel._cli.summary import listed
+from fewlabel._errors import InputError
+from fewlabel._features.cells import counted
+from fewlabel._features.rules import ColumnRules
+from fewlabel._features.target import Task, read_target
+from fewlabel._files.table import Table
+
+
+@dataclass(frozen=True)
+class SuggestSummary:
+    output: str | None
+    target: str
+    mark_column: str
+    rows: int
+    labeled: int
+    suggested: tuple[int, ...]  # rows of the output, as a spreadsheet numbers them
+    notices: tuple[str, ...]
+
+    def lines(self) -> Iterator[str]:
+        yield f"Marked {counted(len(self.suggested), 'row')} to label. Wrote {self.output}"
+        yield f"  Rows  {listed([str(row) for row in self.suggested], 30)}"
+        yield ""
+        yield f"Type into {self.target!r} where {self.mark_column!r} says {TO_LABEL}, then run:"
+        yield f"  {shlex.join(['fewlabel', 'fill', str(self.output), '--target', self.target])}"
+
+
+def mark_rows(
+    table: Table, target_name: str, rules: ColumnRules, count: int, *, task: Task | None, seed: int
+) -> tuple[Table, SuggestSummary]:
+    name = table.find(target_name) or target_name.strip()
+    notices = list(table.notices)
+    if name not in table.names:
+        notices.append(_new_column_notice(name, table))
+    X, rules = read_features(table, name, rules)
+    labels = read_labels(table, name, rules)
+    labels.added.check_room_for_marks()
+    notices += labels.notices
+    blanks = int((~labels.given).sum())
+    if not blanks:
+        raise InputError(f"Every row of {name!r} has a label, so there is none to suggest.")
+    if blanks < count:
+        notices.append(f"Only {blanks:,} of the rows lack a label, so all of those are marked.")
+
+    y = None
+    if labels.given.any():
+        try:
+            target = read_target(labels.column, name, task, rules, table.rows)
+            y, task = target.values, target.task
+            notices += target.notices
+        except InputError as error:
+            # Labels too few to learn from are the very reason to ask for more.
+            y, task = np.where(labels.given, "labeled", np.array(None)), "classify"
+            notices.append(f"The choice avoids the labeled rows, but cannot use their values yet. {error}")
+    chosen = np.zeros(len(table), dtype=bool)
+    chosen[fewlabel.suggest(X, y, min(count, blanks), task=task, preprocess=rules, random_state=seed)] = True
+
+    return _with_marks(table, labels, chosen), SuggestSummary(
+        output=None,
+        target=name,
+        mark_column=labels.added.name("suggested"),
+        rows=len(table),
+        labeled=len(table) - blanks,
+        suggested=tuple((np.flatnonzero(chosen) + 2).tolist()),
+        notices=tuple(notices),
+    )
+
+
+def _new_column_notice(name: str, table: Table) -> str:
+    if not name:
+        raise InputError("--target needs the name of a column.")
+    close = get_close_matches(name, table.names, n=1, cutoff=0.75)
+    hint = f" If you meant {close[0]!r}, run this again with that name." if close else ""
+    return f"There was no column {name!r}, so it was added, empty.{hint}"
+
+
+def _with_marks(table: Table, labels: Labels, chosen: Bools) -> Table:
+    # Typing the very value that `fill` had put in a cell would not show as an edit, so empty the cell.
+    for name in (labels.name, *labels.added.present(("source",))):
+        kind = table.cells[name].type if name in table.names else pa.string()
+        table = with_cells(table, name, chosen, pa.nulls(len(table), kind))
+    done = labels.added.marked() & labels.given
+    marks = pa.array([TO_LABEL, LABELED]).take(pa.array(done.astype(int), mask=~(chosen | done)))
+    return table.with_column(labels.added.name("suggested"), marks)
