@@ -5,21 +5,34 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fewlabel._errors import InputError as InputError
+    from fewlabel._estimators.classifier import SpectralClassifier as SpectralClassifier
+    from fewlabel._estimators.encoder import KernelEncoder as KernelEncoder
+    from fewlabel._estimators.regressor import SpectralRegressor as SpectralRegressor
+    from fewlabel._estimators.splitter import LabeledKFold as LabeledKFold
+    from fewlabel._estimators.suggest import suggest as suggest
+    from fewlabel._features.rules import ColumnRules as ColumnRules
+    from fewlabel._files.models import load as load
+    from fewlabel._files.models import save as save
 
 # Names load on first use, so that `fewlabel --help` need not import scikit-learn.
 _HOMES = {
     "ColumnRules": "_features.rules",
     "InputError": "_errors",
+    "KernelEncoder": "_estimators.encoder",
     "LabeledKFold": "_estimators.splitter",
     "SpectralClassifier": "_estimators.classifier",
     "SpectralRegressor": "_estimators.regressor",
     "load": "_files.models",
     "save": "_files.models",
+    "suggest": "_estimators.suggest",
 }
-__all__ = sorted(_HOMES)
+_MODULES = ("augment", "filters", "priors", "risks")
+__all__ = sorted([*_HOMES, *_MODULES])
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"fewlabel.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fewlabel' has no attribute {name!r}")
     return getattr(import_module(f"fewlabel.{_HOMES[name]}"), name)

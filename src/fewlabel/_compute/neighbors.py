@@ -17,7 +17,7 @@ def nearest(rows: Floats, nodes: Floats, k: int, machine: Machine) -> Ints:
     n_groups = -(-len(nodes) // _GROUP)
     origin = nodes.mean(axis=0, dtype=np.float64)
     centred = nodes - origin
-    unit = np.abs(centred).max() or 1.0
+    unit = np.abs(centred).max(initial=0) or 1.0
     centred /= unit
     # A row's own norm does not change its ranking, so the score is ‖z‖² - 2x·z. Padding never wins.
     folded = np.zeros((nodes.shape[1] + 1, n_groups * _GROUP), np.float32)

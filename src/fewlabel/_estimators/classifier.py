@@ -27,7 +27,8 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
 
     Parameters
     ----------
-    prior : "auto", one of `fewlabel.priors`, or a list of those.
+    prior : "auto", one of `fewlabel.priors`, or a list of those. With "precomputed", `X` is a
+        sparse matrix of links, or a dense kernel, from its rows to the training rows.
     filter : "auto", or one of `fewlabel.filters`.
     preprocess : "auto" types each column, a `ColumnRules` overrules its guesses, and None takes a
         numeric array as it is.
@@ -50,26 +51,30 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
     classes_: NDArray[Any]
     _predictor: ClassPredictor
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, links: Any = None) -> NDArray[Any]:
         """The likeliest class of each row."""
-        return self._decode(self._predict_encoded(self._rows(X)))
+        return self._decode(self._predict_encoded(self._rows(X, links)))
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, *, links: Any = None) -> Floats:
         """Calibrated probabilities, with a column for each of `classes_`."""
-        return self._probabilities(self._rows(X))
+        return self._probabilities(self._rows(X, links))
 
-    def predict_set(self, X: Any, coverage: float = 0.9) -> Bools:
+    def predict_set(self, X: Any, coverage: float = 0.9, *, links: Any = None) -> Bools:
         """Rows × classes: a set that holds the true class for about that share of the rows."""
-        probabilities = self.predict_proba(X)
+        probabilities = self.predict_proba(X, links=links)
         return self._predictor.sets(probabilities, coverage)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, links: Any = None) -> float:
         """The accuracy on the rows that have a label."""
-        labels, predicted, weights = self._labeled_part(X, y, sample_weight)
+        labels, predicted, weights = self._labeled_part(X, y, sample_weight, links)
         return float(np.average(labels.astype(object) == predicted.astype(object), weights=weights))
 
     def _probabilities(self, rows: Rows) -> Floats:
         return in_batches(self._predictor.probabilities, rows, len(self.classes_), verbose=self.verbose)
+
+    def _uncertainty(self, rows: Rows) -> Floats:
+        second, first = np.sort(self._probabilities(rows), axis=1)[:, -2:].T
+        return 1 - (first - second)
 
     def _predict_encoded(self, rows: Rows) -> Ints:
         def likeliest(batch: Rows) -> Floats:
@@ -98,7 +103,7 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         return (encoded[:, None] == np.arange(len(self.classes_))).astype(float), 0.0
 
     def _conclude(self, training: Training, table: Rows, encoded: NDArray[Any]) -> Outcome[Any]:
-        outcome = training.for_classes(self.classes_.tolist(), Reach.fit(table.matrix))
+        outcome = training.for_classes(self.classes_.tolist(), Reach.fit(table, training.pool))
         self._predictor = outcome.predictor
         return outcome
 

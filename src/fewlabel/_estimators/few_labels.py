@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._errors import InputError
-from fewlabel._estimators.base import TableEstimator, seed_from
+from fewlabel._estimators.base import seed_from
+from fewlabel._estimators.linked import LinkedEstimator
 from fewlabel._estimators.targets import as_units, as_weights, values_and_mask, warn_of_marker
 from fewlabel._learn.assessment import Assessment
 from fewlabel._learn.candidates import candidates_for
@@ -18,12 +19,16 @@ from fewlabel._learn.holdout import labels_of
 from fewlabel._learn.training import Outcome, Training
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Rows
+from fewlabel._stored import STORED_CLASSES
+from fewlabel.priors import Prior
 
 
-class FewLabelEstimator(TableEstimator, ABC):
+class FewLabelEstimator(LinkedEstimator, ABC):
     assessment_: Assessment
     label_doubt_: Floats
     held_out_: NDArray[Any]
+    _held_out_scores: Floats  # per labeled row with weight, in the table's order
+    _priors: dict[str, Prior]  # those with weight that the user could have written
     _filled: NDArray[Any]  # per training row, its label or prediction, as a class's index or a quantity
     _unfilled: tuple[Ints, Rows] | None
 
@@ -48,7 +53,7 @@ class FewLabelEstimator(TableEstimator, ABC):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, units: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, units: Any = None, links: Any = None) -> Self:
         """Learn from all rows of `X`, and from the labels that `y` has.
 
         Parameters
@@ -57,12 +62,13 @@ class FewLabelEstimator(TableEstimator, ABC):
         y : one entry per row; None, NaN, pd.NA, null or a blank string where there is no label.
         sample_weight : how much each labeled row counts. Only their ratios matter.
         units : one entry per row. Rows that share one, such as a patient's visits, are held out together.
+        links : a sparse rows × rows matrix of links, to blend with the columns.
         """
-        machine, seed = self._machine(), seed_from(self.random_state)
+        seed = seed_from(self.random_state)
         values, known = values_and_mask(y, self.unlabeled)
         if self.unlabeled is None:
             warn_of_marker(values, known)
-        table = Rows(self._fit_columns(X, known, seed), machine)
+        table, layout = self._fit_rows(X, known, seed, links)
         weights = as_weights(sample_weight, known)
         if (n_labels := np.count_nonzero(weights)) < 2:
             found = "no label" if n_labels == 0 else "a label for only 1 sample"
@@ -70,7 +76,7 @@ class FewLabelEstimator(TableEstimator, ABC):
         encoded = self._encode(values, known, weights > 0)
 
         with single_threaded_blas():
-            pool = Pool(table, np.flatnonzero(weights), self._featurizer.layout, seed)
+            pool = Pool(table, np.flatnonzero(weights), layout, seed)
             labeled = pool.positions[: pool.n_labeled]
             targets, zero = self._targets(encoded[labeled])
             units = None if units is None else as_units(units, len(table), labeled)
@@ -82,6 +88,12 @@ class FewLabelEstimator(TableEstimator, ABC):
         self.label_doubt_ = np.full(len(table), np.nan)
         self.label_doubt_[labeled] = outcome.doubt
         self.held_out_ = self._per_row(outcome.held_out, labeled, len(table))
+        self._held_out_scores = outcome.held_out[np.argsort(labeled)].astype(np.float32)
+        self._priors = {
+            candidate.name: candidate.prior
+            for candidate in candidates
+            if self.assessment_.weights[candidate.name] and type(candidate.prior) in STORED_CLASSES.values()
+        }
         self._filled, self._unfilled = encoded, (np.flatnonzero(~known), table)
         return self
 
@@ -104,23 +116,22 @@ class FewLabelEstimator(TableEstimator, ABC):
     def _fill(self) -> None:
         if self._unfilled is not None:
             blanks, table = self._unfilled
-            self._filled[blanks] = self._predict_encoded(Rows(table.matrix[blanks], table.machine))
+            self._filled[blanks] = self._predict_encoded(table.subset(blanks))
             self._unfilled = None
 
-    def _rows(self, X: Any) -> Rows:
-        return Rows(self._matrix(X), self._machine())
-
-    def _labeled_part(self, X: Any, y: Any, sample_weight: Any) -> tuple[NDArray[Any], NDArray[Any], Floats]:
+    def _labeled_part(
+        self, X: Any, y: Any, sample_weight: Any, links: Any
+    ) -> tuple[NDArray[Any], NDArray[Any], Floats]:
         """The labels, the predictions and the weights of the labeled rows."""
         values, known = values_and_mask(y, self.unlabeled)
-        rows = self._rows(X)
+        rows = self._rows(X, links)
         if len(known) != len(rows):
             raise InputError(
                 f"X has {len(rows)} rows but y has {len(known)}. Give one entry of y for each row."
             )
         if not known.any():
             raise InputError("y has no label to score. To cross-validate, use cv=fewlabel.LabeledKFold().")
-        predicted = self._decode(self._predict_encoded(Rows(rows.matrix[known], rows.machine)))
+        predicted = self._decode(self._predict_encoded(rows.subset(np.flatnonzero(known))))
         return values[known], predicted, as_weights(sample_weight, known)[known]
 
     @abstractmethod

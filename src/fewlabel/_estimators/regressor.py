@@ -27,24 +27,27 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
 
     _predictor: QuantityPredictor
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any, *, links: Any = None) -> Floats:
         """The expected value for each row."""
-        return self._predict_encoded(self._rows(X))
+        return self._predict_encoded(self._rows(X, links))
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+    def predict_interval(self, X: Any, coverage: float = 0.9, *, links: Any = None) -> Floats:
         """Rows × (low, high): holds the true value for about that share of the rows.
 
         The bounds are infinite with fewer than coverage / (1 - coverage) labels.
         """
-        rows = self._rows(X)
+        rows = self._rows(X, links)
         return in_batches(
             partial(self._predictor.intervals, coverage=coverage), rows, 2, verbose=self.verbose
         )
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, links: Any = None) -> float:
         """R² on the rows that have a label."""
-        labels, predicted, weights = self._labeled_part(X, y, sample_weight)
+        labels, predicted, weights = self._labeled_part(X, y, sample_weight, links)
         return float(r2_score(labels.astype(float), predicted, sample_weight=weights))
+
+    def _uncertainty(self, rows: Rows) -> Floats:
+        return np.ptp(in_batches(partial(self._predictor.intervals, coverage=0.5), rows, 2), axis=1)
 
     def _predict_encoded(self, rows: Rows) -> Floats:
         return in_batches(self._predictor.values, rows, 1, verbose=self.verbose)[:, 0]

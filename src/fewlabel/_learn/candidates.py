@@ -4,16 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from scipy.sparse import issparse
+
 from fewlabel._errors import InputError
 from fewlabel._learn.power import PowerScale
-from fewlabel._spectral.kernels import Kernel, SumKernel
+from fewlabel._spectral.kernels import LANDMARKS, Kernel, SumKernel
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel.filters import Filter, Identity
 from fewlabel.priors import Clusters, Laplace, Linear, Matern, Neighbors, Prior, Relevance, Trees
 from fewlabel.priors._base import InSpace
 from fewlabel.priors._distance import radial
+from fewlabel.priors._links import SPREAD, GivenKernel, GivenLinks, Spreading
 
 _PLAIN = (Identity(),)
+_MOST_LABELS_TIMES_LINKS = 10**8
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,11 @@ def candidates_for(prior: Any, filter: Any, pool: Pool, labels: Labels, zero: fl
             found.append(Candidate(type(item).__name__.lower(), item, filters=None))
         elif isinstance(item, str) and item == "auto":
             found += _automatic(labels, zero)
-        else:
+        elif not (isinstance(item, str) and item == prior == "precomputed"):
             raise InputError(
                 f"prior must be 'auto', one of fewlabel.priors or a list of those, got {item!r}."
             )
+    found += _on_links(pool, labels, filter)
     if not found:
         raise InputError("prior is an empty list. Give at least one prior, or 'auto'.")
     if isinstance(filter, Filter):
@@ -78,6 +83,19 @@ def _automatic(labels: Labels, zero: float) -> list[Candidate]:
         for candidate in (curves, shared[0], shared[-1])
     ]
     return [*unskewed, *shared]
+
+
+def _on_links(pool: Pool, labels: Labels, filter: Filter | str) -> list[Candidate]:
+    if pool.links is None:
+        return []
+    if not issparse(pool.links):
+        return [Candidate("precomputed", GivenKernel(), filters=None)]
+    spreading = Candidate("spreading over links", Spreading(filter if isinstance(filter, Filter) else SPREAD))
+    # The kernel needs one pass over the links for each label, and spreading one for each class.
+    if len(labels) > LANDMARKS or len(labels) * pool.links.size > _MOST_LABELS_TIMES_LINKS:
+        return [spreading]
+    kernel = Candidate("links", GivenLinks(), filters=None)
+    return [kernel] if isinstance(filter, Filter) else [kernel, spreading]
 
 
 def _named_apart(candidates: list[Candidate]) -> list[Candidate]:

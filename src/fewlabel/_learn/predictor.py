@@ -44,7 +44,7 @@ class ClassPredictor:
     misses: Misses  # 1 - the held-out probability of the true class
 
     def probabilities(self, rows: Rows) -> Floats:
-        familiarity = self.reach.familiarity(rows.matrix)[:, None]
+        familiarity = self.reach.familiarity(rows)[:, None]
         return familiarity * self.calibration(self.scores(rows)) + (1 - familiarity) * self.shares
 
     def sets(self, probabilities: Floats, coverage: float) -> Bools:

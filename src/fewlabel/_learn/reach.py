@@ -1,23 +1,34 @@
 """How far a row lies from everything that the model has seen."""
 
 import numpy as np
+from scipy.sparse import issparse
+from scipy.sparse.csgraph import connected_components
 
-from fewlabel._arrays import Floats
+from fewlabel._arrays import Bools, Floats
+from fewlabel._spectral.pool import Pool
+from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 
 
 @fitted
 class Reach:
-    """The box around the training rows."""
+    """The box around the training rows or, for a bare graph, the nodes that some label can reach."""
 
     low: Floats
     high: Floats
+    reached: Bools | None
 
     @classmethod
-    def fit(cls, matrix: Floats) -> "Reach":
-        return cls(matrix.min(axis=0), matrix.max(axis=0))
+    def fit(cls, table: Rows, pool: Pool) -> "Reach":
+        reached = None if table.matrix.shape[1] else reached_nodes(pool)
+        return cls(table.matrix.min(axis=0), table.matrix.max(axis=0), reached)
 
-    def familiarity(self, matrix: Floats) -> Floats:
+    def familiarity(self, rows: Rows) -> Floats:
+        if self.reached is not None and rows.links is not None:
+            return (rows.links @ self.reached.astype(float) > 0).astype(float)
+        return self._inside(rows.matrix)
+
+    def _inside(self, matrix: Floats) -> Floats:
         """1 inside the box, and falling to 0 a few box widths outside it.
 
         The logarithm and the root keep one odd value among many columns from voiding a row.
@@ -31,3 +42,11 @@ class Reach:
             oddness = np.square(np.log1p(beyond)).sum(axis=1) / np.sqrt(len(widths))
             familiarity[strays] = np.exp(-np.square(oddness / 2))
         return familiarity
+
+
+def reached_nodes(pool: Pool) -> Bools | None:
+    """Per row of the table, whether its piece of the graph holds a label. None without a graph."""
+    if not issparse(pool.links):
+        return None
+    pieces = pool.shared("pieces", lambda: connected_components(pool.links, directed=False)[1])
+    return np.isin(pieces, pieces[pool.positions[: pool.n_labeled]])

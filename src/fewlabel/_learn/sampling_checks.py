@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 
 from fewlabel._arrays import Floats
 from fewlabel._compute.kmeans import kmeans
+from fewlabel._learn.reach import reached_nodes
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel.priors._spaces import clipped, compact, raw
 
@@ -14,7 +15,7 @@ _WEAK_BELOW = 20
 
 
 def sampling_warnings(pool: Pool, labels: Labels) -> list[str]:
-    found = [_too_few(labels)]
+    found = [_too_few(labels), _out_of_reach(pool)]
     if len(pool) - pool.n_labeled >= _FEWEST_UNLABELED and len(pool.layout.source):
         found += [_unlike_the_rest(pool), _cluster_without_label(pool)]
     return [warning for warning in found if warning]
@@ -29,6 +30,20 @@ def _too_few(labels: Labels) -> str | None:
         subject = "One class has" if alone == 1 else f"{alone} classes have"
         return f"{subject} a single label, which cannot be held out, so the error estimate is weak there."
     return None
+
+
+def _out_of_reach(pool: Pool) -> str | None:
+    reached = reached_nodes(pool)
+    if reached is None or pool.links is None or reached.all():
+        return None
+    isolated = np.count_nonzero(pool.links.sum(axis=1)[~reached] == 0)
+    outcome = (
+        "Only their columns speak for them" if len(pool.layout.source) else "They get the baseline guess"
+    )
+    return (
+        f"No chain of links leads from a label to {np.count_nonzero(~reached):,} of the nodes "
+        f"({isolated:,} have no link at all). {outcome}."
+    )
 
 
 def _unlike_the_rest(pool: Pool) -> str | None:

@@ -45,7 +45,8 @@ class Training:
         plain = [trial for trial in trials if not trial.candidate.prior._uses_unlabeled()]
         labeled = pool.rows.matrix[labels.rows]
         warnings = sampling_warnings(pool, labels)
-        warnings += giveaway_warnings(labeled, pool.layout, labels.targets, labels.classify)
+        if pool.layout.names:
+            warnings += giveaway_warnings(labeled, pool.layout, labels.targets, labels.classify)
         labels_only = Blend.fit(plain, labels.targets, jury) if plain else None
         return cls(pool, labels, Blend.fit(trials, labels.targets, jury), labels_only, tuple(warnings))
 

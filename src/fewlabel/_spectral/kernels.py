@@ -33,16 +33,15 @@ class Kernel(ABC):
     def expand(self, centres: Ints, coefficients: Floats) -> Function:
         """x ↦ k(x, centres) @ coefficients, for any row x."""
 
-    def features(self, landmarks: int | None = None, rank: int | None = None) -> Features:
+    def features(self) -> Features:
         """Nyström features on the pool's first rows: exact when those are all its rows."""
-        pool = self.pool
+        pool, landmarks = self.pool, self.pool.resolution.landmarks
         if landmarks is None:
             landmarks = LANDMARKS if len(pool) <= LANDMARKS else min(pool.n_labeled + 400, LANDMARKS)
         centres = np.arange(min(landmarks, len(pool)))
-        pool.machine.worker.require(
-            3 * 8 * len(pool) * len(centres), f"A basis on {len(centres):,} landmarks"
-        )
-        whiten = whitener(self.gram(centres, centres), rank)
+        cells = len(pool) * min(len(centres), pool.resolution.rank or len(centres)) + len(centres) ** 2
+        pool.machine.worker.require(3 * 8 * cells, f"A basis on {len(centres):,} landmarks")
+        whiten = whitener(self.gram(centres, centres), pool.resolution.rank)
         values = self.expand(centres, whiten)(pool.rows)
         return Features(values, lambda weights: self.expand(centres, whiten @ weights))
 
@@ -92,10 +91,8 @@ class FeatureKernel(Kernel):
     def expand(self, centres: Ints, coefficients: Floats) -> Function:
         return self.known.combine(self.known.values[centres].T @ coefficients)
 
-    def features(self, landmarks: int | None = None, rank: int | None = None) -> Features:
-        return (
-            self.known if self.known.values.shape[1] <= 2 * LANDMARKS else super().features(landmarks, rank)
-        )
+    def features(self) -> Features:
+        return self.known if self.known.values.shape[1] <= 2 * LANDMARKS else super().features()
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +132,7 @@ class SumKernel(Kernel):
         terms = [member.expand(centres, weight * coefficients) for member, weight in weighted if weight]
         return Sum.of(terms, np.zeros(coefficients.shape[1]))
 
-    def features(self, landmarks: int | None = None, rank: int | None = None) -> Features:
+    def features(self) -> Features:
         # Each member keeps the basis that suits it, so a graph is never forced through landmarks.
-        parts = [member.features(landmarks, rank) for member in self.members]
+        parts = [member.features() for member in self.members]
         return Features.joined([part.scaled(np.sqrt(w)) for part, w in zip(parts, self.weights, strict=True)])

@@ -13,17 +13,30 @@ from fewlabel._spectral.rows import Memo, Rows
 SAMPLE_ROWS = 10_000
 
 
+@dataclass(frozen=True)
+class Resolution:
+    """How finely a kernel's eigenfunctions are wanted."""
+
+    components: int = 16
+    landmarks: int | None = None  # None: all of a small pool, else the labeled rows and a few hundred more
+    rank: int | None = None  # the landmarks' directions to keep; None for all
+
+
 class Pool:
     """Every labeled row, then a bounded sample of the others. Both parts are in seeded random order."""
 
-    def __init__(self, table: Rows, labeled: Ints, layout: Layout, seed: int) -> None:
+    def __init__(
+        self, table: Rows, labeled: Ints, layout: Layout, seed: int, resolution: Resolution | None = None
+    ) -> None:
+        self.resolution = resolution or Resolution()
         self.layout, self.seed, self.machine, self.links = layout, seed, table.machine, table.links
         rng = self.rng("pool")
         others = np.delete(np.arange(len(table)), labeled)
         # Each space holds a float64 copy of the pool, and a fit has about four of full width.
         bytes_per_row = 4 * 8 * max(table.matrix.shape[1], 1)
         self.machine.require(len(labeled) * bytes_per_row, f"Learning from {len(labeled):,} labeled rows")
-        room = min(SAMPLE_ROWS, self.machine.memory // bytes_per_row) - len(labeled)
+        wanted = max(SAMPLE_ROWS, self.resolution.landmarks or 0)
+        room = min(wanted, self.machine.memory // bytes_per_row) - len(labeled)
         extra = rng.choice(others, min(max(room, 0), len(others)), replace=False)
         #: Where each of the pool's rows stands in the table.
         self.positions: Ints = np.concatenate([rng.permutation(labeled), extra])

@@ -1,10 +1,13 @@
 """A batch of rows, and the spaces in which priors look at it."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeAlias, TypeVar
 
+import numpy as np
 from scipy.sparse import csr_array
+from sklearn.utils import _safe_indexing
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import Machine
@@ -16,9 +19,9 @@ Links: TypeAlias = csr_array | Floats
 
 
 class Step(Protocol):
-    """A fitted map from one matrix of rows to another, row by row."""
+    """A fitted map from the rows' points in one space to their points in the next, row by row."""
 
-    def __call__(self, matrix: Floats, machine: Machine) -> Floats: ...
+    def __call__(self, matrix: Floats, rows: "Rows") -> Floats: ...
 
 
 # The steps that lead from the feature matrix to a space. Spaces that start alike share that work.
@@ -29,22 +32,24 @@ class Memo:
     """Builds each value once, even when several threads ask at the same moment."""
 
     def __init__(self) -> None:
-        self._values: dict[Hashable, Any] = {}
-        self._locks: dict[Hashable, threading.Lock] = {}
+        self._values: dict[object, Any] = {}
+        self._locks: dict[object, threading.Lock] = {}
 
-    def __call__(self, key: Hashable, build: Callable[[], T]) -> T:
+    def __call__(self, key: object, build: Callable[[], T]) -> T:
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._values:
                 self._values[key] = build()
             return self._values[key]
 
 
+@dataclass(frozen=True, eq=False)
 class Rows:
-    """The feature matrix of some rows and, where the user gave them, their links to the training rows."""
-
-    def __init__(self, matrix: Floats, machine: Machine, links: Links | None = None) -> None:
-        self.matrix, self.machine, self.links = matrix, machine, links
-        self._memo = Memo()
+    matrix: Floats
+    machine: Machine
+    links: Links | None = None  # to the training rows, where the user gave them
+    table: Any = None  # the user's own X, for encoders that must see it
+    picked: Ints | None = None  # which of that table's rows these are; None for all
+    _memo: Memo = field(default_factory=Memo, init=False)
 
     def __len__(self) -> int:
         return len(self.matrix)
@@ -52,11 +57,20 @@ class Rows:
     def __getitem__(self, route: Route) -> Floats:
         if not route:
             return self.matrix
-        return self._memo(route, lambda: route[-1](self[route[:-1]], self.machine))
+        return self._memo(route, lambda: route[-1](self[route[:-1]], self))
+
+    def subset(self, kept: Ints | slice) -> "Rows":
+        positions = np.arange(*kept.indices(len(self))) if isinstance(kept, slice) else kept
+        picked = positions if self.picked is None else self.picked[positions]
+        links = None if self.links is None else self.links[kept]
+        return replace(self, matrix=self.matrix[kept], links=links, picked=picked)
 
     def part(self, kept: Ints | slice) -> "Rows":
         """Some of the rows, for one thread to work on."""
-        return Rows(self.matrix[kept], self.machine.worker, None if self.links is None else self.links[kept])
+        return replace(self.subset(kept), machine=self.machine.worker)
+
+    def as_given(self) -> Any:
+        return self.table if self.picked is None else _safe_indexing(self.table, self.picked)
 
     def remember(self, route: Route, points: Floats) -> None:
         """Where fitting a step has already given its result on these rows."""

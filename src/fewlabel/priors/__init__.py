@@ -2,9 +2,28 @@
 
 from fewlabel.priors._base import Prior
 from fewlabel.priors._clusters import Clusters
+from fewlabel.priors._combined import Convolution, Mixture
 from fewlabel.priors._distance import Gaussian, Laplace, Linear, Matern
+from fewlabel.priors._foreign import Custom, Encoded, Teacher
 from fewlabel.priors._neighbors import Neighbors
 from fewlabel.priors._relevance import Relevance
 from fewlabel.priors._trees import Trees
+from fewlabel.priors._views import Views
 
-__all__ = ["Clusters", "Gaussian", "Laplace", "Linear", "Matern", "Neighbors", "Prior", "Relevance", "Trees"]
+__all__ = [
+    "Clusters",
+    "Convolution",
+    "Custom",
+    "Encoded",
+    "Gaussian",
+    "Laplace",
+    "Linear",
+    "Matern",
+    "Mixture",
+    "Neighbors",
+    "Prior",
+    "Relevance",
+    "Teacher",
+    "Trees",
+    "Views",
+]

@@ -80,3 +80,14 @@ class InSpace(OnColumns):
 
     def _space(self, pool: Pool) -> Space:
         return SPACES[self.space](raw(pool, self.columns))
+
+
+def label_free(prior: object, user: str) -> KernelPrior:
+    if isinstance(prior, KernelPrior):
+        return prior
+    if isinstance(prior, Prior):
+        raise InputError(
+            f"{type(prior).__name__} learns from labels, so {user} cannot take it. "
+            "Give it to a predictor, in the list of priors."
+        )
+    raise InputError(f"{user} takes one of fewlabel.priors, such as priors.Gaussian(), got {prior!r}.")

@@ -7,7 +7,8 @@ from scipy.linalg.lapack import dpotrf, dpotri
 
 from fewlabel._arrays import Floats
 from fewlabel._compute.kmeans import kmeans
-from fewlabel._compute.machine import Machine, slices
+from fewlabel._compute.machine import slices
+from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 
 _EM_STEPS = 15
@@ -38,7 +39,7 @@ class Memberships:
             shares = _normalise(coefficients.astype(np.float32) @ products, sizes)
         return cls(tuple(sizes), scale, coefficients)
 
-    def __call__(self, matrix: Floats, machine: Machine) -> Floats:
+    def __call__(self, matrix: Floats, rows: Rows) -> Floats:
         shares = np.empty((len(matrix), sum(self.sizes)))
         for tile in slices(len(matrix), _TILE_ROWS):
             logs = self.coefficients @ _pair_products(matrix[tile] / self.scale)

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._compute.machine import Machine
 from fewlabel._compute.neighbors import nearest
 from fewlabel._errors import InputError
 from fewlabel._spectral.features import Features
 from fewlabel._spectral.graph import Graph
 from fewlabel._spectral.kernels import FeatureKernel, Kernel
 from fewlabel._spectral.pool import Pool
+from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted, setting
 from fewlabel.filters import Filter, InverseLaplacian
 from fewlabel.priors._base import InSpace, KernelPrior
@@ -73,8 +73,8 @@ class NeighborMean:
     count: int
     values: Floats
 
-    def __call__(self, matrix: Floats, machine: Machine) -> Floats:
-        return _walk(nearest(matrix, self.nodes, self.count, machine), len(self.nodes)) @ self.values
+    def __call__(self, matrix: Floats, rows: Rows) -> Floats:
+        return _walk(nearest(matrix, self.nodes, self.count, rows.machine), len(self.nodes)) @ self.values
 
 
 def _walk(found: Ints, n_nodes: int) -> csr_array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._compute.machine import Machine
+from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 
 _CLIP_DEVIATIONS = 4.0
@@ -14,7 +14,7 @@ _QUANTILES = 128
 class Select:
     columns: Ints
 
-    def __call__(self, matrix: Floats, machine: Machine) -> Floats:
+    def __call__(self, matrix: Floats, rows: Rows) -> Floats:
         return matrix[:, self.columns]
 
 
@@ -22,7 +22,7 @@ class Select:
 class SoftClip:
     """z / √(1 + (z/4)²), so that one extreme value cannot rule every distance."""
 
-    def __call__(self, matrix: Floats, machine: Machine) -> Floats:
+    def __call__(self, matrix: Floats, rows: Rows) -> Floats:
         return matrix / np.sqrt(1 + np.square(matrix / _CLIP_DEVIATIONS))
 
 
@@ -30,7 +30,7 @@ class SoftClip:
 class Rescale:
     factors: Floats
 
-    def __call__(self, matrix: Floats, machine: Machine) -> Floats:
+    def __call__(self, matrix: Floats, rows: Rows) -> Floats:
         return matrix * self.factors
 
 
@@ -39,7 +39,7 @@ class Project:
     origin: Floats
     directions: Floats
 
-    def __call__(self, matrix: Floats, machine: Machine) -> Floats:
+    def __call__(self, matrix: Floats, rows: Rows) -> Floats:
         return (matrix - self.origin) @ self.directions
 
 
@@ -60,7 +60,7 @@ class Ranks:
             ranks[index] = np.searchsorted(values, at, "left") + np.searchsorted(values, at, "right")
         return cls(columns, knots, (ranks / len(sample) - 1) * np.sqrt(3))
 
-    def __call__(self, matrix: Floats, machine: Machine) -> Floats:
+    def __call__(self, matrix: Floats, rows: Rows) -> Floats:
         ranked = matrix.T.copy()
         for column, knots, ranks in zip(self.columns, self.knots, self.ranks, strict=True):
             ranked[column] = np.interp(ranked[column], knots, ranks)
@@ -74,7 +74,7 @@ class Waves:
     columns: Ints
     amplitudes: Floats
 
-    def __call__(self, matrix: Floats, machine: Machine) -> Floats:
+    def __call__(self, matrix: Floats, rows: Rows) -> Floats:
         angles = (matrix[:, self.columns] / np.sqrt(3) + 1) * (np.pi / 2)
         waves = [size * np.cos(angles * order) for order, size in enumerate(self.amplitudes.tolist(), 2)]
         return np.hstack([matrix, *waves])

@@ -1,0 +1,121 @@
+"""The eigenfunctions of a prior's kernel, as a transformer."""
+
+import warnings
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from fewlabel._arrays import Floats
+from fewlabel._errors import InputError
+from fewlabel._estimators.base import seed_from
+from fewlabel._estimators.linked import LinkedEstimator
+from fewlabel._learn.predictor import in_batches
+from fewlabel._spectral.functions import Function
+from fewlabel._spectral.pool import Pool, Resolution
+from fewlabel._spectral.rows import Rows
+from fewlabel._stored import listed
+from fewlabel.priors import Gaussian, Mixture
+from fewlabel.priors._base import KernelPrior, label_free
+from fewlabel.priors._links import GivenKernel, GivenLinks
+
+_FEWEST_DIRECTIONS = 128
+
+
+@listed
+class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinkedEstimator):
+    """Maps rows to the top eigenfunctions of a prior's centred kernel. It needs no labels.
+
+    The outputs have mean 0 and variance 1, are uncorrelated, and come in order of eigenvalue.
+    Each one's sign makes its third moment positive.
+
+    Parameters
+    ----------
+    prior : any of `fewlabel.priors` that needs no labels, a list of those to mix evenly, "auto" for a
+        Gaussian, or "precomputed" for a sparse graph or dense kernel as `X`.
+    n_components : the number of outputs. Those beyond the kernel's rank are 0.
+    n_landmarks : the rows on which a dense kernel is expanded. With all rows, the result is exact.
+    preprocess, memory, n_jobs, random_state, verbose : as for `SpectralClassifier`.
+
+    Attributes
+    ----------
+    eigenvalues_ : descending, one for each output.
+    columns_, notices_ : how each column was read, and the guesses that this took.
+    """
+
+    eigenvalues_: Floats
+    _function: Function
+
+    def __init__(
+        self,
+        prior: Any = "auto",
+        n_components: int = 16,
+        n_landmarks: int = 1000,
+        preprocess: Any = "auto",
+        *,
+        memory: str | int = "2GB",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.prior = prior
+        self.n_components = n_components
+        self.n_landmarks = n_landmarks
+        self.preprocess = preprocess
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """`y` is ignored."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        return self._encode(self._fit(X))
+
+    def transform(self, X: Any) -> Floats:
+        """Rows × components."""
+        return self._encode(self._rows(X))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.eigenvalues_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "eigenvalues_")
+
+    def _encode(self, rows: Rows) -> Floats:
+        return in_batches(self._function, rows, len(self.eigenvalues_), verbose=self.verbose)
+
+    def _fit(self, X: Any) -> Rows:
+        for name in ("n_components", "n_landmarks"):
+            if not isinstance(value := getattr(self, name), Integral) or value < 1:
+                raise InputError(f"{name} must be a whole number, at least 1, got {value!r}.")
+        seed, count = seed_from(self.random_state), int(self.n_components)
+        table, layout = self._fit_rows(X, None, seed)
+        if len(table) < 2:
+            raise InputError("X has only 1 sample, but an encoder needs at least 2 rows.")
+        # The landmarks' weak directions hardly touch the top eigenfunctions, but cost most of the time.
+        rank = None if self.n_landmarks >= len(table) else max(4 * count, _FEWEST_DIRECTIONS)
+        pool = Pool(table, np.zeros(0, int), layout, seed, Resolution(count, self.n_landmarks, rank))
+        eigenvalues, functions = (
+            self._prior(table)._kernels(pool)[0].features().centred().eigenfunctions(count)
+        )
+        if len(eigenvalues) < count < len(table) / 4:
+            message = f"The kernel has only {len(eigenvalues)} eigenfunctions here, so later outputs are 0."
+            warnings.warn(message, stacklevel=3)
+        signs = np.where((functions.values**3).sum(axis=0) < 0, -1.0, 1.0)
+        self._function = functions.combine(signs[:, None] * np.eye(len(signs), count))
+        self.eigenvalues_ = np.pad(eigenvalues, (0, count - len(eigenvalues)))
+        return table
+
+    def _prior(self, table: Rows) -> KernelPrior:
+        if table.links is not None:
+            return GivenLinks() if issparse(table.links) else GivenKernel()
+        given = self.prior if isinstance(self.prior, list | tuple) else [self.prior]
+        priors = [label_free(Gaussian() if prior == "auto" else prior, "KernelEncoder") for prior in given]
+        return priors[0] if len(priors) == 1 else Mixture(priors)

@@ -1,0 +1,73 @@
+"""Which rows are worth labeling next?"""
+
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.machine import Machine, single_threaded_blas
+from fewlabel._errors import InputError
+from fewlabel._estimators.base import seed_from
+from fewlabel._estimators.classifier import SpectralClassifier
+from fewlabel._estimators.regressor import SpectralRegressor
+from fewlabel._estimators.targets import values_and_mask
+from fewlabel._features.featurizer import fit_featurizer
+from fewlabel._features.table import as_table
+from fewlabel._learn.batch_choice import choose_batch
+from fewlabel._spectral.pool import Pool, Resolution
+from fewlabel._spectral.rows import Rows
+
+_MOST_WHOLE_NUMBER_CLASSES = 20
+
+
+def suggest(
+    X: Any,
+    y: Any,
+    n: int,
+    *,
+    task: Literal["classify", "regress"] | None = None,
+    preprocess: Any = "auto",
+    random_state: Any = 0,
+) -> Ints:
+    """The positions of up to `n` unlabeled rows to label next, most useful first.
+
+    They are typical rows, unlike each other and unlike the labeled ones, from where the model is
+    least sure. `y` may be None, or have no label yet. Without `task`, numbers count as classes if
+    they are whole, few and repeat.
+    """
+    if not isinstance(n, Integral) or n < 1:
+        raise InputError(f"n must be a whole number, at least 1, got {n!r}.")
+    if task not in ("classify", "regress", None):
+        raise InputError(f"task must be 'classify', 'regress' or None, got {task!r}.")
+    seed, n_rows = seed_from(random_state), as_table(X).n_rows
+    values, known = values_and_mask(np.full(n_rows, np.nan) if y is None else y)
+    if len(known) != n_rows:
+        raise InputError(f"X has {n_rows} rows but y has {len(known)}. Give one entry of y for each row.")
+    if known.all():
+        raise InputError("Every row has a label already, so there is none to suggest.")
+    featurizer = fit_featurizer(X, preprocess, known, seed)
+    table = Rows(featurizer.transform(X), Machine.from_settings("2GB", None))
+    # However many labels there are, the pool must hold unlabeled rows to choose from.
+    enough = Resolution(landmarks=int(known.sum()) + max(5000, 2 * n))
+    pool = Pool(table, np.flatnonzero(known), featurizer.layout, seed, enough)
+    unlabeled = pool.positions[pool.n_labeled :]
+
+    doubt: Floats | None = None
+    if len(set(values[known].tolist())) > 1:
+        classify = _looks_like_classes(values[known]) if task is None else task == "classify"
+        model = (SpectralClassifier if classify else SpectralRegressor)(
+            preprocess=preprocess, random_state=seed
+        )
+        doubt = model.fit(X, y)._uncertainty(table.subset(unlabeled))
+    with single_threaded_blas():
+        return unlabeled[choose_batch(pool, doubt, min(n, len(unlabeled)))]
+
+
+def _looks_like_classes(labels: NDArray[Any]) -> bool:
+    distinct = set(labels.tolist())
+    if not all(isinstance(label, int | float | np.number) for label in distinct):
+        return True
+    whole = all(float(label).is_integer() for label in distinct)
+    return whole and len(distinct) <= min(_MOST_WHOLE_NUMBER_CLASSES, 0.8 * len(labels))
