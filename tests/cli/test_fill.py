@@ -24,9 +24,22 @@ def test_blanks_are_filled_and_the_rest_is_as_typed(run, trees):
         assert re.fullmatch("" if before["kind"] else r"0\.[5-9]\d\d|1\.000", added[2])
     first, verdict, *rest = result.out.splitlines()
     assert first == "Filled 42 blanks in 'kind'. Wrote trees.filled.csv"
-    assert re.fullmatch(r"Estimated error: .*% of .* \(90% interval .*commonest class: \d\d%\.", verdict)
+    assert re.fullmatch(
+        r"Estimated error: .*% of .* \(90% interval .*That beats .*class \(\d\d%\)\.", verdict
+    )
     assert "  Left out   id (identifier)" in rest
     assert "Note: Column 'id'" in result.err
+
+
+def test_the_verdict_admits_that_nothing_was_learned(run, trees):
+    verdict = run(f"{FILL} --ignore height,leaf").out.splitlines()[1]
+    assert re.search("That is (no|not clearly) better than always guessing", verdict)
+
+
+def test_too_few_labels_for_a_range(run, trees):
+    trees.save(rows=trees.priced().rows[13:])
+    assert "too few labels for a 90% range" in run("fill trees.csv --target price").err
+    assert set(trees.column("trees.filled.csv", "price_low")) == {""}
 
 
 def test_json_is_alone_on_stdout_and_quiet_prints_nothing(run, trees):

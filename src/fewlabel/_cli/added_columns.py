@@ -70,7 +70,9 @@ class AddedColumns:
         if self.present(("source",)):
             source = self._words("source")
             known = _equal(source, GIVEN) | _equal(source, PREDICTED)
-            return bool(known.any() and 2 * known.sum() >= (~_equal(source, "")).sum())
+            if (written := ~_equal(source, "")).any():
+                return bool(2 * known.sum() >= written.sum())
+            return bool(self.present(("predicted",)))  # --min-confidence left every row blank.
         if not self.present(("predicted",)) or self.target not in self.table.names:
             return False
         # Our predictions skip the given labels and equal the fills. Another model's do neither.

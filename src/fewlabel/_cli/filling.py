@@ -1,6 +1,7 @@
 """The main job, from a table in memory to the filled table, its model and its summary."""
 
 import math
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,7 +55,9 @@ def fill_table(
 
     estimator = SpectralClassifier if target.task == "classify" else SpectralRegressor
     model = estimator(preprocess=rules, random_state=seed, verbose=verbose)
-    model.fit(X, target.values, units=units)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* of y is -1")  # `target.notices` says it, with our own option.
+        model.fit(X, target.values, units=units)
     model.origin_ = Origin(name, target.style, table.is_text)
     predictions = predict_rows(model, X.filter(~labels.given), target.style, min_confidence)
     summary = _summarize(table, labels, target, model, predictions)
@@ -66,9 +69,9 @@ def _summarize(
 ) -> FillSummary:
     assessment = model.assessment_
     low, high = map(_known, assessment.interval)
-    warnings = list(assessment.warnings)
+    cautions = list(assessment.warnings)
     if chosen := (labels.added.marked() & labels.given).sum():
-        warnings.append(
+        cautions.append(
             f"`fewlabel suggest` chose {chosen:,} of the labeled rows. They are not a random sample but the "
             "harder cases, so the estimate is likely pessimistic."
         )
@@ -92,7 +95,7 @@ def _summarize(
         weights={name: float(weight) for name, weight in assessment.weights.items()},
         columns=tuple(model.columns_),
         doubtful=_doubtful_labels(table, labels, target, model),
-        warnings=tuple(warnings),
+        warnings=tuple(cautions),
         notices=(*table.notices, *labels.notices, *target.notices, *model.notices_, *predictions.notices),
     )
 

@@ -1,5 +1,6 @@
 """Filling a table with a model that was fitted on another."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -65,7 +66,10 @@ def predict_table(
         labels = replace(labels, given=labels.given | known.to_numpy(zero_copy_only=False))
 
     style = _style_in(table, origin.style) if origin else None
-    predictions = predict_rows(model, X.filter(~labels.given), style, min_confidence)
+    with warnings.catch_warnings():
+        # A model of an array calls its columns x0, x1 and so on, and they were just found by those names.
+        warnings.filterwarnings("ignore", "X has feature names")
+        predictions = predict_rows(model, X.filter(~labels.given), style, min_confidence)
     predicted = with_predictions(table, labels, predictions)
     if not (quantity or (origin and origin.typed_as_text)):
         predicted = replace(predicted, foreign=frozenset({name, labels.added.name("predicted")}))

@@ -45,7 +45,9 @@ def suggest(
     check_room(table, output)
     rules = column_rules(table, ignore, keep, categorical, missing, decimal, day_first)
 
-    marked, summary = mark_rows(table, target, rules, count, task=task.value if task else None, seed=seed)
+    marked, summary = mark_rows(
+        table, target, rules, count, task=task.value if task else None, seed=seed, verbose=not quiet
+    )
 
     notices = write_table(marked, output, verbose=not quiet)
     summary = replace(summary, output=str(output), notices=(*summary.notices, *notices))

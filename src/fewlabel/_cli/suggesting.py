@@ -8,13 +8,14 @@ from difflib import get_close_matches
 import numpy as np
 import pyarrow as pa
 
-import fewlabel
 from fewlabel._arrays import Bools
 from fewlabel._cli.added_columns import LABELED, TO_LABEL
 from fewlabel._cli.inputs import Labels, read_features, read_labels
 from fewlabel._cli.predictions import with_cells
 from fewlabel._cli.summary import listed
+from fewlabel._compute.progress import progress
 from fewlabel._errors import InputError
+from fewlabel._estimators.suggest import suggest
 from fewlabel._features.cells import counted
 from fewlabel._features.rules import ColumnRules
 from fewlabel._features.target import Task, read_target
@@ -40,7 +41,14 @@ class SuggestSummary:
 
 
 def mark_rows(
-    table: Table, target_name: str, rules: ColumnRules, count: int, *, task: Task | None, seed: int
+    table: Table,
+    target_name: str,
+    rules: ColumnRules,
+    count: int,
+    *,
+    task: Task | None,
+    seed: int,
+    verbose: bool,
 ) -> tuple[Table, SuggestSummary]:
     name = table.find(target_name) or target_name.strip()
     notices = list(table.notices)
@@ -67,7 +75,8 @@ def mark_rows(
             y, task = np.where(labels.given, "labeled", np.array(None)), "classify"
             notices.append(f"The choice avoids the labeled rows, but cannot use their values yet. {error}")
     chosen = np.zeros(len(table), dtype=bool)
-    chosen[fewlabel.suggest(X, y, min(count, blanks), task=task, preprocess=rules, random_state=seed)] = True
+    with progress("Choosing rows", 1, show=verbose):
+        chosen[suggest(X, y, count, task=task, preprocess=rules, random_state=seed)] = True
 
     return _with_marks(table, labels, chosen), SuggestSummary(
         output=None,

@@ -73,7 +73,12 @@ class FillSummary:
         if self.baseline_error is None:
             return f"{verdict}."
         guess = "the commonest class" if self.task == "classify" else "the mean"
-        return f"{verdict}. Always guessing {guess}: {self._amount(self.baseline_error)}."
+        baseline = f"always guessing {guess} ({self._amount(self.baseline_error)})"
+        if self.error >= self.baseline_error:
+            return f"{verdict}. That is no better than {baseline}."
+        if self.interval is None or self.interval[1] >= self.baseline_error:
+            return f"{verdict}. That is not clearly better than {baseline}."
+        return f"{verdict}. That beats {baseline}."
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         kind = f"{len(self.recall):,} classes" if self.task == "classify" else "a quantity"
