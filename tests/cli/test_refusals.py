@@ -46,6 +46,7 @@ def refused(run, trees, tmp_path, monkeypatch):
         (f"{FILL} -o ./trees.csv --force", "overwrite the input"),
         (f"{FILL} --model trees.csv --force", "overwrite the input"),
         (f"{FILL} --model trees.filled.csv", "Two outputs"),
+        ("suggest trees.csv --target kinds", "Did you mean 'kind'?"),
         ("suggest trees.csv --target town", "none to suggest"),
         ("suggest trees.csv --target kind -o trees.csv --force", "overwrite the input"),
         ("predict trees.csv trees.csv", "Cannot load trees.csv"),

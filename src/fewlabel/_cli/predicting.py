@@ -60,7 +60,8 @@ def predict_table(
     quantity = not hasattr(model, "classes_")
     check_min_confidence(min_confidence, name, quantity=quantity)
     X = _model_inputs(model, table, name)
-    labels = read_labels(table, name, model.preprocess if origin else ColumnRules())
+    rules = model.preprocess if isinstance(model.preprocess, ColumnRules) else ColumnRules()
+    labels = read_labels(table, name, rules)
     if origin and not quantity:  # A class such as "-" would otherwise pass for a blank.
         known = pc.is_in(as_text(labels.column), pa.array(model.classes_, pa.string()))
         labels = replace(labels, given=labels.given | known.to_numpy(zero_copy_only=False))

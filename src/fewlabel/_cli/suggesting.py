@@ -19,6 +19,8 @@ from fewlabel._estimators.suggest import suggest
 from fewlabel._features.cells import counted
 from fewlabel._features.rules import ColumnRules
 from fewlabel._features.target import Task, read_target
+from fewlabel._files.cells import as_text, is_blank
+from fewlabel._files.names import folded
 from fewlabel._files.table import Table
 
 
@@ -53,7 +55,8 @@ def mark_rows(
     name = table.find(target_name) or target_name.strip()
     notices = list(table.notices)
     if name not in table.names:
-        notices.append(_new_column_notice(name, table))
+        _check_new_column(name, table)
+        notices.append(f"There was no column {name!r}, so it was added, empty.")
     X, rules = read_features(table, name, rules)
     labels = read_labels(table, name, rules)
     labels.added.check_room_for_marks()
@@ -89,12 +92,17 @@ def mark_rows(
     )
 
 
-def _new_column_notice(name: str, table: Table) -> str:
+def _check_new_column(name: str, table: Table) -> None:
+    """A name close to that of a column with blanks is more likely a slip than a fresh start."""
     if not name:
         raise InputError("--target needs the name of a column.")
-    close = get_close_matches(name, table.names, n=1, cutoff=0.75)
-    hint = f" If you meant {close[0]!r}, run this again with that name." if close else ""
-    return f"There was no column {name!r}, so it was added, empty.{hint}"
+    by_folded = {folded(other): other for other in table.names}
+    for close in get_close_matches(folded(name), by_folded, cutoff=0.8):
+        if is_blank(as_text(table.cells[by_folded[close]])).any():
+            raise InputError(
+                f"--target: there is no column {name!r}. Did you mean {by_folded[close]!r}? "
+                "If not, add an empty column of that name."
+            )
 
 
 def _with_marks(table: Table, labels: Labels, chosen: Bools) -> Table:
