@@ -102,7 +102,18 @@ def test_header_and_delimiter(read, text, names):
 def test_the_expected_column_points_to_the_header(read):
     text = "Plot,Tree,Place,Answer\n" + HEADER + ROWS
     assert read(text, expected=("KIND",)).cells.to_pydict() == CELLS
+    assert read(HEADER + ROWS, expected=("oak",)).cells.to_pydict() == CELLS
     assert read(text, header_row=2).cells.to_pydict() == CELLS
+
+
+def test_the_expected_column_points_to_the_delimiter(read):
+    preamble = "".join(f"# setting {at}: on\n" for at in range(70))
+    assert read(preamble + separated(";"), expected=("kind",)).cells.to_pydict() == CELLS
+
+
+@pytest.mark.parametrize(("last", "rows"), [(",30.0,,", 12), (",31.0,,", 13), ("011,30.0,,", 13)])
+def test_a_sum_without_a_word(read, last, rows):
+    assert len(read(HEADER + ROWS * 3 + last)) == rows
 
 
 def test_rows_are_numbered_as_in_a_spreadsheet(read):

@@ -24,7 +24,7 @@ _OTHER_FORMATS = (b"PK\x03\x04", b"PAR1", b"\x1f\x8b")  # how a workbook, Parque
 
 def read_delimited(path: Path, format: Format, options: ReadOptions) -> Table:
     text, bom = _read_as_utf8(path, options.encoding)
-    dialect = sniff(_first_lines(text), "\t" if format == "tsv" else ",", options.delimiter)
+    dialect = sniff(_first_lines(text), "\t" if format == "tsv" else ",", options)
     if dialect.delimiter == "\t" and not dialect.padded:
         dialect = replace(dialect, quoting=is_well_quoted(pa.py_buffer(text), "\t"))
     sample = list(islice(read_records(text, dialect), SAMPLE_ROWS + (options.header_row or 0)))

@@ -6,17 +6,17 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from fewlabel._files.header import filled
-from fewlabel._files.table import Dialect, Mark
+from fewlabel._files.header import SAMPLE_ROWS, Row, filled, holds_expected
+from fewlabel._files.table import Dialect, Mark, ReadOptions
 
 DELIMITERS = ",;\t|"
 SAMPLE_BYTES = 65_536
 
 
-def sniff(sample: str, usual: str, stated: str | None) -> Dialect:
-    """`usual` is the delimiter that the file's suffix suggests, and `stated` one that the user gave."""
+def sniff(sample: str, usual: str, options: ReadOptions) -> Dialect:
+    """`usual` is the delimiter that the file's suffix suggests."""
     declared = re.match(r'"?sep=([,;\t|])"?[,;\t|]*[\r\n]', sample)
-    delimiter = stated or (declared[1] if declared else _delimiter(sample, usual))
+    delimiter = options.delimiter or (declared[1] if declared else _delimiter(sample, usual, options))
     line_end = re.search(r"\r\n?|\n", sample)
     return Dialect(
         delimiter=delimiter,
@@ -43,8 +43,16 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> Mark:
     return "." if votes["."] > votes[","] else ","
 
 
-def _delimiter(sample: str, usual: str) -> str:
-    widths = {delimiter: _widths(sample, delimiter) for delimiter in DELIMITERS}
+def _delimiter(sample: str, usual: str, options: ReadOptions) -> str:
+    rows = {mark: _rows(sample, mark) for mark in DELIMITERS}
+    naming = [
+        mark
+        for mark in DELIMITERS
+        if any(len(row) > 1 and holds_expected(row, options) for row in rows[mark][:SAMPLE_ROWS])
+    ]
+    if len(naming) == 1:
+        return naming[0]
+    widths = {mark: list(map(len, rows[mark])) for mark in DELIMITERS}
     common = [mark for mark, row in widths.items() if 2 * sum(width > 1 for width in row) > len(row)]
     regular = [mark for mark in common if len(set(widths[mark])) == 1]
     candidates = regular or common
@@ -61,10 +69,12 @@ def _delimiter(sample: str, usual: str) -> str:
     return candidates[0]
 
 
-def _widths(sample: str, delimiter: str, padded: bool = False) -> list[int]:
+def _rows(sample: str, delimiter: str, *, padded: bool = False) -> list[Row]:
     rows = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=padded)
-    return [len(row) for row in rows if filled(row)]
+    return [row for row in rows if filled(row)]
 
 
 def _is_padded(sample: str, delimiter: str) -> bool:
-    return len(set(_widths(sample, delimiter, padded=True))) < len(set(_widths(sample, delimiter)))
+    """Whether the rows become more even once spaces before a quote are skipped."""
+    skipping, keeping = (set(map(len, _rows(sample, delimiter, padded=padded))) for padded in (True, False))
+    return len(skipping) < len(keeping)

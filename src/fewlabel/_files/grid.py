@@ -1,6 +1,5 @@
 """From the grid of text below a header to the table in it: no blank rows, units, totals or footnotes."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,13 +10,9 @@ import pyarrow.compute as pc
 from fewlabel._arrays import Ints
 from fewlabel._errors import InputError
 from fewlabel._files.cells import Column, is_blank
-from fewlabel._files.header import Row, filled, is_figure
-from fewlabel._files.names import clean_names, folded
-
-_SUMS = re.compile(r"(grand |sub ?)?(totals?|totale?|totaal|sum|summe|suma|somme|gesamt|合计|合計|итого)\b.*")
-_MEANS = re.compile(r"(average|avg|mean)\b.*")
-_NO_VALUE = re.compile(r"n[/.]?a\.?|nan|null|none|missing|unknown|[-–—?.]+|#.*", re.IGNORECASE)
-_MAX_FOOTER_ROWS = 10
+from fewlabel._files.header import Row, filled
+from fewlabel._files.margins import find_margins, row_at
+from fewlabel._files.names import clean_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +45,8 @@ def find_body(top: Sequence[Row], columns: Sequence[Column]) -> Body:
     if len(repeats):
         notices.append(f"Row {first_row + repeats[0]} repeats the header. Such rows are left out.")
         kept = np.setdiff1d(kept, repeats, assume_unique=True)
-    for at, what in _margins(grid, kept).items():
-        notices.append(f"Row {first_row + at} ({_quoted(_row(grid, at))}) is {what}, and is left out.")
+    for at, what in find_margins(grid, kept).items():
+        notices.append(f"Row {first_row + at} ({_quoted(row_at(grid, at))}) is {what}, and is left out.")
         kept = kept[kept != at]
     if not len(kept):
         raise InputError(f"it has column names ({_quoted(header)}) but no rows below them.")
@@ -75,82 +70,6 @@ def _rows_like(grid: pa.Table, pattern: Row) -> Ints:
         text = pc.utf8_trim_whitespace(column.take(matches))
         matches = matches[pc.equal(text, cell.strip()).to_numpy()]
     return matches
-
-
-def _margins(grid: pa.Table, rows: Ints) -> dict[int, str]:
-    """The rows at the top and bottom that are about the data rather than part of it."""
-    found: dict[int, str] = {}
-    if len(rows) > 3 and _is_units(_row(grid, rows[0]), grid.take(rows[1:50])):
-        found[int(rows[0])] = "a row of units"
-    for end in range(len(rows) - 1, max(len(rows) - 1 - _MAX_FOOTER_ROWS, 1), -1):
-        row = _row(grid, rows[end])
-        if _is_total(row, grid, rows[:end]):
-            found[int(rows[end])] = "a summary of the rows above"
-        elif _is_footnote(row, grid, rows[: end + 1]):
-            found[int(rows[end])] = "a footnote"
-        else:
-            break
-    return found
-
-
-def _is_units(row: Row, below: pa.Table) -> bool:
-    if any(map(is_figure, row)):
-        return False
-    units = 0
-    for cell, column in zip(row, below.columns, strict=True):
-        if not cell.strip() or _NO_VALUE.fullmatch(cell.strip()):
-            continue
-        values = filled(column.to_pylist())
-        if values and sum(map(is_figure, values)) >= 0.9 * len(values):
-            units += 1
-        elif not cell.strip().startswith(("(", "[")):
-            return False
-    return units > 0 and len(row) > 1
-
-
-def _is_total(row: Row, grid: pa.Table, above: Ints) -> bool:
-    """A firm may be called Total, so the word is not enough: one of the figures must add up."""
-    word = filled(row)[0]
-    is_sum = _SUMS.fullmatch(folded(word)) is not None
-    if not is_sum and not _MEANS.fullmatch(folded(word)):
-        return False
-    word_column = grid.column([cell.strip() for cell in row].index(word)).take(above)
-    if pc.any(pc.equal(pc.utf8_trim_whitespace(word_column), word)).as_py():
-        return False  # `average` is also a grade.
-    for cell, column in zip(row, grid.columns, strict=True):
-        for decimal in ".," if is_figure(cell) else "":
-            stated, values = _figures(pa.array([cell]), decimal), _figures(column.take(above), decimal)
-            if not len(stated) or len(values) < 2 or not stated[0]:
-                continue
-            # The row just above may be a summary too.
-            for part in (values, values[:-1]):
-                if abs((part.sum() if is_sum else part.mean()) - stated[0]) <= 1e-3 * abs(stated[0]):
-                    return True
-    return False
-
-
-def _is_footnote(row: Row, grid: pa.Table, rows: Ints) -> bool:
-    """A lone remark at the end: marked as a comment, or set off from the data by a blank row."""
-    if len(row) < 2 or filled(row) != [row[0].strip()] or is_figure(row[0]):
-        return False
-    if row[0].startswith(("```", "# ")):
-        return True
-    for end in range(len(rows) - 1, max(len(rows) - 1 - _MAX_FOOTER_ROWS, 0), -1):
-        if len(row) < 3 or len(filled(_row(grid, rows[end]))) > 1:
-            break
-        if rows[end] - rows[end - 1] > 1:
-            return True
-    return False
-
-
-def _figures(text: Column, decimal: str) -> np.ndarray:
-    digits = pc.replace_substring(pc.replace_substring_regex(text, rf"[^-\d{decimal}]", ""), decimal, ".")
-    numbers = digits.filter(pc.match_substring_regex(digits, r"^-?\d{1,30}(\.\d+)?$"))
-    return numbers.cast(pa.float64()).to_numpy()
-
-
-def _row(grid: pa.Table, at: int) -> list[str]:
-    return [column[at].as_py() for column in grid.columns]
 
 
 def _quoted(row: Row) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import median_high
 
 from fewlabel._errors import InputError
@@ -11,7 +12,6 @@ from fewlabel._files.table import ReadOptions
 Row = Sequence[str]
 
 SAMPLE_ROWS = 200
-_MAX_TITLE_ROWS = 50
 _FIGURE = re.compile(r"[\W_]*\d[\d\W_]*([eE][-+]?\d+)?")
 
 
@@ -25,7 +25,7 @@ def filled(row: Row) -> list[str]:
 
 
 def holds_expected(row: Row, options: ReadOptions) -> bool:
-    return not {folded(name) for name in options.expected}.isdisjoint(map(folded, row))
+    return not _folded_names(options.expected).isdisjoint(map(folded, row))
 
 
 def find_header(rows: Sequence[Row], options: ReadOptions) -> int:
@@ -42,16 +42,22 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> int:
     left = min(next(at for at, cell in enumerate(rows[index]) if cell.strip()) for index in sizes)
     reach = {index: size + (not rows[index][left].strip()) for index, size in sizes.items()}
     usual = median_high(sizes.values())
-    header, *later = [index for index in sizes if 2 * reach[index] > usual][:_MAX_TITLE_ROWS]
+    header, *later = [index for index in sizes if 2 * reach[index] > usual]
     widest = sizes[header]
     for index in later:
         expected_here, expected_above = (holds_expected(rows[at], options) for at in (index, header))
-        fuller = sizes[index] > max(widest, reach[header]) and _could_be_names(rows[index])
-        if (expected_here and not expected_above and sizes[index] >= widest) or (
-            fuller and expected_here >= expected_above
-        ):
+        wordy = _could_be_names(rows[index])
+        if expected_here and not expected_above:
+            # A cell of data may equal a name, so a row no fuller must also stand where a header would.
+            in_place = index == header + 1 or index - 1 not in sizes
+            is_header = sizes[index] > widest or (sizes[index] == widest and wordy and in_place)
+        else:
+            is_header = (
+                sizes[index] > max(widest, reach[header]) and wordy and expected_here == expected_above
+            )
+        if is_header:
             header = index
-        elif sizes[index] > 2 and not _could_be_names(rows[index]):
+        elif sizes[index] > 2 and not wordy:
             break  # The data has begun.
         widest = max(widest, sizes[index])
     return header
@@ -60,3 +66,8 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> int:
 def _could_be_names(row: Row) -> bool:
     cells = filled(row)
     return len(set(cells)) == len(cells) and not any(map(is_figure, cells))
+
+
+@lru_cache(maxsize=1)
+def _folded_names(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(folded, names))
