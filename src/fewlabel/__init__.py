@@ -26,7 +26,7 @@ _HOMES = {
     "save": "_files.models",
     "suggest": "_estimators.suggest",
 }
-_MODULES = ("augment", "filters", "priors", "risks")
+_MODULES = ("augment", "filters", "metrics", "priors", "risks", "theory")
 __all__ = sorted([*_HOMES, *_MODULES])
 
 

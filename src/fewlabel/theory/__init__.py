@@ -1,0 +1,49 @@
+"""The quantities in which augmentation-based learning is analysed, after Zhai et al. (2024).
+
+X is a row, A a view of it. Here, unlike in `fewlabel.metrics`, the constant counts as a coordinate.
+"""
+
+from fewlabel.theory._bounds import (
+    ApproximationFloor,
+    ErrorBoundTerms,
+    TraceGapBound,
+    approximation_floor,
+    error_bound_terms,
+    trace_gap,
+    trace_gap_bound,
+)
+from fewlabel.theory._enumeration import joint_table
+from fewlabel.theory._finite import Spectrum, augmentation_kernel, augmentation_spectrum, complexity
+from fewlabel.theory._functions import (
+    EncoderMoments,
+    Isometry,
+    encoder_moments,
+    estimate_complexity,
+    isometry,
+    soft_invariance,
+)
+from fewlabel.theory._probe import ErrorParts, constrained_probe, error_decomposition
+
+__all__ = [
+    "ApproximationFloor",
+    "EncoderMoments",
+    "ErrorBoundTerms",
+    "ErrorParts",
+    "Isometry",
+    "Spectrum",
+    "TraceGapBound",
+    "approximation_floor",
+    "augmentation_kernel",
+    "augmentation_spectrum",
+    "complexity",
+    "constrained_probe",
+    "encoder_moments",
+    "error_bound_terms",
+    "error_decomposition",
+    "estimate_complexity",
+    "isometry",
+    "joint_table",
+    "soft_invariance",
+    "trace_gap",
+    "trace_gap_bound",
+]

@@ -1,0 +1,95 @@
+"""The exact kernel and spectrum of an augmentation with finitely many rows and views."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, issparse
+
+from fewlabel._arrays import Floats
+from fewlabel._errors import InputError
+from fewlabel._features.plain_arrays import as_numbers, check_count
+from fewlabel._spectral.features import positive_eigenpairs
+
+
+@dataclass(frozen=True)
+class Joint:
+    """P(X = x, A = a), and its marginals."""
+
+    table: csr_array
+    of_rows: Floats
+    of_views: Floats
+
+    @classmethod
+    def checked(cls, given: Any) -> "Joint":
+        table = csr_array(given if issparse(given) else as_numbers(given, "joint", (2,)), dtype=float)
+        cells = table.tocoo()
+        if len(bad := np.flatnonzero(~(np.isfinite(cells.data) & (cells.data >= 0)))):
+            row, view, value = cells.row[bad[0]], cells.col[bad[0]], cells.data[bad[0]]
+            raise InputError(
+                f"joint, row {row}, column {view} (counting from 0) is {value}, but it must hold "
+                "probabilities or counts."
+            )
+        if len(empty := np.flatnonzero(table.sum(axis=1) == 0)):
+            raise InputError(f"joint, row {empty[0]} (counting from 0) has no view. Drop that row.")
+        table = table / table.sum()
+        return cls(table, table.sum(axis=1), table.sum(axis=0))
+
+    def normalised(self) -> csr_array:
+        """P(x, a) / √(P(x) P(a)), whose squared singular values are the eigenvalues."""
+        return diags_array(self.of_rows**-0.5) @ self.table @ diags_array(_inverse_roots(self.of_views))
+
+    def mean_over_views(self, values: Floats) -> Floats:
+        """(Γ*g)(x) = E[g(A) | x], for each column g."""
+        return self.table @ values / self.of_rows[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """The positive eigenvalues, descending from the constant's 1, and unit eigenfunctions as columns."""
+
+    eigenvalues: Floats
+    row_functions: Floats  # φ
+    view_functions: Floats  # ψ, with E[ψᵢ(A) | x] = √λᵢ φᵢ(x)
+    row_weights: Floats  # P(X = x)
+
+
+def augmentation_kernel(joint: Any) -> Floats:
+    """K(x, z) = Σₐ p(a|x) p(a|z) / p(a). `joint` is rows × views, in proportion to P(X = x, A = a)."""
+    joint = Joint.checked(joint)
+    half = diags_array(joint.of_rows**-0.5) @ joint.normalised()
+    return (half @ half.T).toarray()
+
+
+def complexity(joint: Any) -> float:
+    """The augmentation complexity κ = √(max K(x, x)). Stronger augmentations have a lower one."""
+    joint = Joint.checked(joint)
+    return float(np.sqrt(np.max(joint.normalised().power(2).sum(axis=1) / joint.of_rows)))
+
+
+def augmentation_spectrum(joint: Any, count: int | None = None) -> Spectrum:
+    """The eigenpairs of `augmentation_kernel`: all of them, or the first `count`."""
+    if count is not None:
+        check_count(count, "count", 1)
+    joint = Joint.checked(joint)
+    normalised = joint.normalised()
+    if normalised.shape[0] <= normalised.shape[1]:
+        eigenvalues, left, right = _singular_pairs(normalised, joint.of_rows, count)
+    else:
+        eigenvalues, right, left = _singular_pairs(normalised.T, joint.of_views, count)
+    left *= _inverse_roots(joint.of_rows)[:, None]
+    right *= _inverse_roots(joint.of_views)[:, None]
+    return Spectrum(eigenvalues, left, right, joint.of_rows)
+
+
+def _singular_pairs(wide: csr_array, marginal: Floats, count: int | None) -> tuple[Floats, Floats, Floats]:
+    # Where views never join two groups of rows, 1 is a repeated eigenvalue. Raised, the constant stays first.
+    constant = np.sqrt(marginal)
+    values, vectors = positive_eigenpairs((wide @ wide.T).toarray() + np.outer(constant, constant), count)
+    values, vectors[:, 0] = values.clip(max=1), constant
+    return values, vectors, wide.T @ (vectors / np.sqrt(values))
+
+
+def _inverse_roots(marginal: Floats) -> Floats:
+    """0 for a view that never occurs."""
+    return np.where(marginal > 0, marginal, np.inf) ** -0.5
