@@ -7,12 +7,14 @@ if TYPE_CHECKING:
     from fewlabel._errors import InputError as InputError
     from fewlabel._estimators.classifier import SpectralClassifier as SpectralClassifier
     from fewlabel._estimators.encoder import KernelEncoder as KernelEncoder
+    from fewlabel._estimators.neural import NeuralEncoder as NeuralEncoder
     from fewlabel._estimators.regressor import SpectralRegressor as SpectralRegressor
     from fewlabel._estimators.splitter import LabeledKFold as LabeledKFold
     from fewlabel._estimators.suggest import suggest as suggest
     from fewlabel._features.rules import ColumnRules as ColumnRules
     from fewlabel._files.models import load as load
     from fewlabel._files.models import save as save
+    from fewlabel._pages.report import report as report
 
 # Names load on first use, so that `fewlabel --help` need not import scikit-learn.
 _HOMES = {
@@ -20,9 +22,11 @@ _HOMES = {
     "InputError": "_errors",
     "KernelEncoder": "_estimators.encoder",
     "LabeledKFold": "_estimators.splitter",
+    "NeuralEncoder": "_estimators.neural",
     "SpectralClassifier": "_estimators.classifier",
     "SpectralRegressor": "_estimators.regressor",
     "load": "_files.models",
+    "report": "_pages.report",
     "save": "_files.models",
     "suggest": "_estimators.suggest",
 }

@@ -16,7 +16,16 @@ from fewlabel._files.model_archive import Damaged, UnusableModel
 from fewlabel._stored import STORED_CLASSES
 
 # Importing these lists every stored class. A file never chooses what is imported.
-_HOMES = ("_estimators.classifier", "_estimators.regressor", "_files.origin", "filters", "priors", "risks")
+_HOMES = (
+    "_estimators.classifier",
+    "_estimators.encoder",
+    "_estimators.neural",
+    "_estimators.regressor",
+    "_files.origin",
+    "filters",
+    "priors",
+    "risks",
+)
 _ARRAY_KINDS: dict[Any, str] = {Floats: "f", Ints: "iu", Bools: "b"}
 _NUMBERS: dict[Any, Any] = {float: Real, int: Integral, bool: bool | np.bool_}
 

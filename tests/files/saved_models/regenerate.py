@@ -16,6 +16,11 @@ HERE = Path(__file__).parent
 # name: (estimator, the column it learns, the method whose output is kept)
 MODELS = {
     "classifier": (fewlabel.SpectralClassifier(), "species", "predict_proba"),
+    "neural": (
+        fewlabel.NeuralEncoder(n_components=2, hidden=(8,), max_steps=20, n_jobs=1),
+        "mass",
+        "transform",
+    ),
     "regressor": (fewlabel.SpectralRegressor(), "mass", "predict"),
 }
 

@@ -1,0 +1,232 @@
+"""Eigenfunctions learned by a neural network, as a transformer."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import fields
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabel._arrays import Floats
+from fewlabel._compute.machine import single_threaded_blas
+from fewlabel._errors import InputError
+from fewlabel._estimators.base import TableEstimator, seed_from
+from fewlabel._features.featurizer import Featurizer, fit_featurizer
+from fewlabel._features.table import as_table
+from fewlabel._learn.predictor import in_batches
+from fewlabel._neural import similarities
+from fewlabel._neural.functions import NeuralFunction
+from fewlabel._neural.recipe import PRIORS, Recipe
+from fewlabel._spectral.rows import Rows
+from fewlabel._stored import listed
+
+if TYPE_CHECKING:
+    from fewlabel._neural.fitting import Learned
+
+
+class MissingTorch(InputError, ImportError):
+    """The command line reports an InputError; a program that can do without torch expects an ImportError."""
+
+
+@listed
+class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
+    """Trains a network without labels, then whitens and orders its outputs into eigenfunctions.
+
+    The outputs have mean 0 and variance 1, are uncorrelated, and come in order of eigenvalue.
+    Training needs PyTorch. With the default network, `transform` and `fewlabel.load` do not.
+
+    Parameters
+    ----------
+    objective : from views, "spectral_contrastive", "barlow_twins", "vicreg", "scarf",
+        "global_contrastive" or "reconstruction"; from pairs, "spectral_clip"; from a kernel, "kernel"
+        or "kernel_walk".
+    augmentation : one of `fewlabel.augment`, a function (X, rng) -> X, or a list of those for minimax.
+    prior : for the kernel objectives, any of `fewlabel.priors` that needs no labels, or a list for minimax.
+    n_components : the number of outputs. Those that collapse are 0.
+    network : a `torch.nn.Module` from (rows, columns) to (rows, any width). A copy is trained, with a
+        linear layer on top. "spectral_clip" also takes a pair.
+    device : "auto", "cpu", "cuda" or "cuda:N".
+    column_sets : for "spectral_clip", two lists of columns to pair with each other.
+    hidden : the widths of the default network's layers.
+    max_steps, batch_size, learning_rate : for AdamW, whose rate falls to 0 along a cosine.
+    temperature : of "scarf" (1 by default) and "global_contrastive" (0.3).
+    validation_fraction : the share of rows held out, to stop early and to measure the eigenvalues.
+    patience : stop after this many checks without a better held-out loss. None never does.
+    average_views : whether `transform` averages over views of a row, which gives its eigenfunctions, or
+        encodes the row itself, which is faster.
+    preprocess, memory, n_jobs, random_state, verbose : as for `SpectralClassifier`.
+
+    Attributes
+    ----------
+    eigenvalues_ : descending, one for each output.
+    history_ : arrays "step", "loss" and "held_out_loss", with an entry for each check.
+    stopped_ : "max_steps", "patience" or "diverged". The network is that of the best check.
+    weights_ : the minimax weight of each augmentation or prior.
+    columns_, notices_ : how each column was read, and the guesses that this took.
+    """
+
+    eigenvalues_: Floats
+    history_: dict[str, np.ndarray]
+    stopped_: str
+    weights_: Floats
+    _functions: tuple[NeuralFunction, ...]  # per tower
+    _paired_featurizer: Featurizer | None
+
+    def __init__(
+        self,
+        objective: str = "spectral_contrastive",
+        augmentation: Any = None,
+        prior: Any = None,
+        n_components: int = 16,
+        network: Any = None,
+        device: Any = "auto",
+        *,
+        column_sets: Any = None,
+        hidden: Sequence[int] = (128, 128),
+        max_steps: int = 1000,
+        batch_size: int = 256,
+        learning_rate: float = 5e-3,
+        temperature: float | None = None,
+        validation_fraction: float = 0.2,
+        patience: int | None = 8,
+        average_views: bool = True,
+        preprocess: Any = "auto",
+        memory: str | int = "2GB",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.objective = objective
+        self.augmentation = augmentation
+        self.prior = prior
+        self.n_components = n_components
+        self.network = network
+        self.device = device
+        self.column_sets = column_sets
+        self.hidden = hidden
+        self.max_steps = max_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.temperature = temperature
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.average_views = average_views
+        self.preprocess = preprocess
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, *, paired: Any = None, kernel: Any = None) -> Self:
+        """Train on the rows of `X`. `y` is ignored.
+
+        Parameters
+        ----------
+        paired : for "spectral_clip", a second table whose row i belongs with row i of `X`.
+        kernel : for the kernel objectives, a rows × rows matrix in place of `prior`. In a sparse one, the
+            pairs that are not stored are unknown to "kernel", and 0 to "kernel_walk".
+        """
+        recipe = Recipe(**{field.name: getattr(self, field.name) for field in fields(Recipe)})
+        recipe.check_sources(paired, kernel)
+        _require_torch()
+        from fewlabel._neural import fitting, runtime
+
+        device, machine = runtime.choose_device(self.device), self._machine()
+        seed = seed_from(self.random_state)
+        vars(self).pop("eigenvalues_", None)  # if this fit fails, the last one no longer matches the columns
+        matrix, layout = self._fit_columns(X, None, seed), self._featurizer.layout
+        if len(matrix) < 2:
+            raise InputError("X has only 1 sample, but an encoder needs at least 2 rows.")
+        tables = [(matrix, layout), *self._fit_paired(paired, len(matrix), seed)]
+        with single_threaded_blas():
+            kernels: Sequence[similarities.Similarity] = []
+            if kernel is not None:
+                kernels = [similarities.from_matrix(kernel, len(matrix))]
+            elif self.objective in PRIORS:
+                kernels = similarities.from_priors(recipe, Rows(matrix, machine, table=X), layout, seed)
+            learned = fitting.learn(recipe, tables, kernels, device, machine, seed)
+
+        self._functions, self.weights_ = tuple(learned.functions), learned.shares
+        self.history_ = {
+            name: np.array([getattr(check, name) for check in learned.history.checks])
+            for name in ("step", "loss", "held_out_loss")
+        }
+        self.stopped_ = learned.history.stopped
+        self.eigenvalues_ = np.pad(learned.eigenvalues, (0, self.n_components - len(learned.eigenvalues)))
+        for message in self._troubles(learned):
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """Rows × components."""
+        return self._encode(self._matrix(X), 0)
+
+    def transform_paired(self, Z: Any) -> Floats:
+        """The second tower of "spectral_clip", on rows like `paired`, or like `X` if that was not given."""
+        check_is_fitted(self)
+        if len(self._functions) < 2:
+            raise InputError(
+                f"Only 'spectral_clip' has a second tower, not {self.objective!r}. Use transform."
+            )
+        if self._paired_featurizer is None:
+            return self._encode(self._matrix(Z), 1)
+        table, names = as_table(Z), tuple(column.name for column in self._paired_featurizer.columns)
+        if table.named and table.names != names:
+            raise InputError(
+                f"Z has the columns {list(table.names)}, but needs {list(names)}, in that order."
+            )
+        return self._encode(self._paired_featurizer.transform(Z), 1)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.eigenvalues_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "eigenvalues_")
+
+    def _fit_paired(self, paired: Any, n_rows: int, seed: int) -> list[Any]:
+        self._paired_featurizer = None
+        if paired is None:
+            return []
+        if (n_paired := as_table(paired).n_rows) != n_rows:
+            raise InputError(f"X has {n_rows} rows but paired has {n_paired}. Give one for each row of X.")
+        # Rules name X's columns, so they cannot hold for another table.
+        preprocess: Any = None if self.preprocess is None else "auto"
+        self._paired_featurizer = fit_featurizer(paired, preprocess, None, seed)
+        return [(self._paired_featurizer.transform(paired), self._paired_featurizer.layout)]
+
+    def _encode(self, matrix: Floats, tower: int) -> Floats:
+        rows = Rows(matrix, self._machine())
+        return in_batches(self._functions[tower], rows, len(self.eigenvalues_), verbose=self.verbose)
+
+    def _troubles(self, learned: "Learned") -> list[str]:
+        history, found = learned.history, []
+        if history.stopped == "diverged":
+            found.append(
+                f"Training diverged by step {history.checks[-1].step}, so the network is that of step "
+                f"{history.best.step}. Lower learning_rate from {self.learning_rate}."
+            )
+        elif history.best.step == 0:
+            found.append(
+                "Training never lowered the held-out loss, so the network is untrained. Try more rows, "
+                f"more steps, or a learning_rate below {self.learning_rate}."
+            )
+        if (alive := len(learned.eigenvalues)) < self.n_components:
+            found.append(
+                f"The outputs collapsed to {alive} of {self.n_components} dimensions, so the others are 0. "
+                "If the rows vary in more ways than that, try a wider network or a lower learning_rate."
+            )
+        return found
+
+
+def _require_torch() -> None:
+    try:
+        import_module("torch")
+    except ImportError as error:
+        raise MissingTorch(
+            "Training a neural encoder needs PyTorch. Install it with: pip install 'fewlabel[torch]'"
+        ) from error

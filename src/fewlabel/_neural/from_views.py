@@ -1,0 +1,122 @@
+"""Objectives that train one network on views of a row."""
+
+from functools import reduce
+from operator import add
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._neural import losses, ordering
+from fewlabel._neural.lesson import Batch, Lesson, Side, to_measure
+from fewlabel._neural.recipe import TEMPERATURES, Recipe
+from fewlabel._neural.runtime import on_device
+from fewlabel._neural.viewer import Viewer
+from fewlabel._spectral.view_pairs import ViewMoments
+
+_RUNNING_MEAN_RATE = 0.9
+_ROWS_AT_ONCE = 256
+
+
+class FromViews(Lesson):
+    """A batch starts with two views of each row, one block above the other."""
+
+    def __init__(self, recipe: Recipe, side: Side, rng: np.random.Generator) -> None:
+        self.recipe, self.side, self.viewers = recipe, side, side.viewers(recipe, rng)
+        self.n_members = len(self.viewers)
+        self.trained, self.held_out = recipe.split(np.arange(len(side.matrix)), rng)
+        self.tower = side.tower(recipe, recipe.outputs(self.n_members), recipe.network)
+        self.towers, self.model = [self.tower], self.tower
+
+    def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
+        return (self.viewers[member](self.side[np.tile(rows, 2)], fresh=held_out),)
+
+    def spectrum(self, shares: Floats) -> ordering.Spectrum:
+        trained, held_out = (
+            ordering.mixed([self._moments(viewer, rows) for viewer in self.viewers], shares)
+            for rows in (self.trained, self.held_out)
+        )
+        return ordering.of_views(trained, held_out, self.recipe.n_components)
+
+    def averaged(self) -> list[Viewer]:
+        return self.viewers if self.recipe.average_views else []
+
+    @property
+    def _temperature(self) -> float:
+        return float(self.recipe.temperature or TEMPERATURES[self.recipe.objective])
+
+    def _pair(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return self.tower(batch[0]).chunk(2)
+
+    def _moments(self, viewer: Viewer, rows: Ints) -> ViewMoments:
+        batches, count = to_measure(rows, _ROWS_AT_ONCE)
+
+        def of(batch: Ints) -> ViewMoments:
+            outputs = self.encoded(self.tower, viewer(self.side[batch.repeat(count)], fresh=True))
+            return ViewMoments.of(outputs.reshape(len(batch), count, -1))
+
+        return reduce(add, map(of, batches))
+
+
+class SpectralContrastive(FromViews):
+    def loss(self, batch: Batch) -> Tensor:
+        return losses.spectral(*losses.with_constant(self.tower(batch[0])).chunk(2))
+
+
+class BarlowTwins(FromViews):
+    def loss(self, batch: Batch) -> Tensor:
+        return losses.barlow_twins(*self._pair(batch))
+
+
+class Vicreg(FromViews):
+    def loss(self, batch: Batch) -> Tensor:
+        return losses.vicreg(*self._pair(batch))
+
+
+class Scarf(FromViews):
+    """The first view is the row itself."""
+
+    def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
+        clean = self.side[rows]
+        return (torch.cat([clean, self.viewers[member](clean, fresh=held_out)]),)
+
+    def loss(self, batch: Batch) -> Tensor:
+        return losses.info_nce(*self._pair(batch), self._temperature)
+
+
+class GlobalContrastive(FromViews):
+    def __init__(self, recipe: Recipe, side: Side, rng: np.random.Generator) -> None:
+        super().__init__(recipe, side, rng)
+        self._log_means = side.tensor.new_full((self.n_members, len(side.matrix)), torch.nan)
+
+    def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
+        place = None if held_out else (member, on_device(rows, self._log_means.device))
+        return (*super().draw(member, rows, held_out=held_out), place)
+
+    def loss(self, batch: Batch) -> Tensor:
+        (a, b), place = self._pair(batch), batch[1]
+        before = a.new_full((len(a),), torch.nan) if place is None else self._log_means[place]
+        loss, after = losses.global_contrastive(a, b, self._temperature, before, _RUNNING_MEAN_RATE)
+        if place is not None:
+            self._log_means[place] = after
+        return loss
+
+
+class Reconstruction(FromViews):
+    """The decoder is linear, so that what the outputs know of a column, a linear probe can read."""
+
+    def __init__(self, recipe: Recipe, side: Side, rng: np.random.Generator) -> None:
+        super().__init__(recipe, side, rng)
+        shape = self.tower.head.out_features, side.matrix.shape[1]
+        self._decoder = nn.Linear(*shape, dtype=torch.float32).to(side.tensor.device)
+        self.model = nn.ModuleList([self.tower, self._decoder])
+
+    def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
+        clean = self.side[rows]
+        views = self.viewers[member](clean, fresh=held_out)
+        return views, self.tower.embedding.values(clean), views != clean
+
+    def loss(self, batch: Batch) -> Tensor:
+        views, targets, hidden = batch
+        return losses.reconstruction(self._decoder(self.tower(views)), targets, hidden)
