@@ -64,7 +64,7 @@ def test_a_mark_is_a_class_in_the_right_company_unless_declared(other, mark):
 @pytest.mark.parametrize(
     ("common", "rare", "flagged"),
     [
-        *[("birch", slip, True) for slip in ("brich", "birc", "birtch", "Burch")],
+        *[("birch", slip, True) for slip in ("brich", "birc", "birtch", "Burch", "birch.", "birch?")],
         ("female", "male", False),
         ("type a", "type b", False),
         ("class1", "class2", False),
@@ -161,3 +161,8 @@ def test_classes_keep_their_type(labels):
     target = read(labels, "classify")
 
     assert target.style.format(target.values).equals(labels)
+
+
+@pytest.mark.parametrize(("usual", "typed"), [("birch", "ｂｉｒｃｈ"), ("won't-fix", "won’t–fix")])
+def test_typographic_forms_are_one_class(usual, typed):
+    assert read([usual, usual, typed, "other"]).values.tolist() == [usual, usual, usual, "other"]

@@ -14,7 +14,7 @@ from fewlabel._errors import InputError
 from fewlabel._features.cells import counted, read_cells
 from fewlabel._features.rules import ColumnRules
 from fewlabel._features.table import plain_array
-from fewlabel._features.target import _label_cells
+from fewlabel._features.target import label_cells
 from fewlabel._files.table import Table
 
 
@@ -44,7 +44,7 @@ def read_labels(table: Table, name: str, rules: ColumnRules) -> Labels:
     if added.stem != name:
         notices.append(f"The usual names are in use, so the added columns start with {added.stem + '_'!r}.")
     decoded = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-    return Labels(name, column, _label_cells(decoded, rules).filled, added, tuple(notices))
+    return Labels(name, column, label_cells(decoded, rules).filled, added, tuple(notices))
 
 
 def read_features(table: Table, target: str, rules: ColumnRules) -> tuple[pa.Table, ColumnRules]:

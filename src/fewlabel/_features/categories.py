@@ -18,6 +18,8 @@ MAX_ONE_HOT = 64
 # With more levels, the commonest keep a column each and the rest share columns of random signs.
 _COMMON_LEVELS, _SHARED_COLUMNS = 48, 32
 _GAP = ""
+# Full-width letters, and the quotes and dashes that a word processor puts in.
+_PLAIN_FORMS = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | str.maketrans("‘’“”‐‑–—", "''\"\"----")
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
 
 
@@ -80,7 +82,11 @@ def fit_categories(cells: Cells, seed: Sequence[int]) -> Categories:
 
 def level_keys(values: pa.Array, keep_case: bool) -> list[str]:
     """The form in which a level's spellings agree: no case, single spaces, one way to write é, 3 for 3.0."""
-    keys = (_WHOLE.sub(r"\1", " ".join(normalize("NFC", text).split())) for text in values.to_pylist())
+    texts = (
+        text if text.isascii() else normalize("NFC", text).translate(_PLAIN_FORMS)
+        for text in values.to_pylist()
+    )
+    keys = (_WHOLE.sub(r"\1", " ".join(text.split())) for text in texts)
     return list(keys if keep_case else map(str.casefold, keys))
 
 

@@ -39,7 +39,9 @@ def near_spellings(classes: Cells) -> Iterator[str]:
 
 
 def _one_slip_apart(typed: str, meant: str) -> bool:
-    """One letter added, dropped or changed, or two swapped, inside a word."""
+    """One letter added, dropped or changed, or two swapped, inside a word; or a stray stop after it."""
+    if typed != meant and typed.rstrip(".,;:!?") == meant:
+        return True
     if abs(len(typed) - len(meant)) > 1 or typed == meant:
         return False
     start = _common_start(typed, meant)

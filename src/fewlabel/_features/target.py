@@ -44,7 +44,7 @@ def read_target(
     column = plain_array(column, name)
     declared = pa.types.is_dictionary(column.type)
     column = column.dictionary_decode() if declared else column
-    cells = _label_cells(column, rules)
+    cells = label_cells(column, rules)
     _check_enough(cells, name)
     labels = _Labels(name, column.type, cells, np.arange(1, len(column) + 1) if rows is None else rows, rules)
     if task is not None:
@@ -61,7 +61,7 @@ def read_target(
     return Target(task, reason, cells.filled, values, tuple(f"Column {name!r}: {n}." for n in notes), style)
 
 
-def _label_cells(column: pa.Array, rules: ColumnRules) -> Cells:
+def label_cells(column: pa.Array, rules: ColumnRules) -> Cells:
     cells = read_cells(column, rules.missing)
     known = MISSING_MARKS
     for company, classes in _MARKS_THAT_ARE_CLASSES.items():
