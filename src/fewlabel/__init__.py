@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from fewlabel._estimators.classifier import SpectralClassifier as SpectralClassifier
     from fewlabel._estimators.encoder import KernelEncoder as KernelEncoder
     from fewlabel._estimators.neural import NeuralEncoder as NeuralEncoder
+    from fewlabel._estimators.psd_density import PSDDensity as PSDDensity
+    from fewlabel._estimators.psd_quantiles import PSDQuantileRegressor as PSDQuantileRegressor
+    from fewlabel._estimators.psd_regressor import PSDRegressor as PSDRegressor
     from fewlabel._estimators.regressor import SpectralRegressor as SpectralRegressor
     from fewlabel._estimators.splitter import LabeledKFold as LabeledKFold
     from fewlabel._estimators.suggest import suggest as suggest
@@ -23,6 +26,9 @@ _HOMES = {
     "KernelEncoder": "_estimators.encoder",
     "LabeledKFold": "_estimators.splitter",
     "NeuralEncoder": "_estimators.neural",
+    "PSDDensity": "_estimators.psd_density",
+    "PSDQuantileRegressor": "_estimators.psd_quantiles",
+    "PSDRegressor": "_estimators.psd_regressor",
     "SpectralClassifier": "_estimators.classifier",
     "SpectralRegressor": "_estimators.regressor",
     "load": "_files.models",

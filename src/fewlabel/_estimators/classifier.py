@@ -1,5 +1,7 @@
 """Classes from few labels."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,13 @@ from sklearn.base import ClassifierMixin
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._estimators.few_labels import FewLabelEstimator
-from fewlabel._estimators.targets import encode_classes
+from fewlabel._features.labels import encode_classes
 from fewlabel._features.target import MAX_CLASSES
+from fewlabel._learn.objective import Objective
+from fewlabel._learn.outcome import Outcome, for_classes
 from fewlabel._learn.predictor import ClassPredictor, in_batches
 from fewlabel._learn.reach import Reach
-from fewlabel._learn.training import Outcome, Training
+from fewlabel._learn.training import Training
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
 
@@ -30,6 +34,11 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
     prior : "auto", one of `fewlabel.priors`, or a list of those. With "precomputed", `X` is a
         sparse matrix of links, or a dense kernel, from its rows to the training rows.
     filter : "auto", or one of `fewlabel.filters`.
+    risk : one of `fewlabel.risks`; None is the mean.
+    loss : "squared", "logistic" or "polynomial".
+    logit_adjustment : "additive" takes the classes' shares out of the prediction, and "multiplicative"
+        demands wider margins of small groups.
+    oversample : an augmentation that makes synthetic labeled rows for small groups.
     preprocess : "auto" types each column, a `ColumnRules` overrules its guesses, and None takes a
         numeric array as it is.
     unlabeled : a value of `y` that also means "no label", such as scikit-learn's -1.
@@ -50,6 +59,37 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
 
     classes_: NDArray[Any]
     _predictor: ClassPredictor
+
+    def __init__(
+        self,
+        prior: Any = "auto",
+        filter: Any = "auto",
+        *,
+        risk: Any = None,
+        loss: Any = "squared",
+        logit_adjustment: Any = None,
+        oversample: Any = None,
+        preprocess: Any = "auto",
+        unlabeled: Any = None,
+        memory: str | int = "2GB",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            prior,
+            filter,
+            risk=risk,
+            oversample=oversample,
+            preprocess=preprocess,
+            unlabeled=unlabeled,
+            memory=memory,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.loss = loss
+        self.logit_adjustment = logit_adjustment
 
     def predict(self, X: Any, *, links: Any = None) -> NDArray[Any]:
         """The likeliest class of each row."""
@@ -82,6 +122,9 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
 
         return in_batches(likeliest, rows, 1, verbose=self.verbose)[:, 0].astype(np.int32)
 
+    def _objective(self, groups: Ints | None) -> Objective:
+        return replace(super()._objective(groups), loss=self.loss, logit_adjustment=self.logit_adjustment)
+
     def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> Ints:
         codes = np.zeros(len(values), np.int32)
         self.classes_, codes[known] = encode_classes(values, known)
@@ -102,8 +145,10 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         self._machine().require(64 * len(encoded) * len(self.classes_), "This many labels and classes")
         return (encoded[:, None] == np.arange(len(self.classes_))).astype(float), 0.0
 
-    def _conclude(self, training: Training, table: Rows, encoded: NDArray[Any]) -> Outcome[Any]:
-        outcome = training.for_classes(self.classes_.tolist(), Reach.fit(table, training.pool))
+    def _conclude(
+        self, training: Training, table: Rows, encoded: NDArray[Any], groups: Sequence[Any]
+    ) -> Outcome[Any]:
+        outcome = for_classes(training, self.classes_.tolist(), groups, Reach.fit(table, training.pool))
         self._predictor = outcome.predictor
         return outcome
 

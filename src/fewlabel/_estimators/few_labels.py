@@ -1,6 +1,9 @@
 """What the classifier and the regressor share."""
 
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,15 +15,19 @@ from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.linked import LinkedEstimator
-from fewlabel._estimators.targets import as_units, as_weights, values_and_mask, warn_of_marker
+from fewlabel._features.groups import named_groups
+from fewlabel._features.labels import as_units, as_weights, values_and_mask, warn_of_marker
 from fewlabel._learn.assessment import Assessment
 from fewlabel._learn.candidates import candidates_for
 from fewlabel._learn.holdout import labels_of
-from fewlabel._learn.training import Outcome, Training
+from fewlabel._learn.objective import Objective
+from fewlabel._learn.outcome import INTERPOLATES, Outcome
+from fewlabel._learn.training import Training, train
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import STORED_CLASSES
 from fewlabel.priors import Prior
+from fewlabel.risks import Mean
 
 
 class FewLabelEstimator(LinkedEstimator, ABC):
@@ -37,6 +44,8 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         prior: Any = "auto",
         filter: Any = "auto",
         *,
+        risk: Any = None,
+        oversample: Any = None,
         preprocess: Any = "auto",
         unlabeled: Any = None,
         memory: str | int = "2GB",
@@ -46,6 +55,8 @@ class FewLabelEstimator(LinkedEstimator, ABC):
     ) -> None:
         self.prior = prior
         self.filter = filter
+        self.risk = risk
+        self.oversample = oversample
         self.preprocess = preprocess
         self.unlabeled = unlabeled
         self.memory = memory
@@ -53,7 +64,16 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, units: Any = None, links: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        units: Any = None,
+        links: Any = None,
+    ) -> Self:
         """Learn from all rows of `X`, and from the labels that `y` has.
 
         Parameters
@@ -61,6 +81,8 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         X : an array, or a pandas, Polars or Arrow table.
         y : one entry per row; None, NaN, pd.NA, null or a blank string where there is no label.
         sample_weight : how much each labeled row counts. Only their ratios matter.
+        sensitive_features : one column or several: the groups that a group risk serves, and that
+            `assessment_.by_group` reports on. Predictions do not need them.
         units : one entry per row. Rows that share one, such as a patient's visits, are held out together.
         links : a sparse rows × rows matrix of links, to blend with the columns.
         """
@@ -75,24 +97,33 @@ class FewLabelEstimator(LinkedEstimator, ABC):
             raise InputError(f"y has {found}, but at least 2 are needed. Label a few more rows.")
         encoded = self._encode(values, known, weights > 0)
 
+        groups, codes = (
+            ((), None) if sensitive_features is None else named_groups(sensitive_features, len(table))
+        )
+
         with single_threaded_blas():
             pool = Pool(table, np.flatnonzero(weights), layout, seed)
             labeled = pool.positions[: pool.n_labeled]
             targets, zero = self._targets(encoded[labeled])
             units = None if units is None else as_units(units, len(table), labeled)
             labels = labels_of(pool, targets, weights[labeled], units)
-            candidates = candidates_for(self.prior, self.filter, pool, labels, zero)
-            outcome = self._conclude(Training.run(pool, labels, candidates, self.verbose), table, encoded)
+            objective = self._objective(None if codes is None else codes[labeled])
+            candidates = partial(candidates_for, self.prior, self.filter, pool, zero)
+            training = train(pool, labels, objective, candidates, self.verbose)
+            outcome = self._conclude(training, table, encoded, groups)
 
+        for message in outcome.assessment.warnings:
+            if message.startswith(INTERPOLATES):
+                warnings.warn(message, stacklevel=2)
         self.assessment_ = outcome.assessment
         self.label_doubt_ = np.full(len(table), np.nan)
         self.label_doubt_[labeled] = outcome.doubt
         self.held_out_ = self._per_row(outcome.held_out, labeled, len(table))
         self._held_out_scores = outcome.held_out[np.argsort(labeled)].astype(np.float32)
         self._priors = {
-            candidate.name: candidate.prior
-            for candidate in candidates
-            if self.assessment_.weights[candidate.name] and type(candidate.prior) in STORED_CLASSES.values()
+            trial.candidate.name: trial.candidate.prior
+            for trial, weight in zip(training.blend.trials, training.blend.weights, strict=True)
+            if weight and type(trial.candidate.prior) in STORED_CLASSES.values()
         }
         self._filled, self._unfilled = encoded, (np.flatnonzero(~known), table)
         return self
@@ -112,6 +143,11 @@ class FewLabelEstimator(LinkedEstimator, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_unfilled")
+
+    def _objective(self, groups: Ints | None) -> Objective:
+        return Objective(
+            Mean() if self.risk is None else self.risk, oversample=self.oversample, groups=groups
+        )
 
     def _fill(self) -> None:
         if self._unfilled is not None:
@@ -146,7 +182,9 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         """What the heads are fitted to, and where a quantity of 0 lies on that scale."""
 
     @abstractmethod
-    def _conclude(self, training: Training, table: Rows, encoded: NDArray[Any]) -> Outcome[Any]:
+    def _conclude(
+        self, training: Training, table: Rows, encoded: NDArray[Any], groups: Sequence[Any]
+    ) -> Outcome[Any]:
         """Keeps the predictor."""
 
     @abstractmethod

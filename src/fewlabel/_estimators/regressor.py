@@ -1,5 +1,6 @@
 """A quantity from few labels."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,13 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._errors import InputError
 from fewlabel._estimators.few_labels import FewLabelEstimator
-from fewlabel._estimators.targets import as_quantities
+from fewlabel._features.labels import as_quantities
+from fewlabel._learn.objective import Objective
+from fewlabel._learn.outcome import Outcome, for_quantity
 from fewlabel._learn.predictor import QuantityPredictor, in_batches
-from fewlabel._learn.training import Outcome, Training
+from fewlabel._learn.training import Training
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
 
@@ -21,7 +25,8 @@ from fewlabel._stored import listed
 class SpectralRegressor(RegressorMixin, FewLabelEstimator):
     """Predicts a quantity from a table in which few rows have a label.
 
-    It has the parameters and attributes of `SpectralClassifier`, without `classes_`.
+    It has the parameters and attributes of `SpectralClassifier`, without `loss`,
+    `logit_adjustment` and `classes_`.
     `assessment_.error` is an RMSE in the target's units.
     """
 
@@ -52,6 +57,12 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
     def _predict_encoded(self, rows: Rows) -> Floats:
         return in_batches(self._predictor.values, rows, 1, verbose=self.verbose)[:, 0]
 
+    def _objective(self, groups: Ints | None) -> Objective:
+        objective = super()._objective(groups)
+        if objective.per_class:
+            raise InputError("per_class=True needs classes. Leave it out for a quantity.")
+        return objective
+
     def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> Floats:
         return as_quantities(values, known)
 
@@ -63,8 +74,11 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
         # Rounded, so that another unit gives the very same targets and no choice can tip the other way.
         return ((encoded - mean) / (unit or 1)).round(10)[:, None], round(-mean / (unit or 1), 10)
 
-    def _conclude(self, training: Training, table: Rows, encoded: NDArray[Any]) -> Outcome[Any]:
-        outcome = training.for_quantity(*_scale(encoded[training.pool.positions[training.labels.rows]]))
+    def _conclude(
+        self, training: Training, table: Rows, encoded: NDArray[Any], groups: Sequence[Any]
+    ) -> Outcome[Any]:
+        mean, unit = _scale(encoded[training.pool.positions[training.labels.rows]])
+        outcome = for_quantity(training, mean, unit, groups)
         self._predictor = outcome.predictor
         return outcome
 

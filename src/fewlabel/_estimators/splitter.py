@@ -8,7 +8,7 @@ from sklearn.model_selection import BaseCrossValidator, KFold
 
 from fewlabel._arrays import Ints
 from fewlabel._errors import InputError
-from fewlabel._estimators.targets import values_and_mask
+from fewlabel._features.labels import values_and_mask
 
 
 class LabeledKFold(BaseCrossValidator):

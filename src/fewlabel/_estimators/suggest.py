@@ -12,8 +12,8 @@ from fewlabel._errors import InputError
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.regressor import SpectralRegressor
-from fewlabel._estimators.targets import values_and_mask
 from fewlabel._features.featurizer import fit_featurizer
+from fewlabel._features.labels import values_and_mask
 from fewlabel._features.table import as_table
 from fewlabel._learn.batch_choice import choose_batch
 from fewlabel._spectral.pool import Pool, Resolution
@@ -30,6 +30,7 @@ def suggest(
     task: Literal["classify", "regress"] | None = None,
     preprocess: Any = "auto",
     random_state: Any = 0,
+    verbose: bool = False,
 ) -> Ints:
     """The positions of up to `n` unlabeled rows to label next, most useful first.
 
@@ -58,7 +59,7 @@ def suggest(
     if len(set(values[known].tolist())) > 1:
         classify = _looks_like_classes(values[known]) if task is None else task == "classify"
         model = (SpectralClassifier if classify else SpectralRegressor)(
-            preprocess=preprocess, random_state=seed
+            preprocess=preprocess, random_state=seed, verbose=verbose
         )
         doubt = model.fit(X, y)._uncertainty(table.subset(unlabeled))
     with single_threaded_blas():

@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Ints
+from fewlabel._errors import InputError
 from fewlabel._features.table import as_table
 
 
-def named_groups(groups: Any) -> tuple[list[Any], Ints]:
+def named_groups(groups: Any, n_rows: int) -> tuple[list[Any], Ints]:
     """The groups in order, and each row's index among them.
 
     A group is a value, or a tuple of values for several columns. A gap is the value None.
@@ -23,6 +24,8 @@ def named_groups(groups: Any) -> tuple[list[Any], Ints]:
         groups = np.asarray(groups, dtype=object if isinstance(groups, list | tuple) else None)
         groups = groups[:, None] if groups.ndim == 1 else groups
     table = as_table(groups)
+    if table.n_rows != n_rows:
+        raise InputError(f"The groups have {table.n_rows} rows, not {n_rows}. Give a group for each row.")
     levels, codes = zip(*(_levels(table.column(j)) for j in range(len(table.names))), strict=True)
     combinations, index = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
     names = [tuple(values[code] for values, code in zip(levels, row, strict=True)) for row in combinations]

@@ -6,14 +6,16 @@ import numpy as np
 from scipy.stats import t as student
 
 from fewlabel._arrays import Floats
+from fewlabel._learn.group_scores import GroupScores
+from fewlabel._learn.intervals import rate_interval, rmse_interval
 from fewlabel._spectral.pool import Labels
 from fewlabel._stored import fitted
 
 Helped = Literal["yes", "no", "unclear"]
 
 # Held-out errors share their training labels, so they vary more than independent ones would.
-_WIDENING = 1.15
-_FEWEST_UNITS = 4
+_RATE_WIDENING, _RMSE_WIDENING = 1.3, 1.15
+FEWEST_UNITS = 4
 
 
 @fitted
@@ -29,6 +31,7 @@ class Assessment:
     unlabeled_helped : "yes", "no" or "unclear".
     weights : each prior's weight in the blend, largest first.
     recall : for each class, the share of its labeled rows that was predicted rightly.
+    by_group : the held-out score of each group given to `fit`, crossed with the class if the risk is.
     warnings : reasons to trust these figures less.
     """
 
@@ -39,6 +42,7 @@ class Assessment:
     unlabeled_helped: Helped
     weights: dict[str, float]
     recall: dict[Any, float]
+    by_group: GroupScores | None
     warnings: tuple[str, ...]
 
 
@@ -51,7 +55,7 @@ def row_errors(scores: Floats, labels: Labels) -> Floats:
 
 def overall_error(scores: Floats, labels: Labels) -> float:
     """The error rate, or the RMSE of the standardised target."""
-    if labels.units.max() + 1 < _FEWEST_UNITS:
+    if labels.units.max() + 1 < FEWEST_UNITS:
         return np.nan
     mean = float(labels.weights @ row_errors(scores, labels)) / len(labels)
     return mean if labels.classify else mean**0.5
@@ -67,32 +71,26 @@ def error_interval(scores: Floats, labels: Labels) -> tuple[float, float]:
         return np.nan, np.nan
     mean, deviation = _mean_and_its_deviation(row_errors(scores, labels), labels)
     unit_weights = np.bincount(labels.units, labels.weights)
-    reach = _WIDENING * float(student.ppf(0.95, len(unit_weights) - 1))
+    reach = float(student.ppf(0.95, len(unit_weights) - 1))
     if labels.classify:
-        # Wilson's interval, for as many independent rows as the units are worth.
+        # As many independent rows as the units are worth.
         fewest = len(labels) ** 2 / np.square(unit_weights).sum()
         n = np.clip(mean * (1 - mean) / deviation**2, 1, len(labels)) if deviation > 1e-9 else fewest
-        half = reach * np.sqrt(mean * (1 - mean) / n + (reach / n) ** 2 / 4)
-        low, high = (mean + reach**2 / (2 * n) + np.array([-half, half])) / (1 + reach**2 / n)
-        return float(np.clip(low, 0, mean)), float(np.clip(high, mean, 1))
-    # Squared errors have a long tail that few labels tend to miss, so the interval leans upwards.
-    relative = max(deviation / (mean or 1), np.sqrt(2 / len(unit_weights)))
-    return float(np.sqrt(mean * np.exp(-reach * relative))), float(
-        np.sqrt(mean * np.exp(1.3 * reach * relative))
-    )
+        return rate_interval(mean, float(n), _RATE_WIDENING * reach)
+    return rmse_interval(mean, deviation, len(unit_weights), _RMSE_WIDENING * reach)
 
 
-def unlabeled_helped(scores: Floats, labels_only: Floats, labels: Labels, their_weight: float) -> Helped:
-    """A paired test on squared errors, which few labels measure far better than they do error rates."""
-    if their_weight == 0:
-        return "no"
+def unlabeled_helped(scores: Floats, labels_only: Floats, labels: Labels) -> Helped:
+    """A paired test on squared errors, which few labels measure far better than they do error rates.
+
+    A small gain is left unclear, as it often fails to show in the error on new rows.
+    """
     with_them, without = (np.square(s - labels.targets).sum(axis=1) for s in (scores, labels_only))
     gain, deviation = _mean_and_its_deviation(without - with_them, labels)
-    matters = 0.05 * labels.weights @ without / len(labels)
-    fewer_errors = overall_error(scores, labels) <= overall_error(labels_only, labels)
-    if fewer_errors and gain > max(1.5 * deviation, 2 * matters):
+    loss = labels.weights @ without / len(labels)
+    if gain > max(2 * deviation, 0.2 * loss):
         return "yes"
-    return "no" if gain + 1.5 * deviation < matters else "unclear"
+    return "no" if gain + 2 * deviation < 0.05 * loss else "unclear"
 
 
 def recall(scores: Floats, labels: Labels) -> Floats:

@@ -36,7 +36,7 @@ class Candidate:
         return [SumKernel.of_shares([k, fine], [1 - s, s]) for k in filtered for s in self.matern_shares]
 
 
-def candidates_for(prior: Any, filter: Any, pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
+def candidates_for(prior: Any, filter: Any, pool: Pool, zero: float, labels: Labels) -> list[Candidate]:
     """`zero` is where a quantity of 0 lies on the scale of the targets."""
     if not isinstance(filter, Filter) and filter != "auto":
         raise InputError(f"filter must be 'auto' or one of fewlabel.filters, got {filter!r}.")
@@ -75,7 +75,7 @@ def _automatic(labels: Labels, zero: float) -> list[Candidate]:
         graph = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5))
         ranks = Candidate("clusters of ranks", Clusters(space="ranks"), matern_shares=(0.3, 0.75))
         return [graph, curves, ranks, *shared]
-    scale = PowerScale.fit(labels.targets, zero)
+    scale = PowerScale.fit(labels.targets[labels.counted], zero)
     if scale is None:
         return [curves, *shared]
     unskewed = [

@@ -22,7 +22,7 @@ def labels_of(pool: Pool, targets: Floats, weights: Floats, units: Ints | None) 
     given = rows if units is None else units
     joined = _join(given, _twins(pool))
     units = joined if joined.max() > 0 else np.unique(given, return_inverse=True)[1]
-    return Labels(rows, targets, weights / weights.mean(), units, _folds(units, targets))
+    return Labels(rows, targets, weights / weights.mean(), units, _folds(units, targets), np.ones(len(rows)))
 
 
 def _twins(pool: Pool) -> Ints:

@@ -4,8 +4,6 @@ import numpy as np
 from scipy.special import boxcox, inv_boxcox
 
 from fewlabel._arrays import Floats
-from fewlabel._spectral.functions import Function
-from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -37,16 +35,8 @@ class PowerScale:
         return cls(lift - zero, power, float(lowest), float(highest))
 
     def forward(self, targets: Floats) -> Floats:
-        return boxcox(targets + self.shift, self.power)
+        # Rows that a trimmed risk left out of `fit` can lie anywhere.
+        return boxcox((targets + self.shift).clip(min=1e-12), self.power).clip(self.lowest, self.highest)
 
     def back(self, scores: Floats) -> Floats:
         return inv_boxcox(scores.clip(self.lowest, self.highest), self.power) - self.shift
-
-
-@fitted
-class FromPowerScale(Function):
-    inner: Function
-    scale: PowerScale
-
-    def __call__(self, rows: Rows) -> Floats:
-        return self.scale.back(self.inner(rows))

@@ -4,10 +4,12 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.sparse.csgraph import connected_components
 
-from fewlabel._arrays import Bools, Floats
-from fewlabel._spectral.pool import Pool
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
+
+_PRIOR_LABELS = 20
 
 
 @fitted
@@ -44,9 +46,26 @@ class Reach:
         return familiarity
 
 
+def fallback_shares(pool: Pool, labels: Labels) -> Floats:
+    """The class shares for rows out of reach.
+
+    In a bare graph, the labeled nodes that no other label reaches show what such nodes tend to be.
+    """
+    shares = labels.weights @ labels.targets / len(labels)
+    if len(pool.layout.source) or not issparse(pool.links):
+        return shares
+    pieces = _pieces(pool)[pool.positions[labels.rows]]
+    alone = labels.weights * (np.bincount(pieces)[pieces] == 1)
+    return (alone @ labels.targets + _PRIOR_LABELS * shares) / (alone.sum() + _PRIOR_LABELS)
+
+
 def reached_nodes(pool: Pool) -> Bools | None:
     """Per row of the table, whether its piece of the graph holds a label. None without a graph."""
     if not issparse(pool.links):
         return None
-    pieces = pool.shared("pieces", lambda: connected_components(pool.links, directed=False)[1])
+    pieces = _pieces(pool)
     return np.isin(pieces, pieces[pool.positions[: pool.n_labeled]])
+
+
+def _pieces(pool: Pool) -> Ints:
+    return pool.shared("pieces", lambda: connected_components(pool.links, directed=False)[1])

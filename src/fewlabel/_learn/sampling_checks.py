@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 
 from fewlabel._arrays import Floats
 from fewlabel._compute.kmeans import kmeans
+from fewlabel._learn.assessment import FEWEST_UNITS
 from fewlabel._learn.reach import reached_nodes
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel.priors._spaces import clipped, compact, raw
@@ -16,7 +17,7 @@ _WEAK_BELOW = 20
 
 def sampling_warnings(pool: Pool, labels: Labels) -> list[str]:
     found = [_too_few(labels), _out_of_reach(pool)]
-    if len(pool) - pool.n_labeled >= _FEWEST_UNLABELED and len(pool.layout.source):
+    if pool.n_unlabeled >= _FEWEST_UNLABELED and len(pool.layout.source):
         found += [_unlike_the_rest(pool), _cluster_without_label(pool)]
     return [warning for warning in found if warning]
 
@@ -25,7 +26,8 @@ def _too_few(labels: Labels) -> str | None:
     n_units = labels.units.max() + 1
     if n_units < _WEAK_BELOW:
         what = "labels" if n_units == len(labels) else "separate units or distinct rows among the labels"
-        return f"With only {n_units} {what}, the error estimate is weak or unavailable. Label more rows."
+        verdict = "there is no error estimate" if n_units < FEWEST_UNITS else "the error estimate is weak"
+        return f"With only {n_units} {what}, {verdict}. Label more rows."
     if labels.classify and (alone := int((labels.targets.sum(axis=0) == 1).sum())):
         subject = "One class has" if alone == 1 else f"{alone} classes have"
         return f"{subject} a single label, which cannot be held out, so the error estimate is weak there."
@@ -49,7 +51,7 @@ def _out_of_reach(pool: Pool) -> str | None:
 def _unlike_the_rest(pool: Pool) -> str | None:
     """A permutation test on the column means: would a random choice of rows ever differ this much?"""
     n, points = min(pool.n_labeled, _LABELED_ROWS), clipped(raw(pool)).points
-    points = np.vstack([points[:n], points[pool.n_labeled :][:_ROWS]])
+    points = np.vstack([points[:n], points[pool.n_labeled :][: min(_ROWS, pool.n_unlabeled)]])
     points = points - points.mean(axis=0)
     # The floor keeps a rare category from standing out merely by being drawn.
     deviations = points.std(axis=0)
@@ -73,7 +75,7 @@ def _unlike_the_rest(pool: Pool) -> str | None:
 
 def _cluster_without_label(pool: Pool) -> str | None:
     n = pool.n_labeled
-    points = compact(clipped(raw(pool))).points[: n + _ROWS]
+    points = compact(clipped(raw(pool))).points[: n + min(_ROWS, pool.n_unlabeled)]
     points = (points - points.mean(axis=0)).astype(np.float32)
     for size in (3, 8):
         clusters = kmeans(points, size, pool.rng("cluster check"))[1]

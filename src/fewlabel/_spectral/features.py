@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.linalg.lapack import dpstrf, dtrtri
 
 from fewlabel._arrays import Floats
 from fewlabel._spectral.functions import Function, Sum
@@ -56,6 +57,13 @@ def positive_eigenpairs(matrix: Floats, count: int | None = None) -> tuple[Float
 
 
 def whitener(gram: Floats, rank: int | None = None) -> Floats:
-    """W with Wᵀ·gram·W = I."""
-    values, vectors = positive_eigenpairs(gram, rank)
-    return vectors / np.sqrt(values)
+    """W with Wᵀ·gram·W = I: on the `rank` leading directions, or on all that rounding leaves."""
+    if rank is not None:
+        values, vectors = positive_eigenpairs(gram, rank)
+        return vectors / np.sqrt(values)
+    # A pivoted Cholesky factor takes a fifth of an eigensolver's time, and stops early on a low rank.
+    factor, pivots, found, _ = dpstrf(gram, tol=_NEGLIGIBLE * 10 * max(gram.diagonal().max(), 0))
+    whiten = np.zeros((len(gram), found))
+    if found:
+        whiten[pivots[:found] - 1] = np.triu(dtrtri(factor[:found, :found])[0])
+    return whiten

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,9 @@ class Kernel(ABC):
     """Rows and centres are positions in the pool."""
 
     pool: Pool
+
+    #: Whether a head fits its own intercept, or takes the labels' mean.
+    fits_intercept: ClassVar[bool] = True
 
     @abstractmethod
     def gram(self, rows: Ints, centres: Ints) -> Floats:

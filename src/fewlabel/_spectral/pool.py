@@ -1,11 +1,11 @@
 """The rows that priors are fitted on, and the labels that heads are fitted to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from zlib import crc32
 
 import numpy as np
 
-from fewlabel._arrays import Floats, Ints
+from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._features.layout import Layout
 from fewlabel._spectral.rows import Memo, Rows
 
@@ -40,8 +40,9 @@ class Pool:
         extra = rng.choice(others, min(max(room, 0), len(others)), replace=False)
         #: Where each of the pool's rows stands in the table.
         self.positions: Ints = np.concatenate([rng.permutation(labeled), extra])
-        self.n_labeled = len(labeled)
+        self.n_labeled, self.n_unlabeled = len(labeled), len(extra)
         self.rows = table.part(self.positions)
+        self._order = self.rng("sample").permutation(len(self))
         #: Work that several priors need, such as the neighbour search.
         self.shared = Memo()
 
@@ -54,8 +55,15 @@ class Pool:
 
     def sample(self, size: int = SAMPLE_ROWS) -> Ints:
         """Up to `size` of the pool's rows, labeled or not."""
-        order = self.shared("order", lambda: self.rng("sample").permutation(len(self)))
-        return np.sort(order[:size])
+        return np.sort(self._order[:size])
+
+    def append(self, matrix: Floats, sources: Ints) -> Ints:
+        """Adds synthetic rows, which no prior samples, before any prior has run. Returns their positions."""
+        added = np.arange(len(matrix)) + len(self)
+        self.positions = np.r_[self.positions, self.positions[sources]]
+        matrix = np.vstack([self.rows.matrix, matrix], dtype=self.rows.matrix.dtype)
+        self.rows = replace(self.rows, matrix=matrix, picked=self.positions)
+        return added
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,7 @@ class Labels:
     weights: Floats  # positive, with mean 1
     units: Ints  # rows that share one are held out together
     folds: Ints  # for learners that have no leave-one-out shortcut; never splits a unit
+    margin_factors: Floats  # a classifier must clear a row's margin by the inverse of this
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -75,11 +84,14 @@ class Labels:
     def classify(self) -> bool:
         return self.targets.shape[1] > 1
 
+    @property
+    def counted(self) -> Bools:
+        """The rows whose weight is not vanishingly small."""
+        return self.weights > 1e-6
+
     def __getitem__(self, kept: Ints | slice) -> "Labels":
-        weights = self.weights[kept]
-        return Labels(
-            self.rows[kept], self.targets[kept], weights / weights.mean(), self.units[kept], self.folds[kept]
-        )
+        part = Labels(*(getattr(self, field.name)[kept] for field in fields(self)))
+        return part.weighted(part.weights)
 
     def weighted(self, weights: Floats) -> "Labels":
         return replace(self, weights=weights / weights.mean())

@@ -36,9 +36,11 @@ class RidgePath:
     The solve is exact up to LANDMARKS labels; beyond, that many of them are Nyström landmarks.
     """
 
+    penalties = np.logspace(-4, 2, 13)
+
     def __init__(self, kernel: Kernel, labels: Labels) -> None:
         self.kernel, self.labels = kernel, labels
-        self._shares = labels.weights / labels.weights.sum()
+        self._shares = labels.weights / labels.weights.sum() * kernel.fits_intercept
         self._roots = np.sqrt(labels.weights)[:, None]
         self.centres = labels.rows[: _landmark_count(kernel, len(labels))]
         self._to_centres: Floats | None = None
@@ -48,11 +50,11 @@ class RidgePath:
         # A graph's kernel can be indefinite. Penalties start well clear of the pole that this makes:
         # near it, one eigenvector rules all held-out residuals, and they can look tiny by chance.
         self._floor = -2 * self.values.min(initial=0)
-        self._mean = self._shares @ labels.targets
+        self._mean = labels.weights @ labels.targets / labels.weights.sum()
         self._centred = self._roots * (labels.targets - self._mean)
         self._projected = self.vectors.T @ self._centred
 
-    def held_out(self, penalties: Floats) -> Floats:
+    def held_out(self, penalties: Floats, rows: Ints | slice = slice(None)) -> Floats:
         """(penalties, rows, outputs): each row as predicted by the fit without its unit's labels."""
         shrink = self.values / (self.values + self._floor + penalties[:, None])
         residuals = np.empty((len(penalties), *self._centred.shape))
@@ -62,18 +64,33 @@ class RidgePath:
             residuals[:, block] = self._centred[block] - fit.transpose(1, 0, 2)
         for members in _units_by_size(self.labels.units):
             residuals[:, members] = self._without(members, shrink, residuals[:, members])
-        return self.labels.targets - residuals / self._roots
+        return (self.labels.targets - residuals / self._roots)[:, rows]
 
     def solve(self, penalty: float) -> Solution:
         gain = 1 / (self._scale * (self.values + self._floor + penalty))
-        dual = gain[:, None] * self._projected
+        return self._solution(gain[:, None] * self._projected, self._mean)
+
+    def features(self, count: int) -> Floats:
+        """(rows, up to `count`): the leading centred features, whose dot products give the scaled kernel."""
+        leading = self._leading(count)
+        return self.vectors[:, leading] * np.sqrt(self.values[leading]) / self._roots
+
+    def linear_in_features(self, slopes: Floats, intercept: Floats) -> Solution:
+        leading, dual = self._leading(len(slopes)), np.zeros((len(self.values), slopes.shape[1]))
+        dual[leading] = slopes / (self._scale * np.sqrt(self.values[leading, None]))
+        return self._solution(dual, intercept)
+
+    def _leading(self, count: int) -> Ints:
+        return np.argsort(-self.values)[: min(count, np.count_nonzero(self.values > 0))]
+
+    def _solution(self, dual: Floats, mean: Floats) -> Solution:
         if self._to_centres is None:
             coefficients = self._roots * (self.vectors @ dual)
             # They sum to zero but for rounding, which a kernel with a large constant would magnify.
             coefficients -= self._shares[:, None] * coefficients.sum(axis=0)
         else:
             coefficients = self._to_centres @ dual
-        return Solution(self.kernel, self.centres, coefficients, self._mean - self._mean_row @ coefficients)
+        return Solution(self.kernel, self.centres, coefficients, mean - self._mean_row @ coefficients)
 
     def _without(self, members: Ints, shrink: Floats, residuals: Floats) -> Floats:
         """(I - H_GG)⁻¹ r_G, for equally large units G."""

@@ -16,7 +16,7 @@ from fewlabel._stored import fitted
 from fewlabel.filters import Filter, Identity, InverseLaplacian
 from fewlabel.priors._base import KernelPrior, TeacherPrior
 
-SPREAD = InverseLaplacian(0.9)
+SPREAD = InverseLaplacian(0.97)
 _FILTERS = (InverseLaplacian(0.9), InverseLaplacian(0.99))
 _TOLERANCE = 1e-4
 
@@ -65,6 +65,9 @@ class _LinkKernel(Kernel):
 
     siblings: tuple[Filter, ...]  # filters whose kernels are worked out together
     index: int
+
+    # Far from the labels this kernel is tiny, and the noise in a fitted intercept would drown it.
+    fits_intercept = False
 
     @property
     def _graph(self) -> Graph:

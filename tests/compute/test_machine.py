@@ -1,0 +1,58 @@
+import threading
+
+import pytest
+from threadpoolctl import threadpool_info
+
+from fewlabel import InputError
+from fewlabel._compute import progress
+from fewlabel._compute.machine import Machine
+
+
+def blas_threads():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+
+@pytest.mark.parametrize(
+    ("text", "size"), [("2GB", 2**31), ("1.5 mib", 3 * 2**19), ("64k", 2**16), (1000, 1000)]
+)
+def test_memory_is_read_as_people_write_it(text, size):
+    assert Machine.from_settings(text, 1).memory == size
+
+
+@pytest.mark.parametrize(("memory", "n_jobs"), [("lots", 1), ("0GB", 1), (-5, 1), ("1GB", 0), ("1GB", 1.5)])
+def test_bad_settings_are_refused(memory, n_jobs):
+    with pytest.raises(InputError, match=r"memory must|n_jobs must"):
+        Machine.from_settings(memory, n_jobs)
+
+
+def test_workers_hold_blas_at_one_thread_and_give_it_back_after_an_error():
+    Machine().map(abs, [])
+    before = blas_threads()
+    assert Machine(threads=2).map(lambda _: set(blas_threads()), range(3)) == [{1}] * 3
+    with pytest.raises(ZeroDivisionError):
+        Machine(threads=2).map(lambda number: 1 / number, range(3))
+    assert blas_threads() == before
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 63, 1000])
+def test_tiles_cover_each_row_once(n_rows):
+    seen = []
+    Machine(threads=2).for_tiles(lambda tile: seen.extend(range(tile.start, tile.stop)), n_rows, 7)
+    assert sorted(seen) == list(range(n_rows))
+
+
+def test_only_long_work_shows_progress(capsys, monkeypatch):
+    with progress.progress("Quick", 1, show=True) as advance:
+        advance(1)
+    assert capsys.readouterr() == ("", "")
+
+    lines, written = [], threading.Event()
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress.Console, "is_terminal", False)
+    monkeypatch.setattr(
+        progress.Console, "out", lambda self, line: (lines.append((self.stderr, line)), written.set())
+    )
+    with progress.progress("Slow", 1, show=True):
+        written.wait(30)
+    assert lines[0][0]
+    assert lines[0][1].startswith("Slow: 0%")

@@ -1,0 +1,36 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from fewlabel._compute.kmeans import kmeans
+from fewlabel._compute.machine import Machine
+from fewlabel._compute.neighbors import nearest
+
+
+@given(st.integers(1, 200), st.integers(1, 700), st.integers(1, 15), st.sampled_from([0, 1e6]))
+def test_nearest_matches_a_dense_sort(n_rows, n_nodes, k, offset):
+    rng = np.random.default_rng(n_nodes)
+    rows, nodes = offset + rng.normal(size=(n_rows, 3)), offset + rng.normal(size=(n_nodes, 3))
+    distances = cdist(rows, nodes, "sqeuclidean")
+
+    found = nearest(rows, nodes, k, Machine(threads=2))
+
+    np.testing.assert_allclose(np.take_along_axis(distances, found, 1), np.sort(distances)[:, :k], atol=1e-4)
+    assert all(len(set(row)) == len(row) for row in found.tolist())
+
+
+def test_ties_break_the_same_way_in_any_batch():
+    rng = np.random.default_rng(0)
+    nodes = rng.integers(2, size=(900, 12)) / 3
+    together = nearest(nodes[:150], nodes, 11, Machine())
+
+    alone = np.vstack([nearest(nodes[[row]], nodes, 11, Machine()) for row in range(150)])
+
+    np.testing.assert_array_equal(np.sort(alone), np.sort(together))
+
+
+def test_kmeans_finds_separate_clusters(blobs):
+    X, _, truth = blobs(spread=0.2)
+    clusters = kmeans(X - X.mean(axis=0), 3, np.random.default_rng(0))[1]
+    assert len(set(zip(clusters, truth, strict=True))) == len(set(clusters)) == 3

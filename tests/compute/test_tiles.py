@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from fewlabel._compute.machine import Machine
+from fewlabel._compute.tiles import kernel_matrix, kernel_product
+
+SHAPES = ["gaussian", "matern", "laplace"]
+
+
+def dense(shape, width, X, Z):
+    if shape == "laplace":
+        return np.exp(-cdist(X, Z, "cityblock") / width)
+    r = cdist(X, Z) / width
+    return np.exp(-(r**2) / 2) if shape == "gaussian" else (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("offset", [0.0, 1e5])
+@pytest.mark.parametrize("machine", [Machine(threads=2), Machine(memory=5000)], ids=["threads", "tiny tiles"])
+def test_float32_tiles_match_the_dense_product(shape, offset, machine):
+    rng = np.random.default_rng(0)
+    X = offset + rng.normal(size=(701, 5))
+    widths, coefficients = (1.5, 0.7, 4.0), rng.normal(size=(3, 40, 2))
+    expected = sum(dense(shape, w, X, X[:40]) @ c for w, c in zip(widths, coefficients, strict=True))
+
+    product = kernel_product(shape, widths, X, X[:40], coefficients, machine)
+
+    np.testing.assert_allclose(product, expected, rtol=0, atol=2e-6 * np.abs(coefficients).sum(axis=1).max())
+
+
+@given(st.sampled_from(SHAPES), st.integers(1, 30), st.integers(1, 9), st.integers(-8, 8), st.integers(0, 99))
+def test_small_batches_are_exact_at_any_scale(shape, rows, columns, exponent, seed):
+    rng, unit = np.random.default_rng(seed), 10.0**exponent
+    X, Z = unit * rng.normal(size=(rows, columns)), unit * rng.normal(size=(7, columns))
+    expected = dense(shape, unit, X, Z)
+
+    np.testing.assert_allclose(kernel_matrix(shape, unit, X, Z), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        kernel_product(shape, [unit], X, Z, np.eye(7)[None], Machine()), expected, atol=1e-12
+    )

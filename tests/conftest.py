@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from fewlabel._compute.machine import Machine
+from fewlabel._features.featurizer import fit_featurizer
+from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.rows import Rows
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def make_pool():
+    """A pool of the array's rows as they are. Its own order is `pool.positions`."""
+
+    def make(X, n_labeled=0, links=None, memory=2**31):
+        layout = fit_featurizer(X, None).layout
+        return Pool(Rows(X, Machine(memory), links, X), np.arange(n_labeled), layout, seed=0)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def make_labels():
+    """Labels for the first rows of a pool."""
+
+    def make(targets, weights=None, units=None):
+        rows = np.arange(len(targets))
+        units = rows if units is None else units
+        labels = Labels(rows, targets, np.ones(len(rows)), units, units % 5, np.ones(len(rows)))
+        return labels if weights is None else labels.weighted(weights)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def blobs():
+    """Three clusters of rows, their classes, and those classes with all but the first `labels` blank."""
+
+    def make(rows=300, labels=30, seed=0, spread=1.0):
+        truth = np.arange(rows) % 3
+        X = 4 * np.eye(3, 4)[truth] + spread * np.random.default_rng(seed).normal(size=(rows, 4))
+        return X, np.where(np.arange(rows) < labels, truth, np.nan), truth
+
+    return make

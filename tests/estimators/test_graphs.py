@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from scipy.sparse import block_diag, csr_array, triu
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import cross_val_score
+
+import fewlabel
+from fewlabel import InputError, KernelEncoder, LabeledKFold, SpectralClassifier, SpectralRegressor, priors
+
+
+def communities(nodes=300, labels=20):
+    truth, rng = np.arange(nodes) % 2, np.random.default_rng(0)
+    chances = np.where(truth[:, None] == truth, 20, 1) / nodes
+    links = csr_array(np.triu(rng.random((nodes, nodes)) < chances, 1).astype(float))
+    return links + links.T, np.where(np.arange(nodes) < labels, truth, np.nan), truth
+
+
+@pytest.mark.parametrize(("nodes", "labels"), [(300, 20), (1600, 1200)])
+def test_links_alone_label_old_and_new_nodes(nodes, labels, tmp_path):
+    links, y, truth = communities(nodes, labels)
+    model = SpectralClassifier("precomputed").fit(links[:-50, :-50], y[:-50])
+    fewlabel.save(model, tmp_path / "model")
+    assert np.mean(model.transduction_ == truth[:-50]) > 0.97
+    assert fewlabel.load(tmp_path / "model").score(links[-50:, :-50], truth[-50:]) > 0.95
+
+
+def test_a_link_given_one_way_holds_both_ways():
+    links, y, _ = communities()
+    one_way, both = (SpectralRegressor("precomputed").fit(W, y).transduction_ for W in (triu(links), links))
+    np.testing.assert_allclose(one_way, both, atol=1e-5)
+
+
+def test_nodes_that_no_label_reaches_get_the_class_shares_and_are_counted():
+    links, y, _ = communities(labels=25)
+    links = block_diag([links, 1 - np.eye(3), np.zeros((2, 2))], format="csr")
+    model = SpectralClassifier("precomputed").fit(links, np.r_[y, [np.nan] * 5])
+    np.testing.assert_allclose(model.predict_proba(links)[300:], [[13 / 25, 12 / 25]] * 5)
+    assert any("to 5 of the nodes (2 have no link" in warning for warning in model.assessment_.warnings)
+
+
+def test_links_and_columns_each_give_half_of_the_answer():
+    links, _, community = communities()
+    X = np.random.default_rng(1).normal(size=(300, 1))
+    truth = X[:, 0] + 2 * community
+    y = np.where(np.arange(300) < 80, truth, np.nan)
+    both = SpectralRegressor(priors.Linear()).fit(X, y, links=links)
+    columns_only = SpectralRegressor(priors.Linear()).fit(X, y)
+    links_only = SpectralRegressor("precomputed").fit(links, y)
+    alone = max(columns_only.score(X[80:], truth[80:]), links_only.score(links[80:], truth[80:]))
+    assert both.score(X[80:], truth[80:], links=links[80:]) > alone + 0.15
+    with pytest.raises(InputError, match="needs the rows' links= too"):
+        both.predict(X)
+
+
+def test_a_dense_kernel_gives_what_its_prior_gives(blobs):
+    X, y, _ = blobs(90)
+    K = rbf_kernel(X, gamma=0.5 / 3**2)
+    expected = SpectralClassifier(priors.Gaussian(3.0), preprocess=None).fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(
+        SpectralClassifier("precomputed").fit(K, y).predict_proba(K), expected, atol=1e-5
+    )
+
+
+def test_cross_validation_cuts_both_sides_of_the_links():
+    links, y, _ = communities(labels=40)
+    assert cross_val_score(SpectralClassifier("precomputed"), links, y, cv=LabeledKFold(2)).mean() > 0.9
+
+
+def test_the_encoder_finds_the_communities():
+    links, _, truth = communities(600)
+    assert abs(np.corrcoef(KernelEncoder("precomputed", 2).fit_transform(links)[:, 0], truth)[0, 1]) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (np.ones((3, 2)), r"shape \(3, 2\), but need \(3, 3\)"),
+        (np.triu(np.ones((3, 3))), "not symmetric"),
+        (csr_array(-np.ones((3, 3))), "negative weight"),
+        (np.full((3, 3), np.nan), "NaN"),
+    ],
+)
+def test_bad_links_are_named(X, message):
+    with pytest.raises(InputError, match=message):
+        SpectralClassifier("precomputed").fit(X, [0, 1, None])

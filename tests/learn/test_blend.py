@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from fewlabel._learn.blend import _simplex_minimum
+from fewlabel._learn.calibration import Calibration
+from fewlabel._learn.conformal import Misses
+from fewlabel._learn.jury import Jury
+from fewlabel._learn.objective import Objective
+from fewlabel._learn.power import PowerScale
+
+
+@given(st.integers(1, 8), st.integers(0, 99))
+def test_simplex_minimum_matches_a_general_solver(size, seed):
+    rng = np.random.default_rng(seed)
+    misses = (rng.normal(size=(size, 20)) + rng.normal(size=20)) * rng.lognormal(size=(size, 1))
+    Q = misses @ misses.T / 20
+    adds_to_one = {"type": "eq", "fun": lambda w: w.sum() - 1}
+    best = minimize(
+        lambda w: w @ Q @ w, np.ones(size) / size, bounds=[(0, 1)] * size, constraints=adds_to_one
+    )
+
+    weights = _simplex_minimum(Q)
+
+    assert weights.min() >= 0
+    assert weights.sum() == pytest.approx(1)
+    assert weights @ Q @ weights <= best.fun + 1e-6
+
+
+@given(st.integers(2, 40), st.integers(2, 40))
+def test_jurors_ignore_whole_units_and_every_row_equally_often(make_labels, n, n_units):
+    units = np.arange(n) % n_units
+    jury = Jury.draw(make_labels(np.zeros((n, 1)), units=units), np.random.default_rng(0))
+    np.testing.assert_array_equal(jury.weights == 0, jury.ignored)
+    np.testing.assert_array_equal(jury.ignored, jury.ignored[:, units])
+    assert set(jury.ignored.sum(axis=0)) == {4}
+
+
+def test_calibration_recovers_the_sharpness_that_made_the_labels(make_labels):
+    rng = np.random.default_rng(0)
+    scores = rng.dirichlet([1, 1, 1], 5000)
+    labels = make_labels(rng.multinomial(1, softmax(3 * np.log(scores + 0.1), axis=1)).astype(float))
+    assert Calibration.fit(scores, labels, labels.weights, Objective()).sharpness == pytest.approx(
+        3, rel=0.06
+    )
+
+
+def test_the_conformal_bound_counts_the_new_row_among_the_misses():
+    assert Misses.of(np.arange(19.0, 0, -1)).bound(0.9) == 18
+    assert Misses.of(np.arange(9.0)).bound(0.9) == 8
+    assert Misses.of(np.arange(8.0)).bound(0.9) == np.inf
+
+
+def test_power_scale_takes_logs_of_a_skewed_quantity_and_leaves_others_alone():
+    normal = np.random.default_rng(0).normal(size=(300, 1))
+    skewed = np.exp(normal)
+    scale = PowerScale.fit(skewed, zero=0)
+    np.testing.assert_allclose(scale.forward(skewed), normal, atol=1e-9)
+    np.testing.assert_allclose(scale.back(normal), skewed)
+    assert PowerScale.fit(normal, zero=0) is None
+    assert PowerScale.fit(100 - skewed, zero=0) is None
+
+
+def test_a_sample_of_weighted_labels_keeps_the_weighted_mean(make_labels):
+    rare = np.arange(5000) % 100 == 0
+    labels = make_labels(rare[:, None].astype(float), np.where(rare, 99.0, 1.0))
+    few = labels.sample(300, np.random.default_rng(0))
+    assert len(few) <= 300
+    assert few.weights @ few.targets[:, 0] / len(few) == pytest.approx(0.5, abs=0.01)

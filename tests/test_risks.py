@@ -1,0 +1,93 @@
+"""Each risk against a direct solution of its definition."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import linprog, minimize
+from scipy.special import rel_entr
+
+from fewlabel import InputError
+from fewlabel.risks import KL, ChiSquare, CVaR, GroupDRO, ImportanceWeighted, Mean, Trimmed
+
+RISKS = [Mean(), ImportanceWeighted(), GroupDRO(), CVaR(0.3), ChiSquare(), KL(), Trimmed(ChiSquare(2), 0.2)]
+seeds = st.integers(0, 999)
+
+
+def draw(seed, n=9):
+    rng = np.random.default_rng(seed)
+    return rng.exponential(size=n), rng.dirichlet(np.full(n, 5))
+
+
+def worst_mean(losses, shares, divergence, radius):
+    constraints = [
+        {"type": "eq", "fun": lambda q: q.sum() - 1},
+        {"type": "ineq", "fun": lambda q: radius - divergence(q)},
+    ]
+    bounds = [(1e-12, 1)] * len(losses)
+    return -minimize(lambda q: -q @ losses, shares, bounds=bounds, constraints=constraints, tol=1e-10).fun
+
+
+@given(seeds, st.floats(0.02, 1))
+def test_cvar_is_its_linear_programme(seed, tail):
+    losses, shares = draw(seed)
+    best = linprog(
+        -losses, A_eq=np.ones((1, 9)), b_eq=[1], bounds=[(0, share / tail + 1e-12) for share in shares]
+    )
+    assert CVaR(tail)(losses, sample_weight=shares)[0] == pytest.approx(-best.fun)
+
+
+@given(seeds, st.sampled_from([0.01, 0.3, 1.5]))
+def test_chi_square_and_kl_are_the_worst_means_in_their_balls(seed, radius):
+    losses, p = draw(seed)
+    chi_square = worst_mean(losses, p, lambda q: p @ (q / p - 1) ** 2 / 2, radius)
+    kl = worst_mean(losses, p, lambda q: rel_entr(q, p).sum(), radius)
+    assert ChiSquare(radius)(losses, sample_weight=p)[0] == pytest.approx(chi_square, rel=1e-4)
+    assert KL(radius)(losses, sample_weight=p)[0] == pytest.approx(kl, rel=1e-4)
+
+
+def test_closed_forms():
+    losses = np.arange(1.0, 11)
+    assert ChiSquare(0.05)(losses)[0] == pytest.approx(losses.mean() + np.sqrt(0.1 * losses.var()))
+    assert ChiSquare(5)(losses)[0] == KL(np.log(10) + 0.01)(losses)[0] == 10
+    assert ChiSquare(0)(losses)[0] == Mean()(losses)[0] == pytest.approx(5.5)
+    assert Trimmed(CVaR(0.25), 0.2)(losses)[0] == pytest.approx(7.5)
+    assert Trimmed(KL(), 0)(losses)[0] == KL()(losses)[0]
+
+
+def test_group_risks():
+    losses, groups = [1, 2, 3, 4, 50, 6], ["a", "a", "a", "a", "b", "b"]
+    assert ImportanceWeighted()(losses, groups)[0] == pytest.approx((2.5 + 28) / 2)
+    assert GroupDRO()(losses, groups)[1].tolist() == [0, 0, 0, 0, 0.5, 0.5]
+    assert Trimmed(GroupDRO(), 0.5)(losses, groups)[0] == 6
+    with pytest.raises(InputError, match="needs a group for each loss"):
+        GroupDRO()(losses)
+
+
+@given(st.sampled_from(RISKS), seeds, st.sampled_from([1e-12, 1, 1e15]), st.integers(1, 30))
+def test_weights_are_a_distribution_whatever_the_unit(risk, seed, unit, n):
+    losses, groups = draw(seed, n)[0], np.arange(n) % 3
+    value, weights = risk(unit * losses, groups)
+    assert weights.min() >= 0
+    assert weights.sum() == pytest.approx(1)
+    assert value == pytest.approx(unit * risk(losses, groups)[0], abs=0)
+
+
+@pytest.mark.parametrize("risk", RISKS[:-1], ids=repr)
+def test_equal_losses_get_equal_weights(risk):
+    np.testing.assert_allclose(risk(np.zeros(4), [0, 0, 1, 1])[1], 0.25)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: CVaR(0),
+        lambda: KL(-1),
+        lambda: Trimmed(Mean(), 1),
+        lambda: Trimmed(Mean, 0.1),
+        lambda: KL()([np.nan]),
+    ],
+)
+def test_bad_values_are_refused(make):
+    with pytest.raises(InputError, match="must be"):
+        make()
