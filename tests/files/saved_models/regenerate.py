@@ -21,6 +21,9 @@ MODELS = {
         "mass",
         "transform",
     ),
+    "psd_density": (fewlabel.PSDDensity(columns=["leaf"], n_centres=8), "mass", "score_samples"),
+    "psd_quantiles": (fewlabel.PSDQuantileRegressor(n_centres=6, ridge=0.01), "mass", "predict"),
+    "psd_regressor": (fewlabel.PSDRegressor("poisson", n_centres=6), "mass", "predict"),
     "regressor": (fewlabel.SpectralRegressor(), "mass", "predict"),
 }
 

@@ -1,0 +1,64 @@
+"""`fewlabel density`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fewlabel._cli import options, terminal
+from fewlabel._errors import InputError
+
+Columns = Annotated[
+    list[str] | None, Option(metavar="A,B", help="The columns to model. By default, all that hold numbers.")
+]
+Plot = Annotated[Path | None, Option(metavar="FILE.png", help="Also draw the density.", readable=False)]
+Sample = Annotated[
+    int | None, Option(metavar="N", min=1, max=10**8, help="Write N synthetic rows instead of the table.")
+]
+
+
+def density(
+    path: options.TablePath,
+    columns: Columns = None,
+    output: options.Output = None,
+    plot: Plot = None,
+    sample: Sample = None,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+    ignore: options.Ignore = None,
+    missing: options.Missing = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    header_row: options.HeaderRow = None,
+) -> None:
+    """Find unusual rows, or make synthetic ones.
+
+    Writes NAME.density.EXT with a log_density column, in which unusual rows are lowest. With --sample it
+    writes NAME.sample.EXT.
+    """
+    from fewlabel._cli.densities import fit_table
+    from fewlabel._cli.inputs import column_rules
+    from fewlabel._cli.outputs import check_outputs, check_room, table_output
+    from fewlabel._files.formats import read_table, write_table
+    from fewlabel._files.table import ReadOptions
+
+    if plot is not None and plot.suffix.lower() != ".png":
+        raise InputError(f"--plot writes a PNG image, so {plot} must end in .png.")
+    table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row))
+    output = table_output(output, path, "sample" if sample else "density")
+    check_outputs([output, plot], [path], force=force)
+    if not sample:
+        check_room(table, output)
+    rules = column_rules(table, ignore, columns, None, missing, decimal, None)
+
+    fitted = fit_table(table, rules, seed=seed, verbose=not quiet)
+
+    notices = write_table(fitted.synthetic(sample, seed) if sample else fitted.scored(), output)
+    notices += fitted.draw(plot) if plot else []
+    summary = replace(fitted.summary(), output=str(output), plot=str(plot) if plot else None, sampled=sample)
+    terminal.show(replace(summary, notices=(*summary.notices, *notices)), as_json=json, quiet=quiet)

@@ -1,0 +1,89 @@
+"""L-BFGS on a thin factor of M, whose rank grows until the certificate holds."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from fewlabel._arrays import Floats
+from fewlabel._psd.problem import Point, Problem, Solution
+
+_STEPS_PER_ROUND = 30
+_NEW_ROW_SIZE = 0.05  # beside the factor's norm
+_IDLE_ROW_SIZE = 1e-4
+# The curvature that the residuals give to even a small row of the factor, beside the largest row's.
+_LEAST_CURVATURE = 0.03
+
+
+def solve(problem: Problem, start: Point, tolerance: float, max_steps: int) -> Solution:
+    point, steps, rounds = _normalised(problem, start), 0, 0
+    while True:
+        # Restarts renew the scaling but forget the curvature, so they become rarer.
+        allowed = min(_STEPS_PER_ROUND * (1 + rounds // 2), max_steps - steps)
+        point, taken = descend(problem, point, allowed)
+        steps, rounds = steps + taken, rounds + 1
+        objective, gap, gradients = problem.certificate(point)
+        converged = problem.is_solved(objective, gap, tolerance)
+        if converged or steps >= max_steps:
+            return Solution(point, objective, gap, converged, steps)
+        point = grown(problem, point, gradients)
+
+
+def descend(problem: Problem, start: Point, steps: int) -> tuple[Point, int]:
+    """Up to `steps` steps at a fixed rank. Also returns how many it took."""
+    scales = _step_sizes(problem, start)
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        vectors = flat.reshape(scales.shape) * scales
+        norm = np.linalg.norm(vectors) if problem.unit_trace else 1.0
+        vectors /= norm
+        value, gradient = problem.value_and_gradient(start.with_vectors(vectors))
+        if problem.unit_trace:
+            gradient = (gradient - np.vdot(gradient, vectors) * vectors) / norm
+        return value, (gradient * scales).ravel()
+
+    options = {"maxiter": steps, "ftol": 0, "gtol": 1e-12}
+    found = minimize(
+        objective, (start.vectors / scales).ravel(), jac=True, method="L-BFGS-B", options=options
+    )
+    end = start.with_vectors(found.x.reshape(scales.shape) * scales)
+    # A stalled round counts as well, or the caller's budget would never run out.
+    return _orthogonal(_normalised(problem, end)), min(max(found.nit, found.nfev // 2, 10), steps)
+
+
+def _step_sizes(problem: Problem, point: Point) -> Floats:
+    """1 / √(a rough diagonal of the Hessian), for each entry of `point.vectors`."""
+    penalty, roughness, squares = problem.penalty, problem.roughness, point.factors**2
+    sizes = squares.sum(axis=2, keepdims=True)
+    loss = sizes / (sizes.sum(axis=1, keepdims=True) + 1e-300) + _LEAST_CURVATURE
+    frobenius = (squares @ roughness)[..., None] + squares.sum(axis=1, keepdims=True) * roughness
+    blocks = 2 * loss + roughness * (penalty.trace + penalty.frobenius * frobenius)
+    linear = np.broadcast_to(1 + penalty.ridge * roughness, point.linear.shape)
+    return 1 / np.sqrt(Point(2 * blocks, linear).vectors)
+
+
+def _normalised(problem: Problem, point: Point) -> Point:
+    return Point(point.factors / np.linalg.norm(point.factors), point.linear) if problem.unit_trace else point
+
+
+def _orthogonal(point: Point) -> Point:
+    """The same M from orthogonal rows, longest first, without those that have died out."""
+    if not len(point.factors):
+        return point
+    _, sizes, rows = np.linalg.svd(point.factors, full_matrices=False)
+    rank = max(int((sizes > _IDLE_ROW_SIZE * sizes[:, :1]).sum(axis=1).max()), 1)
+    return Point((sizes[..., None] * rows)[:, :rank], point.linear)
+
+
+def grown(problem: Problem, point: Point, gradients: Floats) -> Point:
+    """Adds small rows along the new directions in which G is negative. Zero rows would never move."""
+    blocks, rank, size = point.factors.shape
+    added = np.zeros((blocks, min(max(rank, 2), size), size))
+    # Measured against the penalty's stiffness, or the roughest directions would always look steepest.
+    ease = 1 / np.sqrt(_LEAST_CURVATURE + problem.penalty.trace * problem.roughness)
+    for rows, factor, gradient in zip(added, point.factors, gradients, strict=True):
+        if problem.unit_trace:
+            gradient = gradient - np.sum(factor @ gradient * factor) * np.eye(size)
+        slopes, directions = np.linalg.eigh(gradient * np.outer(ease, ease))
+        steep = np.flatnonzero(slopes[: len(rows)] < min(slopes[0] / 10, 0))
+        lengths = np.minimum(np.sqrt(-slopes[steep] * _LEAST_CURVATURE), _NEW_ROW_SIZE)
+        rows[steep] = lengths[:, None] * directions.T[steep] * ease * np.sqrt(_LEAST_CURVATURE)
+    return _orthogonal(_normalised(problem, Point(np.hstack([point.factors, added]), point.linear)))

@@ -1,0 +1,47 @@
+"""What the user fixed about a PSD fit, and what the fit reports back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel._psd.problem import Penalty, Problem, Solution
+
+# A fit that only ranks settings needs no tight certificate.
+SEARCH_TOLERANCE = 1e-2
+SEARCH_STEPS = 120
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves a value to the fit."""
+
+    width: float | None = None
+    trace: float | None = None
+    frobenius: float | None = None
+    ridge: float | None = None
+    n_centres: int | None = None
+    tolerance: float = 1e-3
+    max_steps: int = 5000
+
+    def penalty(self, trace: float, usual_frobenius: float, ridge: float = 0.0) -> Penalty:
+        return Penalty(trace, usual_frobenius if self.frobenius is None else self.frobenius, ridge)
+
+
+@dataclass(frozen=True)
+class Report:
+    penalty: Penalty
+    objective: float
+    gap: float
+    converged: bool
+    steps: int
+    rank: int
+    trace: float  # tr(AK), over all blocks
+
+    @classmethod
+    def of(cls, problem: Problem, solution: Solution) -> "Report":
+        factors = solution.point.factors
+        trace = float(np.sum(factors**2 * problem.roughness))
+        rank = factors.shape[1] if len(factors) else 0
+        return cls(
+            problem.penalty, solution.objective, solution.gap, solution.converged, solution.steps, rank, trace
+        )

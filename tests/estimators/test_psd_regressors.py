@@ -1,0 +1,190 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import norm
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import FunctionTransformer
+
+import fewlabel
+from fewlabel import InputError, PSDQuantileRegressor, PSDRegressor
+from fewlabel.risks import CVaR, GroupDRO, Trimmed
+
+QUICK = {"width": 0.6, "trace_penalty": 1e-4, "n_centres": 12, "n_jobs": 1}
+GRID = np.linspace(-1.9, 1.9, 200)[:, None]
+FAR = np.concatenate([np.linspace(-20, 20, 800), [-1e30, 1e9, np.nan]])[:, None]
+
+
+def bump(X):
+    return 8 * np.maximum(np.sin(1.5 * X[:, 0]), 0)
+
+
+def counts(n_rows=150):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (n_rows, 1))
+    return X, rng.poisson(bump(X)).astype(float)
+
+
+@pytest.mark.parametrize("loss", ["squared", "poisson"])
+def test_defaults_follow_a_curve_and_never_go_below_zero(loss):
+    model = PSDRegressor(loss, n_centres=12, n_jobs=1).fit(*counts(200))
+
+    assert model.converged_
+    assert model.score(GRID, bump(GRID)) > 0.97
+    assert (model.predict(FAR) >= 0).all()
+    assert np.isfinite(model.predict(FAR)).all()
+
+
+def test_negative_targets_give_zero_not_less():
+    X, y = counts()
+
+    assert PSDRegressor(**QUICK).fit(X, -1 - y).predict(FAR) == pytest.approx(0, abs=1e-3)
+
+
+def test_a_level_far_above_zero_keeps_its_variation():
+    X, y = counts()
+
+    assert PSDRegressor(**QUICK).fit(X, y + 1e7).score(GRID, bump(GRID) + 1e7) > 0.95
+
+
+@pytest.mark.parametrize("loss", ["squared", "poisson"])
+def test_the_two_solvers_agree(loss):
+    X, y = counts(25)
+    fixed = {**QUICK, "n_centres": 25, "tol": 1e-6, "trace_penalty": 1e-3}
+
+    dual, low_rank = (PSDRegressor(loss, solver=name, **fixed).fit(X, y) for name in ("dual", "low_rank"))
+
+    np.testing.assert_allclose(dual.predict(GRID), low_rank.predict(GRID), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        PSDRegressor("poisson", **QUICK),
+        PSDRegressor(risk=CVaR(0.3), **QUICK),
+        PSDQuantileRegressor(ridge=1e-3, **QUICK),
+    ],
+    ids=["poisson", "cvar", "quantiles"],
+)
+def test_units_only_rescale_the_predictions(model):
+    X, y = counts(60)
+    plain = model.fit(X, y).predict(GRID)
+
+    np.testing.assert_allclose(model.fit(X * 1000, y * 1e7).predict(GRID * 1000) / 1e7, plain, atol=0.05)
+
+
+def test_rows_without_y_or_weight_are_ignored():
+    X, y = counts(90)
+    model, kept = PSDRegressor(preprocess=None, **QUICK), np.arange(90) % 3 > 0
+    alone = model.fit(X[kept], y[kept]).predict(GRID)
+
+    np.testing.assert_allclose(model.fit(X, np.where(kept, y, np.nan)).predict(GRID), alone)
+    np.testing.assert_allclose(model.fit(X, y, sample_weight=kept).predict(GRID), alone)
+    assert model.score(X, np.where(kept, y, None)) == model.score(X[kept], y[kept])
+
+
+def test_a_weight_of_two_is_a_repeated_row():
+    (X, y), repeats = counts(12), np.arange(12) % 2 + 1
+    model = PSDRegressor(preprocess=None, tol=1e-7, **QUICK)
+
+    repeated = model.fit(X.repeat(repeats, axis=0), y.repeat(repeats)).predict(GRID)
+
+    np.testing.assert_allclose(model.fit(X, y, repeats).predict(GRID), repeated, atol=0.01)
+
+
+def test_group_dro_sits_midway_between_a_large_and_a_small_group():
+    X, small = counts(100)[0], np.arange(100) < 10
+    y = np.where(small, 5.0, 1.0)
+    model = PSDRegressor(risk=GroupDRO(), width=50, n_centres=3)
+
+    assert model.fit(X, y, sensitive_features=small).predict(GRID).mean() == pytest.approx(3, abs=0.2)
+    with pytest.raises(InputError, match="sensitive_features"):
+        model.fit(X, y)
+
+
+def test_trimming_ignores_wrong_labels():
+    X = counts(100)[0]
+    y = np.where(np.arange(100) < 5, 40, bump(X))
+
+    trimmed, plain = (PSDRegressor(risk=risk, **QUICK).fit(X, y) for risk in (Trimmed(CVaR(0.5), 0.06), None))
+
+    assert trimmed.score(GRID, bump(GRID)) > 0.95 > plain.score(GRID, bump(GRID))
+
+
+def test_any_transformer_gives_the_features():
+    X = counts()[0]
+    model = PSDRegressor(features=FunctionTransformer(np.sin), trace_penalty=1e-8)
+
+    model.fit(X, (2 * np.sin(X[:, 0]) - 1) ** 2)
+
+    np.testing.assert_allclose(model.predict(GRID), (2 * np.sin(GRID[:, 0]) - 1) ** 2, atol=0.01)
+
+
+def test_an_encoder_reads_a_mixed_table_and_is_saved_with_the_model(tmp_path):
+    X, y = counts()
+    table = pd.DataFrame({"dose": X[:, 0], "site": np.resize(["a", "b", None], len(y))})
+    model = PSDRegressor(features=fewlabel.KernelEncoder(), trace_penalty=1e-3).fit(table, y)
+
+    fewlabel.save(model, tmp_path / "model.fewlabel")
+
+    assert model.score(table, bump(X)) > 0.85
+    np.testing.assert_array_equal(
+        fewlabel.load(tmp_path / "model.fewlabel").predict(table), model.predict(table)
+    )
+
+
+def test_it_warns_when_it_stops_early():
+    with pytest.warns(ConvergenceWarning, match="above the optimum"):
+        assert not PSDRegressor(max_iter=2, **QUICK).fit(*counts()).converged_
+
+
+def test_default_quantiles_follow_a_growing_spread():
+    rng, levels = np.random.default_rng(0), [0.9, 0.1]
+    X = rng.uniform(-2, 2, (600, 1))
+
+    def quantiles(X, normal):
+        return np.sin(2 * X) + (0.6 + 0.25 * X) * normal
+
+    model = PSDQuantileRegressor(levels, n_centres=10).fit(X, quantiles(X, rng.normal(size=X.shape))[:, 0])
+
+    assert model.converged_
+    assert np.abs(model.predict(GRID) - quantiles(GRID, norm.ppf(levels))).mean() < 0.13
+    assert np.ptp(model.predict([[1e9]])) > 0.1
+
+
+@settings(max_examples=12, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.sampled_from([0.01, 0.3, 0.5, 0.5 + 1e-9, 0.9, 0.901]), min_size=1, max_size=5))
+def test_quantiles_never_cross_and_keep_the_order_asked_for(levels):
+    predicted = PSDQuantileRegressor(levels, ridge=1e-3, tol=0.01, **QUICK).fit(*counts(40)).predict(FAR)
+
+    assert predicted.shape == (len(FAR), len(levels))
+    assert (np.diff(predicted[:, np.argsort(levels)], axis=1) >= 0).all()
+
+
+@pytest.mark.parametrize("model", [PSDRegressor(), PSDRegressor("poisson"), PSDQuantileRegressor()], ids=repr)
+@pytest.mark.parametrize("level", [0, 3])
+def test_a_constant_target_from_two_rows(model, level):
+    assert model.fit([[0.5], [1.7]], [level, level]).predict(GRID) == pytest.approx(level, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (PSDRegressor("gamma"), "loss must"),
+        (PSDRegressor("poisson"), r"row 0 .* is -1"),
+        (PSDRegressor(risk="cvar"), "risk must"),
+        (PSDRegressor(solver="dual", risk=CVaR(0.5)), "solver='low_rank'"),
+        (PSDRegressor(trace_penalty=0), "frobenius_penalty must"),
+        (PSDRegressor(features="rbf"), "transformer"),
+        (PSDRegressor(features=FunctionTransformer(lambda X: X * np.nan)), "row 0"),
+        (PSDRegressor(memory=2000), "memory"),
+        (PSDQuantileRegressor([0.5, 1]), "quantiles must"),
+        (PSDQuantileRegressor([]), "quantiles must"),
+    ],
+)
+def test_refusals(model, message):
+    X, y = counts(20)
+
+    with pytest.raises(InputError, match=message):
+        model.fit(X, np.append(-1, y[1:]))
