@@ -13,7 +13,6 @@ from fewlabel._cli.added_columns import LABELED, TO_LABEL
 from fewlabel._cli.inputs import Labels, read_features, read_labels
 from fewlabel._cli.predictions import with_cells
 from fewlabel._cli.summary import listed
-from fewlabel._compute.progress import progress
 from fewlabel._errors import InputError
 from fewlabel._estimators.suggest import suggest
 from fewlabel._features.cells import counted
@@ -78,8 +77,7 @@ def mark_rows(
             y, task = np.where(labels.given, "labeled", np.array(None)), "classify"
             notices.append(f"The choice avoids the labeled rows, but cannot use their values yet. {error}")
     chosen = np.zeros(len(table), dtype=bool)
-    with progress("Choosing rows", 1, show=verbose):
-        chosen[suggest(X, y, count, task=task, preprocess=rules, random_state=seed)] = True
+    chosen[suggest(X, y, count, task=task, preprocess=rules, random_state=seed, verbose=verbose)] = True
 
     return _with_marks(table, labels, chosen), SuggestSummary(
         output=None,
