@@ -73,8 +73,10 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
     history_: dict[str, np.ndarray]
     stopped_: str
     weights_: Floats
-    _functions: tuple[NeuralFunction, ...]  # per tower
-    _paired_featurizer: Featurizer | None
+    # With defaults, a model file may hold an unfitted encoder, as a predictor's `prior` does.
+    _featurizer: Featurizer = None  # type: ignore[assignment]
+    _paired_featurizer: Featurizer | None = None
+    _functions: tuple[NeuralFunction, ...] = ()  # per tower
 
     def __init__(
         self,
@@ -137,7 +139,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
 
         device, machine = runtime.choose_device(self.device), self._machine()
         seed = seed_from(self.random_state)
-        vars(self).pop("eigenvalues_", None)  # if this fit fails, the last one no longer matches the columns
+        self._functions = ()  # if this fit fails, the last one no longer matches the columns
         matrix, layout = self._fit_columns(X, None, seed), self._featurizer.layout
         if len(matrix) < 2:
             raise InputError("X has only 1 sample, but an encoder needs at least 2 rows.")
@@ -186,7 +188,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
         return len(self.eigenvalues_)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "eigenvalues_")
+        return bool(self._functions) and self._featurizer is not None
 
     def _fit_paired(self, paired: Any, n_rows: int, seed: int) -> list[Any]:
         self._paired_featurizer = None

@@ -30,7 +30,7 @@ _FROM_VIEWS = {
 }
 _FROM_KERNELS = {"kernel_walk": KernelWalk, "kernel": KernelFit}
 _PAIRWISE = ("scarf", "global_contrastive", *_FROM_KERNELS)
-_ROWS_TO_WHITEN = 10_000
+_ROWS_TO_WHITEN = 5000
 # Below this many multiplications per step, a further thread spends longer waiting than working.
 _WORK_PER_THREAD = 20_000_000
 
@@ -60,9 +60,10 @@ def learn(
         lesson = _lesson(recipe, sides, kernels, rng)
         history = train(lesson, rng)
         if history.stopped == "diverged" and history.best.step == 0:
+            last = history.checks[-1]
             raise InputError(
-                f"Training diverged: by step {history.checks[-1].step} the held-out loss was "
-                f"{history.checks[-1].held_out_loss:.3g}. Lower learning_rate from {recipe.learning_rate}."
+                f"Training diverged: by step {last.step} the loss was {last.loss:.3g}, and "
+                f"{last.held_out_loss:.3g} on held-out rows. Lower learning_rate from {recipe.learning_rate}."
             )
         shares = history.best.shares / history.best.shares.sum(dtype=np.float64)
         with torch.no_grad():

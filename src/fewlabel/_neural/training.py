@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,6 @@ import torch
 from torch import Tensor
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._compute.machine import slices
 from fewlabel._compute.progress import progress
 from fewlabel._neural.lesson import Batch, Lesson
 from fewlabel._neural.runtime import on_host
@@ -21,7 +21,7 @@ _ROWS_TO_CHECK = 4096
 _WARM_UP = 0.03
 _WEIGHT_DECAY = 0.01
 _MINIMAX_RATE, _LEAST_LOG_SHARE = 0.05, -7.0
-# A held-out loss this many times the untrained one's size has run away, even while it is finite.
+# A training loss this many times the untrained one's size has run away, even while it is finite.
 _RUNAWAY = 1e3
 
 
@@ -40,7 +40,8 @@ class History:
 
     @property
     def best(self) -> Check:
-        return min(self.checks, key=lambda check: np.nan_to_num(check.held_out_loss, nan=np.inf))
+        sound = self.checks[:-1] if self.stopped == "diverged" else self.checks
+        return min(sound, key=lambda check: check.held_out_loss)
 
 
 class Minimax:
@@ -86,29 +87,33 @@ def train(lesson: Lesson, rng: np.random.Generator) -> History:
 
     untrained = Check(0, math.nan, _held_out_loss(lesson, held_out), on_host(minimax.shares))
     history, best_state, since_best = History([untrained]), deepcopy(model.state_dict()), 0
-    spans = slices(recipe.max_steps, min(-(-recipe.max_steps // _CHECKS), _MOST_STEPS_PER_CHECK))
+    runaway = _RUNAWAY * (1 + abs(untrained.held_out_loss))
     with progress("Training", recipe.max_steps, show=recipe.verbose) as advance:
-        for span in spans:
+        for start, stop in pairwise(_steps_to_check(recipe.max_steps)):
             model.train()
-            # Reading a number waits for the device, so that happens once per span.
-            means = on_host(
-                torch.stack([step(number) for number in range(span.start, span.stop)]).mean(dim=0)
-            )
-            check = Check(span.stop, float(means[0]), _held_out_loss(lesson, held_out), means[1:])
+            # Reading a number waits for the device, so that happens once per check.
+            means = on_host(torch.stack([step(number) for number in range(start, stop)]).mean(dim=0))
+            check = Check(stop, float(means[0]), _held_out_loss(lesson, held_out), means[1:])
             history.checks.append(check)
-            advance(span.stop - span.start)
-            if not abs(check.held_out_loss) < _RUNAWAY * (1 + abs(untrained.held_out_loss)):
+            advance(stop - start)
+            if not abs(check.loss) < runaway or not math.isfinite(check.held_out_loss):
                 history.stopped = "diverged"
                 break
             since_best = 0 if history.best is check else since_best + 1
             if not since_best:
                 best_state = deepcopy(model.state_dict())
-            elif since_best == recipe.patience and span is not spans[-1]:
+            elif since_best == recipe.patience and stop < recipe.max_steps:
                 history.stopped = "patience"
                 break
     model.load_state_dict(best_state)
     model.zero_grad()
     return history
+
+
+def _steps_to_check(max_steps: int) -> list[int]:
+    """Evenly spaced, with two more early on, since a small table can be overfitted within a few steps."""
+    interval = min(-(-max_steps // _CHECKS), _MOST_STEPS_PER_CHECK)
+    return sorted({*range(0, max_steps, interval), interval // 4, interval // 2, max_steps})
 
 
 def _pace(done: float) -> float:
