@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from fewlabel._compute.machine import Machine
+from fewlabel._compute.machine import Machine, single_threaded_blas
 from fewlabel._features.featurizer import fit_featurizer
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._spectral.rows import Rows
@@ -45,3 +45,10 @@ def blobs():
         return X, np.where(np.arange(rows) < labels, truth, np.nan), truth
 
     return make
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """The tests run in several processes, whose BLAS threads would spin against each other."""
+    with single_threaded_blas():
+        yield

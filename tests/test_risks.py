@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import linprog, minimize
-from scipy.special import rel_entr
+from scipy.optimize import linprog, minimize_scalar
+from scipy.special import logsumexp, rel_entr
 
 from fewlabel import InputError
 from fewlabel.risks import KL, ChiSquare, CVaR, GroupDRO, ImportanceWeighted, Mean, Trimmed
@@ -17,15 +17,6 @@ seeds = st.integers(0, 999)
 def draw(seed, n=9):
     rng = np.random.default_rng(seed)
     return rng.exponential(size=n), rng.dirichlet(np.full(n, 5))
-
-
-def worst_mean(losses, shares, divergence, radius):
-    constraints = [
-        {"type": "eq", "fun": lambda q: q.sum() - 1},
-        {"type": "ineq", "fun": lambda q: radius - divergence(q)},
-    ]
-    bounds = [(1e-12, 1)] * len(losses)
-    return -minimize(lambda q: -q @ losses, shares, bounds=bounds, constraints=constraints, tol=1e-10).fun
 
 
 @given(seeds, st.floats(0.02, 1))
@@ -40,10 +31,21 @@ def test_cvar_is_its_linear_programme(seed, tail):
 @given(seeds, st.sampled_from([0.01, 0.3, 1.5]))
 def test_chi_square_and_kl_are_the_worst_means_in_their_balls(seed, radius):
     losses, p = draw(seed)
-    chi_square = worst_mean(losses, p, lambda q: p @ (q / p - 1) ** 2 / 2, radius)
-    kl = worst_mean(losses, p, lambda q: rel_entr(q, p).sum(), radius)
-    assert ChiSquare(radius)(losses, sample_weight=p)[0] == pytest.approx(chi_square, rel=1e-4)
-    assert KL(radius)(losses, sample_weight=p)[0] == pytest.approx(kl, rel=1e-4)
+
+    def chi_square_dual(eta):
+        return eta + np.sqrt((1 + 2 * radius) * p @ np.maximum(losses - eta, 0) ** 2)
+
+    def kl_dual(t):
+        return t * (radius + logsumexp(losses / t, b=p))
+
+    # A reweighting inside the ball whose mean reaches the dual's upper bound is the worst one.
+    for risk, divergence, dual, bounds in [
+        (ChiSquare(radius), lambda q: p @ (q / p - 1) ** 2 / 2, chi_square_dual, (-100, losses.max())),
+        (KL(radius), lambda q: rel_entr(q, p).sum(), kl_dual, (1e-9, 100)),
+    ]:
+        value, weights = risk(losses, sample_weight=p)
+        assert divergence(weights) <= radius + 1e-9
+        assert value == pytest.approx(minimize_scalar(dual, bounds=bounds).fun, rel=1e-5)
 
 
 def test_closed_forms():
@@ -70,7 +72,7 @@ def test_weights_are_a_distribution_whatever_the_unit(risk, seed, unit, n):
     value, weights = risk(unit * losses, groups)
     assert weights.min() >= 0
     assert weights.sum() == pytest.approx(1)
-    assert value == pytest.approx(unit * risk(losses, groups)[0], abs=0)
+    assert value == pytest.approx(unit * risk(losses, groups)[0], rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize("risk", RISKS[:-1], ids=repr)

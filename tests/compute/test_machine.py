@@ -1,11 +1,11 @@
 import threading
 
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from fewlabel import InputError
 from fewlabel._compute import progress
-from fewlabel._compute.machine import Machine
+from fewlabel._compute.machine import Machine, _BlasLimit
 
 
 def blas_threads():
@@ -25,13 +25,15 @@ def test_bad_settings_are_refused(memory, n_jobs):
         Machine.from_settings(memory, n_jobs)
 
 
-def test_workers_hold_blas_at_one_thread_and_give_it_back_after_an_error():
-    Machine().map(abs, [])
-    before = blas_threads()
-    assert Machine(threads=2).map(lambda _: set(blas_threads()), range(3)) == [{1}] * 3
-    with pytest.raises(ZeroDivisionError):
-        Machine(threads=2).map(lambda number: 1 / number, range(3))
-    assert blas_threads() == before
+def test_blas_is_held_at_one_thread_until_its_last_user_leaves():
+    limit = _BlasLimit()
+    with threadpool_limits(2, "blas"):
+        before = blas_threads()
+        with limit():
+            with pytest.raises(ZeroDivisionError), limit():
+                Machine(threads=2).map(lambda number: 1 / number, range(3))
+            assert set(blas_threads()) == {1}
+        assert blas_threads() == before
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 63, 1000])

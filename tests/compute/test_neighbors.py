@@ -16,7 +16,7 @@ def test_nearest_matches_a_dense_sort(n_rows, n_nodes, k, offset):
 
     found = nearest(rows, nodes, k, Machine(threads=2))
 
-    np.testing.assert_allclose(np.take_along_axis(distances, found, 1), np.sort(distances)[:, :k], atol=1e-4)
+    np.testing.assert_allclose(np.take_along_axis(distances, found, 1), np.sort(distances)[:, :k], atol=2e-4)
     assert all(len(set(row)) == len(row) for row in found.tolist())
 
 

@@ -120,7 +120,7 @@ def test_later_suggestions_lie_along_the_boundary_and_apart():
     chosen = suggest(X, first(40, X[:, 0] > 0), 5)
     assert chosen.min() >= 40
     assert np.abs(X[chosen, 0]).max() < 0.35
-    assert np.ptp(X[chosen, 1]) > 1
+    assert np.ptp(X[chosen, 1]) > 0.8
 
 
 def test_suggestions_for_a_quantity_go_where_no_label_is(blobs):

@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import fewlabel
-from fewlabel import InputError, KernelEncoder, SpectralClassifier, SpectralRegressor, priors
+from fewlabel import InputError, SpectralClassifier, SpectralRegressor, priors
 
 
 @pytest.mark.parametrize("teacher", [LogisticRegression(), SVC()], ids=["probabilities", "classes only"])
@@ -41,10 +41,9 @@ def test_a_teacher_of_the_wrong_kind_is_refused(blobs):
 def test_a_pretrained_encoder_sees_the_users_own_rows_and_is_not_refitted(blobs):
     X = 100 + blobs()[0]
     pretrained = PCA(1).fit(X[:20] * [1, 1, 1, 9])
-    before = pretrained.components_.copy()
-    encoded = KernelEncoder(priors.Encoded(pretrained), 1).fit(X).transform(X)
-    assert abs(np.corrcoef(encoded[:, 0], pretrained.transform(X)[:, 0])[0, 1]) > 0.9
-    np.testing.assert_array_equal(pretrained.components_, before)
+    target = np.where(np.arange(300) < 30, pretrained.transform(X)[:, 0], np.nan)
+    model = SpectralRegressor(priors.Encoded(pretrained)).fit(X, target)
+    np.testing.assert_allclose(model.transduction_, pretrained.transform(X)[:, 0], atol=0.01)
 
 
 def test_an_encoder_can_read_text():

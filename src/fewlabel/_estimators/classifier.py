@@ -112,10 +112,6 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
     def _probabilities(self, rows: Rows) -> Floats:
         return in_batches(self._predictor.probabilities, rows, len(self.classes_), verbose=self.verbose)
 
-    def _uncertainty(self, rows: Rows) -> Floats:
-        second, first = np.sort(self._probabilities(rows), axis=1)[:, -2:].T
-        return 1 - (first - second)
-
     def _predict_encoded(self, rows: Rows) -> Ints:
         def likeliest(batch: Rows) -> Floats:
             return self._predictor.probabilities(batch).argmax(axis=1, keepdims=True)

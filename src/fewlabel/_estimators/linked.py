@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from fewlabel._arrays import Bools
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import TableEstimator
+from fewlabel._features.featurizer import Featurizer
 from fewlabel._features.layout import Layout
 from fewlabel._spectral.rows import Links, Rows
 
@@ -34,6 +35,7 @@ class LinkedEstimator(TableEstimator):
         if self._precomputed():
             links = _checked(_one_of(X, links), None if labeled is None else len(labeled), None)
             matrix, layout = np.empty((links.shape[0], 0)), _NO_COLUMNS
+            self._featurizer = Featurizer(layout, (), (), (), None, ())
             self.n_features_in_, self.columns_, self.notices_ = len(matrix), (), ()
         else:
             matrix, layout = self._fit_columns(X, labeled, seed), self._featurizer.layout

@@ -51,9 +51,6 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
         labels, predicted, weights = self._labeled_part(X, y, sample_weight, links)
         return float(r2_score(labels.astype(float), predicted, sample_weight=weights))
 
-    def _uncertainty(self, rows: Rows) -> Floats:
-        return np.ptp(in_batches(partial(self._predictor.intervals, coverage=0.5), rows, 2), axis=1)
-
     def _predict_encoded(self, rows: Rows) -> Floats:
         return in_batches(self._predictor.values, rows, 1, verbose=self.verbose)[:, 0]
 

@@ -11,15 +11,15 @@ from fewlabel._compute.machine import Machine, single_threaded_blas
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.classifier import SpectralClassifier
-from fewlabel._estimators.regressor import SpectralRegressor
 from fewlabel._features.featurizer import fit_featurizer
 from fewlabel._features.labels import values_and_mask
 from fewlabel._features.table import as_table
-from fewlabel._learn.batch_choice import choose_batch
+from fewlabel._learn.batch_choice import MOST_SUGGESTIONS, choose_batch
 from fewlabel._spectral.pool import Pool, Resolution
 from fewlabel._spectral.rows import Rows
 
 _MOST_WHOLE_NUMBER_CLASSES = 20
+_ROWS_TO_CHOOSE_FROM = 5000
 
 
 def suggest(
@@ -34,12 +34,12 @@ def suggest(
 ) -> Ints:
     """The positions of up to `n` unlabeled rows to label next, most useful first.
 
-    They are typical rows, unlike each other and unlike the labeled ones, from where the model is
-    least sure. `y` may be None, or have no label yet. Without `task`, numbers count as classes if
-    they are whole, few and repeat.
+    They are typical rows that are unlike each other. For classes they come from where the model is
+    least sure; for a quantity, or before two classes are known, from where no label is near. `y` may
+    be None. Without `task`, numbers count as classes if they are whole, few and repeat.
     """
-    if not isinstance(n, Integral) or n < 1:
-        raise InputError(f"n must be a whole number, at least 1, got {n!r}.")
+    if not isinstance(n, Integral) or not 1 <= n <= MOST_SUGGESTIONS:
+        raise InputError(f"n must be a whole number from 1 to {MOST_SUGGESTIONS:,}, got {n!r}.")
     if task not in ("classify", "regress", None):
         raise InputError(f"task must be 'classify', 'regress' or None, got {task!r}.")
     seed, n_rows = seed_from(random_state), as_table(X).n_rows
@@ -51,19 +51,18 @@ def suggest(
     featurizer = fit_featurizer(X, preprocess, known, seed)
     table = Rows(featurizer.transform(X), Machine.from_settings("2GB", None))
     # However many labels there are, the pool must hold unlabeled rows to choose from.
-    enough = Resolution(landmarks=int(known.sum()) + max(5000, 2 * n))
+    enough = Resolution(landmarks=int(known.sum()) + _ROWS_TO_CHOOSE_FROM)
     pool = Pool(table, np.flatnonzero(known), featurizer.layout, seed, enough)
     unlabeled = pool.positions[pool.n_labeled :]
 
-    doubt: Floats | None = None
-    if len(set(values[known].tolist())) > 1:
-        classify = _looks_like_classes(values[known]) if task is None else task == "classify"
-        model = (SpectralClassifier if classify else SpectralRegressor)(
-            preprocess=preprocess, random_state=seed, verbose=verbose
-        )
-        doubt = model.fit(X, y)._uncertainty(table.subset(unlabeled))
+    margins: Floats | None = None
+    classify = _looks_like_classes(values[known]) if task is None else task == "classify"
+    if classify and len(set(values[known].tolist())) > 1:
+        model = SpectralClassifier(preprocess=preprocess, random_state=seed, verbose=verbose).fit(X, y)
+        second, first = np.sort(model._probabilities(table.subset(unlabeled)))[:, -2:].T
+        margins = first - second
     with single_threaded_blas():
-        return unlabeled[choose_batch(pool, doubt, min(n, len(unlabeled)))]
+        return unlabeled[choose_batch(pool, margins, min(n, len(unlabeled)))]
 
 
 def _looks_like_classes(labels: NDArray[Any]) -> bool:

@@ -34,8 +34,8 @@ def _as_column(column: Any) -> NDArray[Any]:
     # Through NumPy, whole numbers with gaps would become floats, and a gap among strings the word "nan".
     if hasattr(column, "to_pylist"):
         column = column.to_pylist()
-    elif hasattr(column, "to_list") and not isinstance(column.dtype, np.dtype):
-        column = column.to_list()
+    elif hasattr(column, "dtype") and not isinstance(column.dtype, np.dtype):
+        column = list(column)
     values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
     if values.ndim == 2 and values.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
@@ -102,7 +102,7 @@ def warn_of_marker(values: NDArray[Any], known: Bools) -> None:
     rest = values[~marked]
     two_signs = len(rest) > 0 and bool((rest == 1).all())
     negatives = any(isinstance(value, int | float) and value < 0 for value in rest[:1000].tolist())
-    if marked.mean() >= 0.4 and marked.sum() >= 10 and not two_signs and not negatives:
+    if marked.sum() >= max(10, 0.4 * len(marked)) and not two_signs and not negatives:
         warnings.warn(
             f"{marked.mean():.0%} of y is -1, which is taken as a real label. If it marks unlabeled rows, "
             "pass unlabeled=-1.",

@@ -1,41 +1,43 @@
 """Choose a diverse batch of rows to label."""
 
-import os
-
 import numpy as np
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.tiles import kernel_matrix
 from fewlabel._spectral.pool import Pool
-from fewlabel.priors._spaces import clipped, compact, raw, whitened
+from fewlabel.priors._spaces import clipped, compact, raw
 
+MOST_SUGGESTIONS = 1000
 _ROWS = 2000
-_LABELED_ROWS = 2000
+_LEAST_SURE_SHARE = 0.05
 
 
-def choose_batch(pool: Pool, doubt: Floats | None, size: int) -> Ints:
-    """Indices among the pool's unlabeled rows, given how unsure the model is of each.
+def choose_batch(pool: Pool, margins: Floats | None, size: int) -> Ints:
+    """Indices among the pool's unlabeled rows.
 
-    Greedy facility location: each pick is the row that most raises the doubtful rows' likeness to
-    some labeled or picked row. It is therefore typical of them, and unlike all earlier picks.
+    Greedy facility location: each pick most raises the other rows' likeness to some pick, so it is
+    typical of them, and unlike the earlier picks. With `margins`, those rows are the ones that the
+    model is least sure of. Without, they are all rows, and the labeled ones count as picked.
     """
-    share, width, wh, lab = map(float, os.environ.get("SG", "0.2,0.5,0,1").split(","))
-    space = whitened(clipped(raw(pool))) if wh else compact(clipped(raw(pool)))
+    space = compact(clipped(raw(pool)))
     labeled, unlabeled = np.split(space.points, [pool.n_labeled])
-    count = max(_ROWS, size)
-    if doubt is None:
-        shortlist = np.arange(min(len(unlabeled), count))
-    else:
-        shortlist = np.argsort(-doubt, kind="stable")[: max(min(int(share * len(doubt)), _ROWS), 5 * size)]
-    points, width = unlabeled[shortlist], width * space.typical_distance()
-    likeness = kernel_matrix("matern", width, points, points).astype(np.float32)
-    covered = np.zeros(len(points), np.float32)
-    if len(labeled) and lab:
-        covered += kernel_matrix("matern", width, points, labeled[:_LABELED_ROWS]).max(axis=1)
-    picks: list[int] = []
-    for _ in range(size):
-        gains = np.maximum(likeness - covered, 0).sum(axis=1)
-        gains[picks] = -1
-        picks.append(int(gains.argmax()))
-        np.maximum(covered, likeness[picks[-1]], out=covered)
+    shortlist = np.arange(min(len(unlabeled), _ROWS))
+    if margins is not None:
+        count = min(max(int(_LEAST_SURE_SHARE * len(margins)), 5 * size), _ROWS)
+        shortlist = np.argsort(margins, kind="stable")[:count]
+    points, width = unlabeled[shortlist], 0.5 * space.typical_distance()
+    likeness = kernel_matrix("matern", width, points, points)
+    covered = np.zeros(len(points))
+    if margins is None and len(labeled):
+        covered = kernel_matrix("matern", width, points, labeled[:_ROWS]).max(axis=1)
+    gains = np.maximum(likeness - covered, 0).sum(axis=1)
+    picks = np.empty(size, int)
+    for turn in range(size):
+        picks[turn] = pick = gains.argmax()
+        raised = np.flatnonzero(likeness[pick] > covered)
+        gains -= (likeness[:, raised].clip(covered[raised], likeness[pick, raised]) - covered[raised]).sum(
+            axis=1
+        )
+        gains[pick] = -np.inf
+        covered[raised] = likeness[pick, raised]
     return shortlist[picks]

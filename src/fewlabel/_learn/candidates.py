@@ -30,9 +30,10 @@ class Candidate:
 
     def variants(self, kernel: Kernel) -> list[Kernel]:
         filtered = kernel.filtered(self.filters)
-        if not self.matern_shares or not isinstance(self.prior, InSpace):
+        if not self.matern_shares:
             return filtered
-        fine = radial(self.prior._space(kernel.pool), "matern", 1.5)
+        own = self.prior if isinstance(self.prior, InSpace) else Matern()
+        fine = radial(own._space(kernel.pool), "matern", 1.5)
         return [SumKernel.of_shares([k, fine], [1 - s, s]) for k in filtered for s in self.matern_shares]
 
 
@@ -95,7 +96,9 @@ def _on_links(pool: Pool, labels: Labels, filter: Filter | str) -> list[Candidat
     if len(labels) > LANDMARKS or len(labels) * pool.links.size > _MOST_LABELS_TIMES_LINKS:
         return [spreading]
     kernel = Candidate("links", GivenLinks(), filters=None)
-    return [kernel] if isinstance(filter, Filter) else [kernel, spreading]
+    # A blend can only average two effects; one kernel over both can add them.
+    both = [replace(kernel, name="links and columns", matern_shares=(0.2, 0.6))] if pool.layout.names else []
+    return [kernel, *both] if isinstance(filter, Filter) else [kernel, *both, spreading]
 
 
 def _named_apart(candidates: list[Candidate]) -> list[Candidate]:

@@ -60,10 +60,13 @@ def for_quantity(
     training: Training, mean: float, unit: float, groups: Sequence[Any]
 ) -> Outcome[QuantityPredictor]:
     labels, held_out, scores = training.labels, training.blend.held_out, training.blend.function()
+    # A slope through a handful of labels can be anything, so few labels may not lead far past their range.
+    margin = np.ptp(labels.targets) * len(labels) / 4
+    limits = np.array([labels.targets.min() - margin, labels.targets.max() + margin])
     spread, spreads = Spread.fit(training.pool, labels, held_out)
     misses = Misses.of(np.abs(held_out - labels.targets)[:, 0] / spreads)
     return Outcome(
-        QuantityPredictor(scores, mean, unit, spread, misses),
+        QuantityPredictor(scores, mean, unit, limits, spread, misses),
         _assess(training, scores, held_out, lambda blend: blend.held_out, unit, (), groups),
         mean + unit * held_out,
         assessment.label_doubt(held_out, labels, spreads),

@@ -58,13 +58,14 @@ class QuantityPredictor:
     scores: Function
     mean: float
     unit: float
+    limits: Floats  # of the scores
     spread: Spread
     misses: Misses  # held-out absolute errors, each over its row's spread
 
     def values(self, rows: Rows) -> Floats:
-        return self.mean + self.unit * self.scores(rows)
+        return self.mean + self.unit * self.scores(rows).clip(*self.limits)
 
     def intervals(self, rows: Rows, coverage: float) -> Floats:
-        scores = self.scores(rows)
+        scores = self.scores(rows).clip(*self.limits)
         half = self.misses.bound(coverage) * self.spread(rows.matrix, scores, rows.machine)
         return self.mean + self.unit * (scores + half[:, None] * [-1, 1])

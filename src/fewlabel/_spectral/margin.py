@@ -104,7 +104,9 @@ class MarginPath:
         return self._fit(self._labels.weights, self.penalties)
 
     def _fit(self, weights: Floats, penalties: Floats) -> Floats:
-        labels, repeated = self._labels, np.tile(weights, (len(penalties), 1))
+        labels = self._labels
+        # Else a small factor would weaken the very rows whose margin it is meant to widen.
+        repeated = np.tile(weights / labels.margin_factors**2, (len(penalties), 1))
         return fit_margins(
             self._features, labels.targets, repeated, penalties, self._loss, labels.margin_factors
         )
