@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.stats import rankdata
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
@@ -45,8 +46,9 @@ def flatten(points: Floats, rng: np.random.Generator, machine: Machine) -> Float
     n, centred = len(points), points - points.mean(axis=0)
     left, sizes, _ = randomized_svd(centred, 2, random_state=0)
     start = (left * sizes) @ np.array([1, 1j])[: len(sizes)]
-    # As complex numbers, a gap between two places is one subtraction.
-    places = 3 * start / (start.std() or 1) + 0.01 * (rng.normal(size=n) + 1j * rng.normal(size=n))
+    # As complex numbers, a gap between two places is one subtraction. Ranked radii draw in the outliers.
+    radii = 4 * np.sqrt(rankdata(np.abs(start)) / n)
+    places = radii * np.exp(1j * np.angle(start)) + 0.01 * (rng.normal(size=n) + 1j * rng.normal(size=n))
     heads = nearest(points, points, _NEIGHBORS + 1, machine).ravel()
     tails = np.repeat(np.arange(n), len(heads) // n)
     ends = csr_array((np.ones(len(heads)), (heads, np.arange(len(heads)))), shape=(n, len(heads)))

@@ -46,7 +46,7 @@ def write_report(
 ) -> None:
     check_writable(path)
     with progress("Writing the report", 1, show=model.verbose), single_threaded_blas():
-        page = _render(summarize(draw_sample(model, X, y, links, units), context))
+        page = _render(summarize(draw_sample(model, context.judge or model, X, y, links, units), context))
     with replacing(path) as file:
         file.write(page.encode())
 

@@ -56,7 +56,7 @@ def doubtful_positions(model: Any) -> Ints:
 
 
 def doubts(sample: Sample, points: Floats) -> Doubts:
-    model, labeled = sample.model, sample.positions[: len(sample.labels)]
+    model, labeled = sample.judge, sample.positions[: len(sample.labels)]
     doubtful, rows = doubtful_positions(model), []
     for position in doubtful[:MOST_LISTED].tolist():
         own = np.flatnonzero(labeled == position)

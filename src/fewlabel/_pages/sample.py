@@ -30,6 +30,7 @@ class Sample:
     """Labeled rows, the most doubtful among them, and then unlabeled rows."""
 
     model: Any
+    judge: Any  # the model whose doubts are listed
     known: Bools  # per row of the table
     pool: Pool
     positions: Ints  # per row of the pool, where it stands in the table
@@ -75,13 +76,13 @@ class Sample:
         return self.name(self.given[row]) if self.classify else f"{self.given[row]:,.12g}"
 
 
-def draw_sample(model: Any, X: Any, y: Any, links: Any, units: Any) -> Sample:
+def draw_sample(model: Any, judge: Any, X: Any, y: Any, links: Any, units: Any) -> Sample:
     """Refuses an `X` or `y` that is not the fit's."""
     known = _checked_mask(model, X, y)
     rng = np.random.default_rng(seed := seed_from(model.random_state))
     layout = _NO_COLUMNS if model._precomputed() else model._featurizer.layout
     most = int(np.clip(_CELLS // max(len(layout.source), 1), _FEWEST_ROWS, _ROWS))
-    labeled = _labeled_rows(model, most, rng)
+    labeled = _labeled_rows(judge, most, rng)
     if model._linked_rows:  # A sample of a graph's nodes would have hardly any links.
         kept, table = np.arange(len(known)), _linked_rows(model, X, links)
     else:
@@ -93,7 +94,7 @@ def draw_sample(model: Any, X: Any, y: Any, links: Any, units: Any) -> Sample:
     targets, zero = model._targets(model._filled[labeled])
     units = None if units is None else as_units(units, len(known), labeled)
     labels = labels_of(pool, targets, np.ones(len(labeled)), units)
-    sample = Sample(model, known, pool, positions, labels, zero, predict(model, pool.rows))
+    sample = Sample(model, judge, known, pool, positions, labels, zero, predict(model, pool.rows))
     if not _looks_like_training_rows(sample):
         raise InputError(f"X holds other values than the model was fitted on. {_REMEDY}")
     return sample

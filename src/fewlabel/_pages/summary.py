@@ -1,6 +1,8 @@
 """Everything that the report says, as one typed value. The template only words and draws it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +31,9 @@ class Context:
     row_numbers: Ints | None = None  # as a spreadsheet shows them; None counts from 0
     warnings: tuple[str, ...] | None = None  # in place of the model's own
     notices: tuple[str, ...] | None = None  # likewise
-    plain: Assessment | None = None  # of a fit that minimised the mean error, if this one did not
+    judge: Any = None  # another fit to the same labels, whose doubts are to be listed
+    plain_error: float | None = None  # of a fit that minimised the mean error, if this one did not
+    plain_scores: Mapping[str, float | None] = field(default_factory=dict)  # its scores, by group's name
 
     def row(self, position: int) -> int:
         return position if self.row_numbers is None else int(self.row_numbers[position])
@@ -46,6 +50,7 @@ class Summary:
     by_links: bool  # the rows have no columns
     assessment: Assessment
     standing: Standing
+    balanced: bool  # the risk gives up overall error for the small classes
     warnings: tuple[str, ...]
     neglected: tuple[str, float] | None
     groups: list[GroupScore]  # the worst served first
@@ -79,6 +84,7 @@ def summarize(sample: Sample, context: Context) -> Summary:
         by_links=placed is not sample.pool,
         assessment=assessment,
         standing=standing(assessment.error, assessment.interval[1], assessment.baseline_error),
+        balanced=sample.classify and model.risk is not None and model.risk._group_risk() is not None,
         warnings=_few(assessment.warnings if context.warnings is None else context.warnings),
         neglected=held_out.neglected_class(model),
         groups=worst_first(assessment.by_group)[:_MOST_GROUPS],

@@ -40,7 +40,7 @@ def shortened(text: object, most: int = 40) -> str:
 def group_name(group: object) -> str:
     """A value, or the values of several columns."""
     values = group if isinstance(group, tuple) else (group,)
-    return " · ".join("(blank)" if value is None else shortened(value) for value in values)
+    return " · ".join("(blank)" if value is None else shortened(value) for value in values if value != "")
 
 
 def standing(error: float | None, highest: float | None, baseline: float | None) -> Standing:
