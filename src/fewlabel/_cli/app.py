@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fewlabel._cli import demo, density, fill, predict, suggest, terminal
+from fewlabel._cli import compare, demo, density, embed, fill, predict, suggest, terminal
 from fewlabel._errors import InputError
 
 app = typer.Typer(
@@ -17,7 +17,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fill.fill, suggest.suggest, predict.predict, density.density, demo.demo):
+for command in (
+    fill.fill,
+    suggest.suggest,
+    predict.predict,
+    embed.embed,
+    compare.compare,
+    density.density,
+    demo.demo,
+):
     app.command()(command)
 
 

@@ -1,9 +1,11 @@
 """Ranking encodings of a table's rows without labels, against the table's own prior."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
+from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +15,12 @@ from fewlabel import augment, metrics, priors
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.neighbors import nearest
+from fewlabel._compute.progress import progress
 from fewlabel._estimators.encoder import KernelEncoder
+from fewlabel._features.featurizer import fit_featurizer
+from fewlabel._features.rules import ColumnRules
+from fewlabel._features.target import Target
+from fewlabel.metrics._probe import probe_target
 
 Order = Literal["columns", "principal components"]
 
@@ -42,10 +49,13 @@ class Reliability:
     rank_correlation: float  # with the probe's error; the median over tables
     regret: float  # by what share the pick's error exceeded the best encoder's; a geometric mean
     random_regret: float
-    pca_regret: float
+    pca_regret: float  # with 16 or 64 components, whichever did better
 
 
-RELIABILITY: tuple[Reliability, ...] = ()
+RELIABILITY = (
+    Reliability(19, labels=50, rank_correlation=0.536, regret=0.264, random_regret=0.327, pca_regret=0.263),
+    Reliability(19, labels=200, rank_correlation=0.456, regret=0.166, random_regret=0.311, pca_regret=0.372),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,19 +77,34 @@ class Eigenbasis:
         return self.functions * np.sqrt(share * weights / weights.sum())
 
 
+@dataclass(frozen=True)
+class Ranked:
+    """A given encoding is judged whole, and a built-in one at its suggested dimension."""
+
+    name: str
+    built_in: bool
+    dims: int
+    score: float
+    probe_error: float | None
+    suggested_dims: int
+    keep: Order  # what the first so many dimensions are
+    tried_dims: tuple[int, ...]
+    tried_scores: tuple[float, ...]
+    spectrum: tuple[float, ...]
+    likeness: tuple[float, ...]  # to each in the ranking
+
+
 @dataclass(frozen=True, eq=False)
-class Judged:
+class _Scored:
     name: str
     built_in: bool
     encoding: Floats
-    score: float
-    by_dimension: dict[int, float]  # the score of the first so many of `order`
-    order: Order
-    spectrum: Floats
+    keep: Order
+    curve: dict[int, float]  # the score at each dimension tried
 
     @property
-    def suggested_dims(self) -> int:
-        return _fewest_good(self.by_dimension)
+    def score(self) -> float:
+        return self.curve[self.encoding.shape[1]]
 
 
 def encoder_for(prior: Any, **settings: Any) -> KernelEncoder:
@@ -113,44 +138,73 @@ def neighborhoods(matrix: Floats, machine: Machine) -> Ints:
     return nearest(matrix, matrix, 3, machine)
 
 
-def ranked(
-    matrix: Floats, bases: Mapping[str, Eigenbasis], given: Mapping[str, Floats], labels: int, seed: int
-) -> list[Judged]:
-    """Best first. A given encoding is judged whole, and a built-in one at its suggested dimension."""
-    reference, near = table_prior(matrix, bases), neighborhoods(matrix, Machine.from_settings("2GB", None))
-
-    def score(Z: Floats) -> float:
-        return metrics.expected_error(Z, reference, labels=labels, seed=seed)
-
-    def spectrum(Z: Floats) -> Floats:
-        return metrics.view_spectrum(Z[near], held_out=True)[:LARGEST]
-
-    judged = []
-    for name, Z in given.items():
-        # A white encoding has no principal components to speak of, but its columns may be in order.
-        orders: dict[Order, Floats] = {"columns": Z, "principal components": _principal(Z, seed)}
-        whole = score(Z)
-        curves = {order: _curve(leading, score) | {Z.shape[1]: whole} for order, leading in orders.items()}
-        order = min(curves, key=lambda order: round(float(np.mean([*curves[order].values()])), 6))
-        judged.append(Judged(name, False, Z, whole, curves[order], order, spectrum(Z)))
-    for name, Z in _built_in(matrix, bases, seed):
-        curve = _curve(Z, score)
-        Z = Z[:, : _fewest_good(curve)]
-        judged.append(Judged(name, True, Z, curve[Z.shape[1]], curve, "columns", spectrum(Z)))
-    return sorted(judged, key=lambda one: one.score)
-
-
-def likeness(judged: list[Judged]) -> Floats:
-    """Linear CKA between each pair."""
-    alike = np.eye(len(judged))
-    for i, j in combinations(range(len(judged)), 2):
-        alike[i, j] = alike[j, i] = metrics.cka(judged[i].encoding, judged[j].encoding)
-    return alike
+def rank_encodings(
+    X: Any,
+    rules: ColumnRules,
+    given: Mapping[str, Floats],
+    target: Target | None,
+    *,
+    labels: int,
+    seed: int,
+    verbose: bool,
+) -> tuple[tuple[Ranked, ...], tuple[str, ...]]:
+    """The given encodings of `X` and the built-in ones, best first; and the guesses about its columns."""
+    featurizer = fit_featurizer(X, rules, None, seed)
+    matrix = featurizer.transform(X)
+    bases, scored = {}, []
+    with progress("Comparing", 2 * len(PRIORS) + 1 + len(given), show=verbose) as advance:
+        for name, prior in PRIORS.items():
+            bases[name] = Eigenbasis.fit(encoder_for(prior, preprocess=rules, random_state=seed), X)
+            advance(1)
+        score = partial(
+            metrics.expected_error, reference=table_prior(matrix, bases), labels=labels, seed=seed
+        )
+        for name, Z in given.items():
+            scored.append(_score_given(name, Z, score, seed))
+            advance(1)
+        built_in = {name: basis.functions for name, basis in bases.items() if basis.functions.size}
+        for name, Z in {"PCA": _principal(matrix, seed)[:, :LARGEST], **built_in}.items():
+            scored.append(_score_built_in(name, Z, score))
+            advance(1)
+    scored.sort(key=lambda one: one.score)
+    return _described(scored, matrix, target), featurizer.notices
 
 
-def _built_in(matrix: Floats, bases: Mapping[str, Eigenbasis], seed: int) -> Iterator[tuple[str, Floats]]:
-    yield "PCA", _principal(matrix, seed)[:, :LARGEST]
-    yield from ((name, basis.functions) for name, basis in bases.items() if len(basis.eigenvalues))
+def _described(scored: list[_Scored], matrix: Floats, target: Target | None) -> tuple[Ranked, ...]:
+    near, alike = neighborhoods(matrix, Machine.from_settings("2GB", None)), np.eye(len(scored))
+    for i, j in combinations(range(len(scored)), 2):
+        alike[i, j] = alike[j, i] = metrics.cka(scored[i].encoding, scored[j].encoding)
+    return tuple(
+        Ranked(
+            name=one.name,
+            built_in=one.built_in,
+            dims=one.encoding.shape[1],
+            score=one.score,
+            probe_error=probe_target(one.encoding, target).error if target else None,
+            suggested_dims=_fewest_good(one.curve),
+            keep=one.keep,
+            tried_dims=tuple(one.curve),
+            tried_scores=tuple(one.curve.values()),
+            spectrum=tuple(metrics.view_spectrum(one.encoding[near], held_out=True)[:LARGEST].tolist()),
+            likeness=tuple(likeness),
+        )
+        for one, likeness in zip(scored, alike.tolist(), strict=True)
+    )
+
+
+def _score_given(name: str, Z: Floats, score: Callable[[Floats], float], seed: int) -> _Scored:
+    # A white encoding has no principal components to speak of, but its columns may be in order.
+    orders: dict[Order, Floats] = {"columns": Z, "principal components": _principal(Z, seed)}
+    whole = {Z.shape[1]: score(Z)}
+    curves = {order: _curve(leading, score) | whole for order, leading in orders.items()}
+    # Columns are the easier to cut, so they win a tie.
+    keep = min(curves, key=lambda order: round(fmean(curves[order].values()), 4))
+    return _Scored(name, False, Z, keep, curves[keep])
+
+
+def _score_built_in(name: str, Z: Floats, score: Callable[[Floats], float]) -> _Scored:
+    curve = _curve(Z, score)
+    return _Scored(name, True, Z[:, : _fewest_good(curve)], "columns", curve)
 
 
 def _principal(Z: Floats, seed: int) -> Floats:

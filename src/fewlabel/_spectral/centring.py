@@ -8,6 +8,7 @@ import numpy as np
 
 from fewlabel._arrays import Floats
 from fewlabel._compute.machine import slices
+from fewlabel._spectral.features import positive_eigenpairs
 from fewlabel._spectral.view_pairs import ViewMoments
 
 # Long enough for an efficient GEMM, and small beside any input that needs streaming.
@@ -27,8 +28,7 @@ class Centring:
         others = tuple(range(array.ndim - 1))
         ranges = array.max(axis=others).astype(np.float64) - array.min(axis=others)
         # A column of rounding errors must not be blown up into a direction of its own.
-        precision = np.finfo(np.float64 if array.dtype == np.float64 else np.float32).eps
-        varies = ranges > 4 * precision * ranges.max()
+        varies = ranges > (1e-13 if array.dtype == np.float64 else 1e-6) * ranges.max()
         units = np.where(varies, ranges if each_column else ranges.max(), np.inf)
         return cls(array.mean(axis=others, dtype=np.float64), 1 / units)
 
@@ -39,11 +39,13 @@ class Centring:
 
 
 def narrowed(array: Floats) -> Floats:
-    """The same distances in no more columns than there are points, so that a covariance stays small."""
+    """The same distances, up to scale, in no more columns than there are points."""
     if array.shape[-1] ** 2 <= array.size:
         return array
     flat = Centring.of(array, each_column=False)(array).reshape(-1, array.shape[-1])
-    return np.linalg.qr(flat.T, mode="r").T.reshape(*array.shape[:-1], -1)
+    variances, vectors = positive_eigenpairs(flat @ flat.T)
+    components = vectors * np.sqrt(variances) if len(variances) else flat[:, :1]
+    return components.reshape(*array.shape[:-1], -1)
 
 
 def streamed_moments(views: Floats, centring: Centring) -> ViewMoments:

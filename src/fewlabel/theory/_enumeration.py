@@ -1,6 +1,5 @@
 """Every view that one of `fewlabel.augment` can make of a small table, with its probability."""
 
-from functools import reduce
 from math import ceil, prod
 from typing import Any
 
@@ -32,12 +31,11 @@ def joint_table(X: Any, augmentation: Mask | BlockMask | Corrupt) -> tuple[csr_a
     factors, shifts, chances = outcomes.transpose(2, 0, 1)
     listed = (X[:, None] * factors + shifts).reshape(-1, X.shape[1])
 
-    def refine(codes: Any, column: Floats) -> Any:
+    # Numbering the distinct views a column at a time is faster than sorting whole rows.
+    codes = np.zeros(len(listed), int)
+    for column in listed.T:
         values, own = np.unique(column, return_inverse=True)
-        return np.unique(codes * len(values) + own, return_inverse=True)[1]
-
-    # Many times faster than sorting whole rows.
-    codes = reduce(refine, listed.T, 0)
+        codes = np.unique(codes * len(values) + own, return_inverse=True)[1]
     views = np.empty((codes.max() + 1, X.shape[1]))
     views[codes] = listed
     weights = np.tile(chances.prod(axis=1) / (len(cases) * len(X)), len(X))

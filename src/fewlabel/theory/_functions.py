@@ -99,7 +99,7 @@ def estimate_complexity(encoded: Any) -> float:
     for tile in slices(len(views), -(-TILE_ROWS // views.shape[1])):
         white = centring(views[tile]) @ whiten
         diagonals[:, tile] += _squared_means(white[:, ::2]), _squared_means(white[:, 1::2])
-    # Each half of the views picks the rows that the other half measures, or their noise would raise the maximum.
+    # Half of the views pick the rows that the other half measures, or noise would raise the maximum.
     top = np.argsort(diagonals[::-1])[:, -int(np.ceil(_TOP_SHARE * len(views))) :]
     return float(np.sqrt(max(np.take_along_axis(diagonals, top, axis=1).mean(), diagonals.mean(), 1)))
 

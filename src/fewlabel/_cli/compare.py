@@ -1,0 +1,85 @@
+"""`fewlabel compare`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fewlabel._cli import options, terminal
+from fewlabel._errors import InputError
+
+Embeddings = Annotated[
+    list[Path] | None,
+    Argument(
+        metavar="[EMBEDDING]...",
+        help="Each a .npy file or a table of numbers, with a row for each row of TABLE.",
+        readable=False,
+    ),
+]
+Target = Annotated[
+    str | None,
+    Option("--target", "-t", metavar="COL", help="The column of labels. It is not used as a feature."),
+]
+Labels = Annotated[int, Option(metavar="N", min=2, max=2000, help="How many labels you plan to have.")]
+Plot = Annotated[Path | None, Option(metavar="FILE.png", help="Also draw the comparison.", readable=False)]
+
+
+def compare(
+    path: options.TablePath,
+    embeddings: Embeddings = None,
+    target: Target = None,
+    task: options.TaskChoice = None,
+    labels: Labels = 200,
+    plot: Plot = None,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+    ignore: options.Ignore = None,
+    keep: options.Keep = None,
+    categorical: options.Categorical = None,
+    missing: options.Missing = None,
+    decimal: options.Decimal = None,
+    day_first: options.DayFirst = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    header_row: options.HeaderRow = None,
+) -> None:
+    """Rank embeddings of a table's rows, without labels.
+
+    Yours are ranked beside PCA and the built-in priors. With --target, a linear probe's error is shown too.
+    """
+    from fewlabel._cli.comparing import compare_embeddings
+    from fewlabel._cli.inputs import column_rules
+    from fewlabel._cli.outputs import check_outputs
+    from fewlabel._files.atomic import replacing
+    from fewlabel._files.formats import read_table
+    from fewlabel._files.table import ReadOptions
+
+    if plot is not None and plot.suffix.lower() != ".png":
+        raise InputError(f"--plot writes a PNG image, so {plot} must end in .png.")
+    embeddings, expected = embeddings or [], () if target is None else (target,)
+    table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row, expected))
+    check_outputs([plot], [path, *embeddings], force=force)
+    rules = column_rules(table, ignore, keep, categorical, missing, decimal, day_first)
+
+    summary = compare_embeddings(
+        table,
+        embeddings,
+        None if target is None else table.require(target, "--target"),
+        rules,
+        task=task.value if task else None,
+        labels=labels,
+        seed=seed,
+        verbose=not quiet,
+    )
+
+    if plot is not None:
+        from fewlabel._pages.compare_plot import plot_comparison
+
+        with replacing(plot) as file:
+            plot_comparison(summary.ranking, summary.labels, file)
+        summary = replace(summary, plot=str(plot))
+    terminal.show(summary, as_json=json, quiet=quiet)

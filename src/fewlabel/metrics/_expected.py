@@ -1,0 +1,46 @@
+"""The probe error to expect before there are labels."""
+
+from typing import Any
+
+import numpy as np
+
+from fewlabel._errors import InputError
+from fewlabel._features.plain_arrays import as_encoding, check_count, check_same_rows
+from fewlabel.metrics._ridge import Ridge
+
+MOST_LABELS = 2000
+_ROWS_TO_AVERAGE, _MOST_BLOCKS = 2048, 20
+
+
+def expected_error(Z: Any, reference: Any, *, labels: int = 200, noise: float = 0.25, seed: int = 0) -> float:
+    """The mean error of `linear_probe` on `Z`, over targets that are random linear maps of `reference`.
+
+    `reference` has the same rows, and features whose variances say how likely each is to matter. `noise` is
+    the variance added to a target, as a share of the rest. The result is an RMSE as a share of the target's
+    deviation, so lower is better and 1 is useless. It rises when `Z` misses what the reference holds, and
+    when `Z` has more dimensions than `labels` can fit.
+    """
+    Z, reference = as_encoding(Z, "Z"), as_encoding(reference, "reference")
+    check_same_rows(Z=Z, reference=reference)
+    check_count(labels, "labels", 2)
+    if labels > (most := min(len(Z) - 1, MOST_LABELS)):
+        raise InputError(f"With {len(Z):,} rows, labels can be at most {most:,}, got {labels:,}.")
+    if not 0 <= noise < np.inf:
+        raise InputError(f"noise must be a finite number, at least 0, got {noise!r}.")
+    # In a block of labels + 1 rows, leaving each out in turn tests a probe with just that many labels.
+    size = labels + 1
+    n_blocks = min(len(Z) // size, _ROWS_TO_AVERAGE // size, _MOST_BLOCKS)
+    blocks = np.random.default_rng(seed).choice(len(Z), (n_blocks, size), replace=False)
+    features = reference[blocks].astype(np.float64)
+    if (features == features[0, 0]).all():
+        raise InputError(
+            "The rows of reference are the same, so it gives no target. Pass features that vary."
+        )
+    features -= features.mean(axis=(0, 1))
+    features /= np.abs(features).max()
+    features /= np.sqrt(np.vdot(features, features) / blocks.size)
+    squares = [
+        Ridge(Z[rows]).expected_squares(part @ part.T + noise * np.eye(size)).mean(axis=1)
+        for rows, part in zip(blocks, features, strict=True)
+    ]
+    return float(np.sqrt(max(np.mean(squares, axis=0).min(), 0) / (1 + noise)))

@@ -1,0 +1,82 @@
+"""How well a linear model on an encoding predicts given labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fewlabel._arrays import Bools, Floats
+from fewlabel._errors import InputError
+from fewlabel._features.plain_arrays import as_encoding, check_same_rows
+from fewlabel._features.rules import ColumnRules
+from fewlabel._features.target import Target, Task, read_target
+from fewlabel.metrics._ridge import PENALTIES, Ridge
+
+
+@dataclass(frozen=True)
+class Probe:
+    error: float  # the error rate, or the RMSE as a share of the labels' deviation
+    task: Task
+    labels: int  # how many it learned from
+
+
+def linear_probe(Z: Any, y: Any, *, test: Any = None, task: Task | None = None) -> Probe:
+    """The error of ridge regression from `Z` to one-hot classes or to a quantity.
+
+    Rows where `y` is None or NaN are skipped. `test` marks or lists the rows to measure on;
+    without it, each labeled row is left out in turn. Leave-one-out also picks the penalty.
+    """
+    Z, target = as_encoding(Z, "Z"), _read_labels(y, task)
+    check_same_rows(Z=Z, y=target.values)
+    if test is None:
+        return probe_target(Z, target)
+    tested = np.zeros(len(Z), bool)
+    try:
+        tested[test] = True
+    except IndexError as error:
+        raise InputError(f"test must be a mask over the rows or a list of row numbers: {error}.") from None
+    return probe_target(Z, target, tested)
+
+
+def probe_target(Z: Floats, target: Target, tested: Bools | None = None) -> Probe:
+    Z, values = Z[target.labeled], target.values[target.labeled]
+    if target.task == "classify":
+        classes, codes = np.unique(values, return_inverse=True)
+        targets = (codes[:, None] == np.arange(len(classes))).astype(float)
+    else:
+        targets = values[:, None] / values.std()
+    if tested is None:
+        return Probe(probe_error(Z, targets), target.task, len(Z))
+    tested = tested[target.labeled]
+    if not 1 <= tested.sum() <= len(Z) - 2:
+        raise InputError(
+            f"test takes {tested.sum()} of the {len(Z)} labeled rows. It needs at least 1, and must leave 2."
+        )
+    error = probe_error(Z[~tested], targets[~tested], (Z[tested], targets[tested]))
+    return Probe(error, target.task, int((~tested).sum()))
+
+
+def probe_error(Z: Floats, targets: Floats, test: tuple[Floats, Floats] | None = None) -> float:
+    """Targets are one-hot, or one column for a quantity."""
+    ridge = Ridge(Z)
+    best = min(range(len(PENALTIES)), key=lambda at: np.square(ridge.left_out(targets, at) - targets).sum())
+    if test is None:
+        predicted, truth = ridge.left_out(targets, best), targets
+    else:
+        predicted, truth = ridge.predict(test[0], targets, best), test[1]
+    if truth.shape[1] > 1:
+        return float(np.mean(predicted.argmax(axis=1) != truth.argmax(axis=1)))
+    return float(np.sqrt(np.mean(np.square(predicted - truth))))
+
+
+def _read_labels(y: Any, task: Task | None) -> Target:
+    if task not in (None, "classify", "regress"):
+        raise InputError(f"task must be 'classify', 'regress' or None, got {task!r}.")
+    try:
+        column = y if isinstance(y, pa.Array | pa.ChunkedArray) else pa.array(y, from_pandas=True)
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"y must hold one label for each row, all of one type: {error}.") from None
+    if pa.types.is_nested(column.type):
+        raise InputError("y must hold one label for each row, not a list. Flatten it.")
+    return read_target(column, "y", task, ColumnRules(), np.arange(len(column)))

@@ -1,0 +1,119 @@
+"""How alike two encodings of the same rows are."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+from fewlabel._arrays import Floats
+from fewlabel._compute.machine import Machine, slices
+from fewlabel._compute.tiles import RadialTiles
+from fewlabel._errors import InputError
+from fewlabel._spectral.centring import Centring
+from fewlabel.metrics._pairs import Canonical, Scatter, as_pair, centring_of
+
+_TILE_SIDE = 256
+_ROWS_FOR_MEDIAN = 512
+
+
+def cca(A: Any, B: Any) -> float:
+    """The mean canonical correlation: 1 if one encoding is a linear map of the other."""
+    A, B = as_pair(A, B)
+    canonical = Canonical.of(A, B)
+    if canonical.rank >= len(A) - 1:
+        warnings.warn(
+            f"With {len(A)} rows and rank {canonical.rank}, CCA is 1 whatever the encodings hold. "
+            "Give more rows, or use cka(A, B, debiased=True).",
+            stacklevel=2,
+        )
+    return float(canonical.correlations.mean())
+
+
+def cka(
+    A: Any,
+    B: Any,
+    kernel: Literal["linear", "gaussian", "rbf"] = "linear",
+    debiased: bool = False,
+    *,
+    bandwidth: float = 1.0,
+    n_jobs: int | None = None,
+) -> float:
+    """Centred kernel alignment (Kornblith et al. 2019): 1 if they differ only by rotation and scale.
+
+    `bandwidth` is the Gaussian's, in median distances. `debiased` is near 0 for independent encodings,
+    however wide, and can be negative. No rows × rows array is built.
+    """
+    if kernel not in ("linear", "gaussian", "rbf"):
+        raise InputError(f"kernel must be 'linear' or 'gaussian' (also called 'rbf'), got {kernel!r}.")
+    if not 0 < bandwidth < np.inf:
+        raise InputError(f"bandwidth must be positive, got {bandwidth!r}.")
+    A, B = as_pair(A, B)
+    if debiased and len(A) < 4:
+        raise InputError(f"Debiased CKA needs at least 4 rows, but there are {len(A)}.")
+    machine = Machine.from_settings("2GB", n_jobs)
+    centrings = centring_of(A, "A", each_column=False), centring_of(B, "B", each_column=False)
+    if kernel == "linear":
+        sums = _linear_sums(Scatter.of(A, B, centrings, machine))
+    else:
+        sums = _gaussian_sums((A, B), centrings, bandwidth, machine)
+    hsic = sums.debiased_hsic() if debiased else sums.hsic()
+    if (hsic.diagonal() <= 1e-13 * sums.products.diagonal()).any():
+        remedy = "more rows that differ" + (", or another bandwidth" if kernel != "linear" else "")
+        raise InputError(f"A or B varies too little under this kernel for CKA to be defined. Give {remedy}.")
+    return float(np.clip(hsic[0, 1] / np.sqrt(hsic[0, 0] * hsic[1, 1]), -1 if debiased else 0, 1))
+
+
+@dataclass(frozen=True)
+class _GramSums:
+    """All that HSIC needs of the Gram matrices K and L. Results are 2 × 2, and lack their constant factor."""
+
+    products: Floats  # Σ K∘K, Σ K∘L and Σ L∘L
+    row_sums: Floats  # (2, rows)
+    diagonals: Floats  # (2, rows)
+
+    def hsic(self) -> Floats:
+        n, totals = self.row_sums.shape[1], self.row_sums.sum(axis=1)
+        return self.products - 2 * self.row_sums @ self.row_sums.T / n + np.outer(totals, totals) / n**2
+
+    def debiased_hsic(self) -> Floats:
+        products, row_sums = self.products - self.diagonals @ self.diagonals.T, self.row_sums - self.diagonals
+        n, totals = row_sums.shape[1], row_sums.sum(axis=1)
+        return products - 2 * row_sums @ row_sums.T / (n - 2) + np.outer(totals, totals) / ((n - 1) * (n - 2))
+
+
+def _linear_sums(scatter: Scatter) -> _GramSums:
+    blocks = [[scatter.yy, scatter.yz], [scatter.yz, scatter.zz]]
+    products = np.array([[np.vdot(block, block) for block in row] for row in blocks])
+    # The rows of a centred encoding's Gram matrix sum to 0.
+    return _GramSums(products, np.zeros(scatter.squared_norms.shape), scatter.squared_norms)
+
+
+def _gaussian_sums(
+    pair: tuple[Floats, Floats], centrings: tuple[Centring, Centring], bandwidth: float, machine: Machine
+) -> _GramSums:
+    n = len(pair[0])
+    sides = [(Z, c, bandwidth * _median_distance(Z, c)) for Z, c in zip(pair, centrings, strict=True)]
+    tiles, row_sums = slices(n, _TILE_SIDE), np.zeros((2, n))
+
+    def strip(columns: slice) -> Floats:
+        kernels = [RadialTiles("gaussian", c(Z[columns]), [width], np.float64) for Z, c, width in sides]
+        products = np.zeros((2, 2))
+        for rows in tiles:
+            # HSIC ignores a constant. Without the 1, a wide kernel's small differences keep their digits.
+            K, L = (np.expm1(k.exponents(c(Z[rows]))) for k, (Z, c, _) in zip(kernels, sides, strict=True))
+            crossed = np.vdot(K, L)
+            products += [[np.vdot(K, K), crossed], [crossed, np.vdot(L, L)]]
+            row_sums[:, columns] += K.sum(axis=0), L.sum(axis=0)
+        return products
+
+    return _GramSums(np.sum(machine.map(strip, tiles), axis=0), row_sums, np.zeros((2, n)))
+
+
+def _median_distance(Z: Floats, centring: Centring) -> float:
+    """Between rows that differ, among a few hundred."""
+    sample = np.random.default_rng(0).choice(len(Z), min(len(Z), _ROWS_FOR_MEDIAN), replace=False)
+    distances = pdist(centring(Z[sample]))
+    distances = distances[distances > 1e-9]
+    return float(np.median(distances)) if len(distances) else 1.0
