@@ -4,9 +4,15 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal, rankdata
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import (
+    ExtraTreesRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 
 from fewlabel import priors
+from fewlabel._compute.machine import single_threaded_openmp
+from fewlabel.priors._boosting import Boosted
 from fewlabel.priors._evidence import Evidence
 from fewlabel.priors._forest import Forest
 from fewlabel.priors._mixtures_of_gaussians import (
@@ -27,6 +33,17 @@ def test_forest_predicts_as_scikit_learn_does(make_pool):
     forests = [Forest.from_sklearn([tree], tree.value[:, :, 0]) for tree in trees]
     rows = make_pool(RNG.normal(size=(10_000, 4))).rows
     np.testing.assert_allclose(Forest.average(forests)(rows), peer.predict(rows.matrix))
+
+
+@pytest.mark.parametrize("classes", [[1, 3], [0, 2, 3], None])
+def test_boosted_trees_predict_as_scikit_learn_does(make_pool, classes):
+    kind = HistGradientBoostingRegressor if classes is None else HistGradientBoostingClassifier
+    y = X[:, 0] * X[:, 1] if classes is None else np.take(classes, X[:, : len(classes)].argmax(axis=1))
+    rows = make_pool(RNG.normal(size=(500, 4)).astype(np.float32)).rows
+    with single_threaded_openmp():
+        peer = kind(max_iter=10, min_samples_leaf=5).fit(X, y)
+        expected = peer.predict(rows.matrix)[:, None] if classes is None else peer.predict_proba(rows.matrix)
+    np.testing.assert_allclose(Boosted.from_sklearn(peer, 4)(rows)[:, classes or [0]], expected)
 
 
 def test_em_step_gives_each_clusters_gaussian_log_density():

@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral
@@ -108,10 +108,15 @@ class _BlasLimit:
 single_threaded_blas = _BlasLimit()
 
 
+def single_threaded_openmp() -> AbstractContextManager[object]:
+    """OpenMP counts threads per calling thread, so each worker sets its own limit."""
+    return _thread_pools().limit(limits=1, user_api="openmp")
+
+
 @cache
 def _thread_pools() -> ThreadpoolController:
-    # SciPy brings a BLAS of its own, which must be loaded to be found.
-    import scipy.linalg  # noqa: F401
+    # Only loaded libraries are found. This loads scikit-learn's OpenMP and SciPy's own BLAS.
+    import sklearn.utils  # noqa: F401
 
     return ThreadpoolController()
 

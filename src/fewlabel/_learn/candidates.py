@@ -13,11 +13,13 @@ from fewlabel._spectral.pool import Labels, Pool
 from fewlabel.filters import Filter, Identity
 from fewlabel.priors import Clusters, Laplace, Linear, Matern, Neighbors, Prior, Relevance, Trees
 from fewlabel.priors._base import InSpace
+from fewlabel.priors._boosting import Boosting
 from fewlabel.priors._distance import radial
 from fewlabel.priors._links import SPREAD, GivenKernel, GivenLinks, Spreading
 
 _PLAIN = (Identity(),)
 _MOST_LABELS_TIMES_LINKS = 10**8
+_MOST_CLASSES_TIMES_COLUMNS = 1500
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def candidates_for(prior: Any, filter: Any, pool: Pool, zero: float, labels: Lab
         if isinstance(item, Prior):
             found.append(Candidate(type(item).__name__.lower(), item, filters=None))
         elif isinstance(item, str) and item == "auto":
-            found += _automatic(labels, zero)
+            found += _automatic(pool, labels, zero)
         elif not (isinstance(item, str) and item == prior == "precomputed"):
             raise InputError(
                 f"prior must be 'auto', one of fewlabel.priors or a list of those, got {item!r}."
@@ -59,12 +61,12 @@ def candidates_for(prior: Any, filter: Any, pool: Pool, zero: float, labels: Lab
     return _named_apart(found)
 
 
-def _automatic(labels: Labels, zero: float) -> list[Candidate]:
+def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
     """Slow ones first, so that the threads finish together."""
     shared = [
         Candidate("relevant columns", Relevance()),
         Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75)),
-        Candidate("trees", Trees()),
+        _trees(pool, labels),
         Candidate("whitened distance", Matern(space="whitened")),
         Candidate("rank distance", Laplace(space="ranks")),
         Candidate("distance", Matern()),
@@ -84,6 +86,14 @@ def _automatic(labels: Labels, zero: float) -> list[Candidate]:
         for candidate in (curves, shared[0], shared[-1])
     ]
     return [*unskewed, *shared]
+
+
+def _trees(pool: Pool, labels: Labels) -> Candidate:
+    """Boosting needs many labels, and its cost grows with the classes times the columns."""
+    cost = labels.targets.shape[1] * max(len(pool.layout.source), 30)
+    if len(labels) > LANDMARKS and cost <= _MOST_CLASSES_TIMES_COLUMNS:
+        return Candidate("boosted trees", Boosting())
+    return Candidate("trees", Trees())
 
 
 def _on_links(pool: Pool, labels: Labels, filter: Filter | str) -> list[Candidate]:

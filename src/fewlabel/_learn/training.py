@@ -1,12 +1,15 @@
-"""One whole fit: weigh the rows for the risk, try every candidate, and blend them."""
+"""One whole fit: weigh the rows for the risk, try the candidates, and blend them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from fewlabel._arrays import Floats
 from fewlabel._compute.progress import progress
+from fewlabel._learn.audition import best_candidates
 from fewlabel._learn.blend import Blend
 from fewlabel._learn.candidates import Candidate
+from fewlabel._learn.heads import Loss
 from fewlabel._learn.jury import Jury
 from fewlabel._learn.objective import Objective
 from fewlabel._learn.oversampling import Synthetic
@@ -34,35 +37,40 @@ def train(
     verbose: bool,
 ) -> Training:
     """The same row weights drive each head, the choice of its settings, and the blend."""
-    weights = objective.first_weights(labels)
-    candidates = candidates_for(objective.applied(labels, weights))
+
+    def try_all(candidates: Sequence[Candidate], taught: Labels, loss: Loss, jury: Jury) -> list[Trial]:
+        with progress(f"Fitting {len(candidates)} priors", len(candidates), show=verbose) as advance:
+
+            def attempt(candidate: Candidate) -> Trial:
+                trial = try_candidate(candidate, pool, taught, loss, jury)
+                advance(1)
+                return trial
+
+            return pool.machine.map(attempt, candidates)
+
+    def weigh(candidates: Sequence[Candidate], few: Labels) -> Floats:
+        jury = Jury.draw(few, pool.rng("jury"))
+        return Blend.fit(try_all(candidates, few, "squared", jury), few.targets, jury).votes.mean(axis=0)
+
     synthetic = Synthetic.make(objective, pool, labels)
+    weights = objective.first_weights(labels)
+    weighted = objective.applied(labels, weights)
+    candidates = best_candidates(candidates_for(weighted), pool, weighted, weigh)
+    jury = Jury.draw(weighted, pool.rng("jury"))
+    trials = try_all(candidates, synthetic.added_to(weighted), objective.loss, jury)
 
-    def try_all(weighted: Labels, settled: dict[str, Trial]) -> tuple[list[Trial], Jury]:
-        jury, taught = Jury.draw(weighted, pool.rng("jury")), synthetic.added_to(weighted)
+    if objective.adaptive:
+        first = Blend.fit(trials, labels.targets, jury)
+        weighted = objective.applied(labels, balanced_weights(objective, labels, weights, first))
+        jury = Jury.draw(weighted, pool.rng("jury"))
+        # A candidate that earned nothing is not refitted, unless wrong labels may be what sank it.
+        again = (first.weights > 0) | isinstance(objective.risk, Trimmed)
+        refitted = try_all(
+            list(compress(candidates, again)), synthetic.added_to(weighted), objective.loss, jury
+        )
+        trials = [*refitted, *compress(trials, ~again)]
 
-        def attempt(candidate: Candidate) -> Trial:
-            trial = settled.get(candidate.name) or try_candidate(
-                candidate, pool, taught, objective.loss, jury
-            )
-            advance(1)
-            return trial
-
-        return pool.machine.map(attempt, candidates), jury
-
-    with progress("Fitting", len(candidates) * (1 + objective.adaptive), show=verbose) as advance:
-        settled: dict[str, Trial] = {}
-        if objective.adaptive:
-            trials, jury = try_all(objective.applied(labels, weights), {})
-            first = Blend.fit(trials, labels.targets, jury)
-            weights = balanced_weights(objective, labels, weights, first)
-            # A candidate that earned nothing is not refitted, unless wrong labels may be what sank it.
-            if not isinstance(objective.risk, Trimmed):
-                settled = {t.candidate.name: t for t, w in zip(trials, first.weights, strict=True) if not w}
-        weighted = objective.applied(labels, weights)
-        trials, jury = try_all(weighted, settled)
     plain = [trial for trial in trials if not trial.candidate.prior._uses_unlabeled()]
     labels_only = Blend.fit(plain, labels.targets, jury) if plain else None
-    return Training(
-        pool, labels, objective, weighted.weights, Blend.fit(trials, labels.targets, jury), labels_only
-    )
+    blend = Blend.fit(trials, labels.targets, jury)
+    return Training(pool, labels, objective, weighted.weights, blend, labels_only)

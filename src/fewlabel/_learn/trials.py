@@ -8,19 +8,16 @@ import numpy as np
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import slices
+from fewlabel._learn.audition import AUDITION_LABELS, best_kernels
 from fewlabel._learn.candidates import Candidate
 from fewlabel._learn.heads import Logits, Loss, Restored, path_for
 from fewlabel._learn.jury import Jury
 from fewlabel._learn.power import PowerScale
 from fewlabel._spectral.functions import Function, Scaled, Sum
-from fewlabel._spectral.kernels import LANDMARKS, Kernel
 from fewlabel._spectral.margin import MarginPath
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._spectral.ridge import RidgePath, Solution
 from fewlabel.priors._base import KernelPrior, LearnedPrior, TeacherPrior
-
-# With more labels than this, kernels first compete on this many, and only the best go on.
-_AUDITION_LABELS = 400
 
 
 @dataclass(frozen=True)
@@ -78,12 +75,12 @@ def try_candidate(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss, 
 def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> Iterator[_Settings]:
     prior = candidate.prior
     if isinstance(prior, KernelPrior):
-        # A robust fit tries each candidate twice, and the labels do not change its kernels.
+        # A candidate may be tried more than once, and the labels do not change its kernels.
         kernels = pool.shared(
             ("kernels", candidate.name),
             lambda: [variant for kernel in prior._kernels(pool) for variant in candidate.variants(kernel)],
         )
-        for kernel in _shortlist(kernels, labels, loss):
+        for kernel in best_kernels(kernels, labels, cheap_head=loss == "squared"):
             path = path_for(kernel, labels, loss)
             for penalties in _batches(path.penalties, pool, labels):
                 yield _Settings(path.held_out(penalties), partial(_solve, path, penalties))
@@ -102,7 +99,7 @@ def _learned_settings(
     candidate: Candidate, prior: LearnedPrior, pool: Pool, labels: Labels, loss: Loss
 ) -> Iterator[_Settings]:
     """A fold's kernel never saw the fold's labels, so leave-one-out with it is honest for those rows."""
-    splits = _splits(labels.folds if len(labels) <= _AUDITION_LABELS else labels.folds % 2, labels)
+    splits = _splits(labels.folds if len(labels) <= AUDITION_LABELS else labels.folds % 2, labels)
     learned = [prior._learn(pool, labels[train]) for train, _ in splits]
     variants = [candidate.variants(kernel) for kernel in (prior._average(pool, learned), *learned)]
     for average, *kernels in zip(*variants, strict=True):
@@ -113,20 +110,6 @@ def _learned_settings(
             parts = [path.held_out(penalties, test) for penalties in _batches(path.penalties, pool, labels)]
             held_out[:, test] = np.concatenate(parts)
         yield _Settings(held_out, partial(_solve, final, final.penalties))
-
-
-def _shortlist(kernels: list[Kernel], labels: Labels, loss: Loss) -> list[Kernel]:
-    """Ridge is cheap, so it picks the kernels wherever the real fit is not."""
-    if len(kernels) == 1 or (len(labels) <= _AUDITION_LABELS and loss == "squared"):
-        return kernels
-    few = labels.sample(_AUDITION_LABELS, kernels[0].pool.rng("audition"))
-    few = few if len(np.unique(few.units)) > 1 else replace(few, units=few.rows)
-
-    def risk(kernel: Kernel) -> float:
-        misses = RidgePath(kernel, few).held_out(RidgePath.penalties) - few.targets
-        return float((np.square(misses).sum(axis=2) @ few.weights).min())
-
-    return sorted(kernels, key=risk)[: 2 if len(labels) <= LANDMARKS and loss == "squared" else 1]
 
 
 def _solve(path: RidgePath | MarginPath, penalties: Floats, index: int) -> Solution:

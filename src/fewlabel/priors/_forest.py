@@ -13,6 +13,7 @@ from fewlabel._stored import fitted
 
 _TILE_CELLS = 2**16
 _STEPS_BETWEEN_SWEEPS = 3
+_SIDES = ("children_left", "children_right")
 
 
 @fitted
@@ -28,13 +29,22 @@ class Forest(Function):
     @classmethod
     def from_sklearn(cls, trees: Sequence[Any], values: Floats) -> "Forest":
         """`trees` are scikit-learn `tree_` objects; `values` has a row for each of their nodes in turn."""
-        counts = [tree.node_count for tree in trees]
-        roots = np.cumsum([0, *counts[:-1]])
-        children = np.concatenate([np.c_[tree.children_left, tree.children_right] for tree in trees])
-        own = np.arange(len(children))[:, None]
-        children = np.where(children < 0, own, children + np.repeat(roots, counts)[:, None])
-        columns = np.concatenate([tree.feature for tree in trees]).clip(min=0)
-        return cls(roots, columns, np.concatenate([tree.threshold for tree in trees]), children, values)
+        return cls.from_nodes(
+            [tree.node_count for tree in trees],
+            np.concatenate([tree.feature for tree in trees]),
+            np.concatenate([tree.threshold for tree in trees]),
+            np.column_stack([np.concatenate([getattr(t, side) for t in trees]) for side in _SIDES]),
+            values,
+        )
+
+    @classmethod
+    def from_nodes(
+        cls, sizes: Sequence[int], columns: Ints, thresholds: Floats, children: Ints, values: Floats
+    ) -> "Forest":
+        """From trees that each number their own nodes, and give a leaf negative children."""
+        roots, own = np.cumsum([0, *sizes[:-1]]), np.arange(len(children))[:, None]
+        children = np.where(children < 0, own, children + np.repeat(roots, sizes)[:, None])
+        return cls(roots, columns.clip(min=0), thresholds, children, values)
 
     @classmethod
     def average(cls, forests: Sequence["Forest"]) -> "Forest":
@@ -49,10 +59,16 @@ class Forest(Function):
         )
 
     def __call__(self, rows: Rows) -> Floats:
-        total = np.empty((len(rows), self.values.shape[1]))
+        return self.sums(rows, 1)
+
+    def sums(self, rows: Rows, period: int) -> Floats:
+        """Side by side, the sums over every `period`-th tree."""
+        total = np.empty((len(rows), period * self.values.shape[1]))
         for tile in slices(len(rows), max(_TILE_CELLS // len(self.roots), 1)):
             leaves = self._leaves(np.ascontiguousarray(rows.matrix[tile], dtype=np.float32))
-            total[tile] = self.values.take(leaves, axis=0).sum(axis=0)
+            total[tile] = np.hstack(
+                self.values.take(leaves.reshape(-1, period, leaves.shape[1]), axis=0).sum(axis=0)
+            )
         return total
 
     def _leaves(self, matrix: Floats) -> Ints:

@@ -14,6 +14,7 @@ from fewlabel.priors._base import OnColumns, TeacherPrior
 from fewlabel.priors._forest import Forest
 
 _TREES_PER_FOLD = 20
+_MOST_LABELS = 5000
 _MOST_COLUMNS_PER_SPLIT = 128
 # Bounds each tree's size, and with it the model's, however many labels and classes there are.
 _MOST_LEAF_VALUES = 8192
@@ -24,6 +25,7 @@ class Trees(OnColumns, TeacherPrior):
     """Extremely randomised trees. They suit targets that follow rules and thresholds."""
 
     def _teach(self, pool: Pool, labels: Labels) -> Function:
+        labels = labels.sample(_MOST_LABELS, pool.rng(f"tree rows {labels.rows[:8]}"))
         columns = pool.layout.select(pool.layout.positions if self.columns is None else self.columns)
         points = np.asfortranarray(pool.rows.matrix[np.ix_(labels.rows, columns)], dtype=np.float32)
         # The second of two classes says all, and halves the work.
