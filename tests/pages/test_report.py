@@ -103,7 +103,7 @@ def test_groups_come_worst_first(page_of):
     town = np.where(np.arange(len(X)) % 4, "Bath", "Zug")
     y[:120:4] = np.random.default_rng(0).choice(KINDS, 30)
     page = page_of(quick().fit(X, y, sensitive_features=town), X, y)
-    assert "It does worst on Zug" in page["verdict"]
+    assert "It does worst on the group Zug" in page["verdict"]
     assert re.search(r"Zug 30 labeled .* Bath 90 labeled", page["groups"])
 
 

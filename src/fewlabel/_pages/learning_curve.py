@@ -11,6 +11,7 @@ from fewlabel._learn.objective import Objective
 from fewlabel._learn.training import train
 from fewlabel._pages.charts import Axis, Chart
 from fewlabel._pages.sample import Sample
+from fewlabel.risks import Mean
 
 _PRIORS, _REPEATS, _FOLDS = 2, 4, 3
 _FEWEST_UNITS, _MOST_LABELS, _MOST_TESTED = 6, 400, 500
@@ -25,6 +26,7 @@ class LearningCurve:
     labels: int  # the model's own
     priors: list[str]
     repeats: int
+    comparable: bool  # the model minimises the mean error, as the refits do
 
 
 def learning_curve(sample: Sample, candidates: list[Candidate]) -> LearningCurve | None:
@@ -47,7 +49,8 @@ def learning_curve(sample: Sample, candidates: list[Candidate]) -> LearningCurve
     counted, total = counts.round().astype(int).tolist(), len(sample.model._held_out_scores)
     y = Axis.over(0, errors, *assessment.interval, assessment.baseline_error, shares=sample.classify)
     chart = Chart(Axis.of_counts([*counted, total]), y, list(zip(counted, errors.tolist(), strict=True)))
-    return LearningCurve(chart, total, [candidate.name for candidate in candidates[:_PRIORS]], repeats)
+    names = [candidate.name for candidate in candidates[:_PRIORS]]
+    return LearningCurve(chart, total, names, repeats, sample.model.risk in (None, Mean()))
 
 
 def _refit(sample: Sample, candidates: list[Candidate], ranks: Ints, size: int) -> tuple[float, float]:

@@ -14,6 +14,7 @@ _MOST_LINKS = 30_000  # beyond which the eigensolver would take most of the repo
 _STRENGTHS = Axis(0, 1, ((0, "0%"), (0.5, "50%"), (1, "100%")))
 
 _MEANINGS = {
+    "boosted trees": "Labels follow many small if-then rules, added up.",
     "clusters": "Rows in the same cluster are alike.",
     "clusters of ranks": "Rows in the same cluster are alike, whatever the scale of each column.",
     "distance": "Rows with close values are alike.",

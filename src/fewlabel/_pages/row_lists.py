@@ -74,9 +74,13 @@ def next_rows(sample: Sample, placed: Pool, order: Ints, columns: list[int]) -> 
     blank = ~sample.known[sample.positions[others]]
     if not blank.any():
         return None
-    unsure = np.where(blank, sample.model._uncertainty(sample.pool.rows.subset(others)), -np.inf)
-    picks = choose_batch(placed, unsure, min(MOST_LISTED, len(others)))
-    chosen = others[picks[blank[picks]]]
+    margins = None
+    if sample.classify:
+        second, first = np.sort(sample.predicted[others])[:, -2:].T
+        margins = np.where(blank, first - second, np.inf)
+    picks = choose_batch(placed, margins, min(MOST_LISTED, len(others)))
+    if not len(chosen := others[picks[blank[picks]]]):
+        return None
     names, cells = _cells(sample, chosen, columns[:_CELLS])
     rows = [
         NextRow(

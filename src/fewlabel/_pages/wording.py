@@ -33,7 +33,7 @@ def to_step(value: float, step: float) -> str:
 
 def shortened(text: object, most: int = 40) -> str:
     """Anything from the user's table, as one printable line."""
-    line = _UNPRINTABLE.sub(" ", str(text)[: most + 1])
+    line = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text)[: most + 1])
     return line if len(line) <= most else line[: most - 1] + "…"
 
 
