@@ -10,7 +10,7 @@ import pyarrow as pa
 from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._cli.inputs import _columns
+from fewlabel._cli.inputs import named_columns
 from fewlabel._cli.summary import listed
 from fewlabel._errors import InputError
 from fewlabel._estimators.psd_density import PSDDensity
@@ -135,7 +135,7 @@ def _read_columns(table: Table, rules: ColumnRules, seed: int) -> tuple[dict[str
 
 
 def _named(table: Table, given: Sequence[str], option: str) -> list[str]:
-    return list(dict.fromkeys(name for wanted in given for name in _columns(table, wanted, option)))
+    return list(dict.fromkeys(name for wanted in given for name in named_columns(table, wanted, option)))
 
 
 def _rounded_like(draws: Floats, column: Floats) -> pa.Array:

@@ -24,6 +24,14 @@ def fill(
     model: Annotated[
         Path | None, Option(metavar="FILE", help="Also save the model, for `predict`.", readable=False)
     ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page with plots.", readable=False)
+    ] = None,
+    groups: options.Groups = None,
+    risk: options.RiskName = options.Risk.mean,
+    outliers: options.Outliers = 0.0,
+    edges: options.Edges = None,
+    id_column: options.NodeId = None,
     seed: options.Seed = 0,
     force: options.Force = False,
     json: options.Json = False,
@@ -43,16 +51,20 @@ def fill(
 
     Writes NAME.filled.EXT. Correct or add labels there, and fill that file again.
     """
+    from fewlabel._cli.edges import check_graph_options, read_graph
     from fewlabel._cli.filling import fill_table
     from fewlabel._cli.inputs import column_rules
-    from fewlabel._cli.outputs import check_outputs, check_room, table_output
+    from fewlabel._cli.outputs import check_outputs, check_report, check_room, table_output
+    from fewlabel._cli.risk_choice import RiskChoice
     from fewlabel._files.formats import read_table, write_table
     from fewlabel._files.models import save
     from fewlabel._files.table import ReadOptions
 
+    check_graph_options(edges, id_column, model)
+    check_report(report)
     table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row, expected=(target,)))
     output = table_output(output, path, "filled")
-    check_outputs([output, model], [path], force=force)
+    check_outputs([output, model, report], [path, edges] if edges else [path], force=force)
     check_room(table, output)
     rules = column_rules(table, ignore, keep, categorical, missing, decimal, day_first)
 
@@ -62,6 +74,8 @@ def fill(
         rules,
         task=task.value if task else None,
         unit=unit,
+        graph=read_graph(table, id_column or "", edges, encoding) if edges else None,
+        choice=RiskChoice(risk.value, outliers, groups or ()),
         min_confidence=min_confidence,
         seed=seed,
         verbose=not quiet,
@@ -70,10 +84,13 @@ def fill(
     notices = write_table(filled.table, output, verbose=not quiet)
     if model is not None:
         save(filled.model, model)
+    if report is not None:
+        filled.write_report(report, path.name)
     summary = replace(
         filled.summary,
         output=str(output),
         model=str(model) if model else None,
+        report=str(report) if report else None,
         notices=(*filled.summary.notices, *notices),
     )
     terminal.show(summary, as_json=json, quiet=quiet)

@@ -55,7 +55,7 @@ def read_features(table: Table, target: str, rules: ColumnRules) -> tuple[pa.Tab
         raise InputError(f"The table has no column beside {target!r}. Add columns that describe the rows.")
     named: dict[str, Any] = {}
     for option in ("ignore", "keep", "categorical"):
-        names = [name for wanted in getattr(rules, option) for name in _columns(table, wanted, option)]
+        names = [name for wanted in getattr(rules, option) for name in named_columns(table, wanted, option)]
         if option != "ignore" and (barred := dropped.intersection(names)):
             remedy = "For labels that are classes, use --task classify." * (option == "categorical")
             raise InputError(f"--{option}: {min(barred)!r} holds labels, so it is never a feature. {remedy}")
@@ -90,7 +90,7 @@ def read_units(table: Table, name: str, rules: ColumnRules) -> Ints:
     return np.where(cells.filled, cells.spread(spelt_alike, -1), len(table) + np.arange(len(table)))
 
 
-def _columns(table: Table, wanted: str, option: str) -> list[str]:
+def named_columns(table: Table, wanted: str, option: str) -> list[str]:
     """One column, or several with commas between them."""
     parts = [wanted] if table.find(wanted) else wanted.split(",")
     return [table.require(part, f"--{option}") for part in parts]

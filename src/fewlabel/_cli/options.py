@@ -12,6 +12,14 @@ class Task(StrEnum):
     regress = "regress"
 
 
+class Risk(StrEnum):
+    mean = "mean"
+    balanced = "balanced"
+    worst_group = "worst-group"
+    cvar = "cvar"
+    chi2 = "chi2"
+
+
 def _delimiter(given: str | None) -> str | None:
     given = "\t" if given in ("tab", r"\t") else given
     if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n'):
@@ -28,6 +36,12 @@ def _decimal(given: str | None) -> str | None:
 def _probability(given: float | None) -> float | None:
     if given is not None and not 0 <= given <= 1:
         raise BadParameter("give a number from 0 to 1, such as 0.8.")
+    return given
+
+
+def _minority(given: float) -> float:
+    if not 0 <= given < 0.5:
+        raise BadParameter("give a share from 0 to below 0.5, such as 0.1.")
     return given
 
 
@@ -54,6 +68,33 @@ Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The same s
 Force = Annotated[bool, Option("--force", help="Replace outputs that exist.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no progress, notes or text summary.")]
+
+Groups = Annotated[
+    list[str] | None, Option(metavar="COL[,COL]", help="Report the error in each group of these columns.")
+]
+RiskName = Annotated[
+    Risk,
+    Option(
+        "--risk",
+        metavar="NAME",
+        help="Whose errors count: mean, every row alike; balanced, every class and group alike; "
+        "worst-group; or cvar or chi2, the hardest rows.",
+    ),
+]
+Outliers = Annotated[
+    float,
+    Option(
+        metavar="SHARE",
+        callback=_minority,
+        help="Discount this share of labels as wrong.",
+        show_default=False,
+    ),
+]
+Edges = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Links between rows: source, target and optionally weight.", readable=False),
+]
+NodeId = Annotated[str | None, Option("--id", metavar="COL", help="The column that --edges refers to.")]
 
 Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or number.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="For text not in UTF-8, such as cp1252.")]

@@ -35,6 +35,11 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path], *, for
             raise InputError(f"{output} exists already. Add --force to replace it, or choose another name.")
 
 
+def check_report(path: Path | None) -> None:
+    if path is not None and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report: {path} does not end in .html, so a browser would not open it. Add that.")
+
+
 def check_room(table: Table, output: Path) -> None:
     if format_of(output) == "xlsx":
         check_fits_sheet(table)

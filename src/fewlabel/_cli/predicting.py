@@ -44,6 +44,11 @@ def load_predictor(path: Path) -> Any:
     model = load(path)
     if not hasattr(model, "predict"):
         raise InputError(f"{path} holds a {type(model).__name__}, which does not predict labels.")
+    if getattr(model, "_linked_rows", 0):
+        raise InputError(
+            f"{path} was fitted on links between rows, which `predict` does not take. Add the new rows and "
+            "their edges to the original files, and run `fewlabel fill --edges` again."
+        )
     return model
 
 
@@ -70,7 +75,7 @@ def predict_table(
     with warnings.catch_warnings():
         # A model of an array calls its columns x0, x1 and so on, and they were just found by those names.
         warnings.filterwarnings("ignore", "X has feature names")
-        predictions = predict_rows(model, X.filter(~labels.given), style, min_confidence)
+        predictions = predict_rows(model, X.filter(~labels.given), None, style, min_confidence)
     predicted = with_predictions(table, labels, predictions)
     if not (quantity or (origin and origin.typed_as_text)):
         predicted = replace(predicted, foreign=frozenset({name, labels.added.name("predicted")}))

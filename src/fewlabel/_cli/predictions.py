@@ -44,25 +44,26 @@ def check_min_confidence(min_confidence: float | None, target: str, *, quantity:
 
 
 def predict_rows(
-    model: Any, X: pa.Table, style: ClassStyle | QuantityStyle | None, min_confidence: float | None
+    model: Any, X: Any, links: Any, style: ClassStyle | QuantityStyle | None, min_confidence: float | None
 ) -> Predictions:
     """`style` is None for a model fitted in Python, whose values are written as they are."""
+    n_rows, linked = X.shape[0], {} if links is None else {"links": links}
     if hasattr(model, "classes_"):
-        probabilities = model.predict_proba(X) if len(X) else np.empty((0, len(model.classes_)))
+        probabilities = model.predict_proba(X, **linked) if n_rows else np.empty((0, len(model.classes_)))
         classes = style.format(model.classes_) if style else pa.array(model.classes_)
         confidence = probabilities.max(axis=1).astype(np.float64).round(3)
         values = classes.take(probabilities.argmax(axis=1))
         return Predictions(values, confidence >= (min_confidence or 0), confidence=confidence)
 
-    middle = model.predict(X) if len(X) else np.empty(0)
-    low, high = (model.predict_interval(X, coverage=COVERAGE) if len(X) else np.empty((0, 2))).T
+    middle = model.predict(X, **linked) if n_rows else np.empty(0)
+    low, high = (model.predict_interval(X, coverage=COVERAGE, **linked) if n_rows else np.empty((0, 2))).T
     if isinstance(style, QuantityStyle) and not style.scientific:
         # Rounding inwards would cost the interval its coverage.
         step = 10.0**-style.places
         low, high = np.floor(low / step) * step, np.ceil(high / step) * step
     spell = style.format if style else lambda numbers: pa.array(numbers, from_pandas=True)
     low, high = (np.where(np.isfinite(bound), bound, np.nan) for bound in (low, high))
-    return Predictions(spell(middle), np.ones(len(X), dtype=bool), bounds=(spell(low), spell(high)))
+    return Predictions(spell(middle), np.ones(n_rows, dtype=bool), bounds=(spell(low), spell(high)))
 
 
 def with_predictions(table: Table, labels: Labels, predictions: Predictions) -> Table:

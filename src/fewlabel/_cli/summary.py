@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 from fewlabel._features.cells import counted
 from fewlabel._features.featurizer import ColumnReport
+from fewlabel._pages.wording import figure, group_name, share, shortened, standing
 
 _DOUBTS_SHOWN = 5
+_GROUPS_SHOWN = 12
 _PRIORS_SHOWN = 4
+_GROUP_RISKS = ("balanced", "worst-group")
 
 
 @dataclass(frozen=True)
@@ -20,9 +23,19 @@ class DoubtfulLabel:
 
 
 @dataclass(frozen=True)
+class GroupResult:
+    group: tuple[str | None, ...]  # a value for each column of --groups, then the class if the risk has it
+    labeled: int
+    score: float  # held-out accuracy, or RMSE
+    interval: tuple[float, float]
+    plain_score: float | None
+
+
+@dataclass(frozen=True)
 class FillSummary:
     output: str | None
     model: str | None
+    report: str | None
     target: str
     task: str
     task_reason: str
@@ -30,12 +43,18 @@ class FillSummary:
     labeled: int
     filled: int
     left_blank: int
+    links: int | None
     # An error is a share of rows for classes, and an RMSE for a quantity. None where it cannot be estimated.
     error: float | None
     interval: tuple[float, float] | None
     baseline_error: float | None
     labels_only_error: float | None
     unlabeled_helped: str
+    risk: str
+    outliers: float
+    plain_error: float | None  # with neither --risk nor --outliers, if one was given
+    groups: tuple[GroupResult, ...]
+    neglected_class: str | None
     recall: dict[str, float | None]
     weights: dict[str, float]
     columns: tuple[ColumnReport, ...]
@@ -48,15 +67,23 @@ class FillSummary:
         yield self._verdict()
         for warning in self.warnings:
             yield f"Warning: {warning}"
+        if self.neglected_class is not None:
+            yield (
+                f"Warning: The class {shortened(self.neglected_class)!r} is hardly ever predicted. "
+                "If it matters as much as the others, add --risk balanced."
+            )
         yield ""
         for label, text in self._facts():
             if text:
                 yield f"  {label:<10} {text}"
+        if self.groups:
+            yield ""
+            yield from self._group_table()
         if self.doubtful:
             yield ""
             yield "Labels worth a second look (none was changed):"
             for each in self.doubtful[:_DOUBTS_SHOWN]:
-                yield f"  row {each.row}: {_short(each.given)}, but {_short(each.likelier)} is likelier"
+                yield f"  row {each.row}: {shortened(each.given)}, but {shortened(each.likelier)} is likelier"
             if len(self.doubtful) > _DOUBTS_SHOWN:
                 yield f"  and {len(self.doubtful) - _DOUBTS_SHOWN:,} more, which --json lists"
 
@@ -74,29 +101,59 @@ class FillSummary:
             return f"{verdict}."
         guess = "the commonest class" if self.task == "classify" else "the mean"
         baseline = f"always guessing {guess} ({self._amount(self.baseline_error)})"
-        if self.error >= self.baseline_error:
-            return f"{verdict}. That is no better than {baseline}."
-        if self.interval is None or self.interval[1] >= self.baseline_error:
-            return f"{verdict}. That is not clearly better than {baseline}."
-        return f"{verdict}. That beats {baseline}."
+        rank = standing(self.error, self.interval[1] if self.interval else None, self.baseline_error)
+        if rank == "better":
+            return f"{verdict}. That beats {baseline}."
+        traded = ", but --risk trades overall error for the small groups" * (self.risk in _GROUP_RISKS)
+        return f"{verdict}. That is {rank} than {baseline}{traded}."
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         kind = f"{len(self.recall):,} classes" if self.task == "classify" else "a quantity"
         yield "Rows", f"{self.rows:,}, of which {self.labeled:,} labeled"
+        yield "Links", f"{self.links:,}" if self.links else ""
         yield "Task", f"{self.task}, {kind}: {self.task_reason}"
+        yield "Risk", self._cost_of_risk()
         worst_first = sorted(self.recall.items(), key=lambda item: math.inf if item[1] is None else item[1])
-        yield "Recall", listed([f"{_short(name)}: {_share(recall)}" for name, recall in worst_first], 10)
-        yield "Columns", _by_kind([column for column in self.columns if column.used])
-        yield "Left out", _by_kind([column for column in self.columns if not column.used])
+        yield "Recall", listed([f"{shortened(name)}: {share(recall)}" for name, recall in worst_first], 10)
+        yield "Columns", by_kind([column for column in self.columns if column.used])
+        yield "Left out", by_kind([column for column in self.columns if not column.used])
         heaviest = sorted(self.weights.items(), key=lambda item: -item[1])[:_PRIORS_SHOWN]
         yield "Priors", "; ".join(f"{name} {weight:.0%}" for name, weight in heaviest if weight >= 0.005)
         if self.labels_only_error is not None and self.rows > self.labeled:
             effect = {"yes": "helped", "no": "did not help"}.get(self.unlabeled_helped, "no clear effect")
             yield "Unlabeled", f"{effect}: the labeled rows alone give {self._amount(self.labels_only_error)}"
         yield "Model", self.model or ""
+        yield "Report", self.report or ""
+
+    def _cost_of_risk(self) -> str:
+        if self.error is None or self.plain_error is None:
+            return ""
+        chosen = self.risk + f", discounting {share(self.outliers)} of labels" * bool(self.outliers)
+        own, plain = self._amount(self.error), self._amount(self.plain_error)
+        # The estimate scores every label, so wrong ones hide what discounting them has gained.
+        caveat = " (both judged on all labels, wrong ones too)" * bool(self.outliers)
+        return f"{chosen}: overall error {own}, against {plain} for a plain fit{caveat}"
+
+    def _group_table(self) -> Iterator[str]:
+        yield "Held-out results by group, worst first:"
+        rows = [
+            ("Group", "Labels", "Right" if self.task == "classify" else "RMSE", "90% interval", "Plain fit")
+        ]
+        for each in self.groups[:_GROUPS_SHOWN]:
+            interval = " to ".join(map(self._amount, each.interval))
+            plain = self._amount(each.plain_score or 0)
+            rows.append(
+                (group_name(each.group), f"{each.labeled:,}", self._amount(each.score), interval, plain)
+            )
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        widths = widths[:-1] if self.groups[0].plain_score is None else widths
+        for name, *figures in rows:
+            yield "  ".join(["", name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+        if len(self.groups) > _GROUPS_SHOWN:
+            yield f"  and {len(self.groups) - _GROUPS_SHOWN:,} more, which --json lists"
 
     def _amount(self, error: float) -> str:
-        return _share(error) if self.task == "classify" else _figure(error)
+        return share(error) if self.task == "classify" else figure(error)
 
 
 def filled_line(target: str, filled: int, left_blank: int, output: str | None) -> str:
@@ -114,22 +171,8 @@ def listed(items: Sequence[str], most: int) -> str:
     return f"{', '.join(items[:most])} and {len(items) - most:,} more"
 
 
-def _by_kind(columns: Sequence[ColumnReport]) -> str:
+def by_kind(columns: Sequence[ColumnReport]) -> str:
     names: dict[str, list[str]] = {}
     for column in columns:
-        names.setdefault(column.kind, []).append(_short(column.name))
+        names.setdefault(column.kind, []).append(shortened(column.name))
     return "; ".join(f"{listed(alike, 4)} ({kind})" for kind, alike in names.items())
-
-
-def _share(share: float | None) -> str:
-    if share is None:
-        return "unknown"
-    return f"{share:.1%}" if 0 < share < 0.0995 or 0.995 <= share < 1 else f"{share:.0%}"
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= 40 else text[:37] + "..."

@@ -1,0 +1,163 @@
+"""A table of edges, turned into links between the rows of another table."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._errors import InputError, nearest_names
+from fewlabel._features.cells import counted, positions, quoted, read_cells
+from fewlabel._features.number_text import guess_number_format
+from fewlabel._features.rules import ColumnRules
+from fewlabel._features.table import plain_array
+from fewlabel._files.cells import as_text
+from fewlabel._files.formats import read_table
+from fewlabel._files.table import ReadOptions, Table
+
+_ENDS = ("source", "target")
+_WHOLE_NUMBER = re.compile(r"[-+]?\d{1,40}(\.0*)?", re.ASCII)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    id_column: str
+    links: csr_array  # rows × rows, symmetric, without loops
+    notices: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def check_graph_options(edges: Path | None, id_column: str | None, model: Path | None) -> None:
+    if edges is not None and model is not None:
+        raise InputError(
+            "--model saves a model for `predict`, which does not take edges. Leave it out. To label new "
+            "nodes, add them and their edges to the files, and run `fill` again."
+        )
+    if edges is not None and id_column is None:
+        raise InputError("--edges needs --id COL: the column of the table that source and target refer to.")
+    if edges is None and id_column is not None:
+        raise InputError("--id is for --edges. To keep a column out of the features, use --ignore.")
+
+
+def read_graph(nodes: Table, id_column: str, path: Path, encoding: str | None) -> Graph:
+    id_column = nodes.require(id_column, "--id")
+    ids = _node_ids(nodes, id_column)
+    edges = read_table(path, ReadOptions(encoding, expected=_ENDS))
+    typed = pa.concat_arrays([_trimmed(edges, _end_column(edges, end, path)) for end in _ENDS])
+    found, notices = _find(typed, ids)
+    ends, weights = found.reshape(2, -1), _weights(edges, path)
+
+    warnings = []
+    if (stray := (ends < 0).any(axis=0)).any():
+        first = int(stray.argmax())
+        example = typed[first if ends[0, first] < 0 else len(edges) + first].as_py() or ""
+        problem = (
+            f"{stray.sum():,} of the {counted(len(edges), 'edge')} in {path} name an id that {id_column!r} "
+            f"lacks, such as {quoted([example])} in row {edges.rows[first]}."
+        )
+        if stray.mean() > 0.5:
+            raise InputError(f"{problem} Its ids are {quoted(ids.drop_null()[:4].to_pylist())}. Check --id.")
+        warnings.append(f"{problem} They were left out.")
+    if (loops := ~stray & (ends[0] == ends[1])).any():
+        notices.append(f"Left out {counted(loops.sum(), 'edge')} from a node to itself.")
+    if not (kept := ~stray & ~loops & (weights > 0)).any():
+        raise InputError(
+            f"{path} has no edge of positive weight between two nodes. Add some, or drop --edges."
+        )
+    links, repeats = _adjacency(ends[:, kept], weights[kept], len(nodes))
+    if repeats:
+        notices.append(
+            f"{counted(repeats, 'edge')} repeated another, in either direction. Each pair counts once, "
+            "at its largest weight."
+        )
+    return Graph(id_column, links, (*(f"{path}: {each}" for each in edges.notices), *notices), (*warnings,))
+
+
+def _trimmed(table: Table, name: str) -> pa.Array:
+    """Null for a blank. "NA" is an id like any other."""
+    text = pc.utf8_trim_whitespace(plain_array(as_text(plain_array(table.cells[name], name)), name))
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _node_ids(nodes: Table, name: str) -> pa.Array:
+    ids = _trimmed(nodes, name)
+    first = positions(pc.index_in(ids, ids, skip_nulls=True))
+    if len(again := np.flatnonzero((first >= 0) & (first != np.arange(len(ids))))):
+        row = again[0]
+        raise InputError(
+            f"--id: column {name!r} has {quoted([ids[row]])} in row {nodes.rows[first[row]]} and again in "
+            f"row {nodes.rows[row]}. Give each node one row, and an id of its own."
+        )
+    return ids
+
+
+def _end_column(edges: Table, wanted: str, path: Path) -> str:
+    if (name := edges.find(wanted)) is None:
+        raise InputError(
+            f"--edges: {path} has no column {wanted!r}. Name its columns source, target and, optionally, "
+            f"weight. {nearest_names(wanted, edges.names)}"
+        )
+    return name
+
+
+def _find(typed: pa.Array, ids: pa.Array) -> tuple[Ints, list[str]]:
+    """Each id's row, or -1. A spelling that no node has may still mean exactly one of them."""
+    found = positions(pc.index_in(typed, ids, skip_nulls=True))
+    unmatched = typed.filter(found < 0).dictionary_encode()
+    if not len(unmatched.dictionary):
+        return found, []
+    rows: dict[str, int] = {}
+    for row, text in enumerate(ids.to_pylist()):
+        if text is not None:
+            key = _loosely(text)
+            rows[key] = -1 if key in rows else row
+    spellings = unmatched.dictionary.to_pylist()
+    meant = np.array([*(rows.get(_loosely(text), -1) for text in spellings), -1])
+    found = found.copy()
+    found[found < 0] = meant[positions(unmatched.indices)]
+    if meant.max() < 0:
+        return found, []
+    at = int((meant >= 0).argmax())
+    example = f"{quoted([spellings[at]])} as {quoted([ids[meant[at]]])}"
+    return found, [
+        f"Read {counted((meant >= 0).sum(), 'id')} of the edges as the table spells them: {example}."
+    ]
+
+
+def _loosely(text: str) -> str:
+    """The same for 7, 007 and 7.0, and for A1 and a1."""
+    return str(int(Decimal(text))) if _WHOLE_NUMBER.fullmatch(text) else text.casefold()
+
+
+def _weights(edges: Table, path: Path) -> Floats:
+    if (name := edges.find("weight")) is None:
+        return np.ones(len(edges))
+    cells = read_cells(plain_array(edges.cells[name], name), ())
+    rules = ColumnRules(decimal="." if cells.typed else edges.dialect.decimal)
+    values = guess_number_format(cells, rules)[1].values if len(cells.values) else np.zeros(0)
+    weights = cells.spread(values, np.nan)
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        typed = _trimmed(edges, name)[bad[0]].as_py()
+        raise InputError(
+            f"--edges: {path}, column {name!r}, row {edges.rows[bad[0]]} is "
+            f"{quoted([typed]) if typed else 'blank'}, but a weight must be a number, 0 or more. "
+            "Correct it, or remove the column to weigh all edges alike."
+        )
+    return weights
+
+
+def _adjacency(ends: Ints, weights: Floats, size: int) -> tuple[csr_array, int]:
+    """Also counts the edges that repeat a pair."""
+    pairs, pair_of = np.unique(
+        ends.min(axis=0).astype(np.int64) * size + ends.max(axis=0), return_inverse=True
+    )
+    largest = np.zeros(len(pairs))
+    # Only ratios matter, and sums of huge weights would overflow.
+    np.maximum.at(largest, pair_of, weights / weights.max())
+    upper = csr_array((largest, np.divmod(pairs, size)), shape=(size, size))
+    return csr_array(upper + upper.T), len(weights) - len(pairs)

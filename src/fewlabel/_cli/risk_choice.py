@@ -1,0 +1,100 @@
+"""`--groups`, `--risk` and `--outliers`: whose errors count, and how each group fared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel import risks
+from fewlabel._arrays import Bools
+from fewlabel._cli.inputs import named_columns
+from fewlabel._cli.summary import GroupResult
+from fewlabel._errors import InputError
+from fewlabel._features.cells import quoted, read_cells
+from fewlabel._features.groups import named_groups
+from fewlabel._features.rules import ColumnRules
+from fewlabel._features.table import plain_array
+from fewlabel._features.target import Target
+from fewlabel._files.table import Table
+from fewlabel._pages.summary import worst_first
+from fewlabel.metrics import by_group
+
+_GROUP_RISKS = {"balanced": risks.ImportanceWeighted, "worst-group": risks.GroupDRO}
+_ROW_RISKS = {"mean": risks.Mean(), "cvar": risks.CVaR(0.5), "chi2": risks.ChiSquare()}
+_ALWAYS_ALLOWED_GROUPS = 10
+
+
+@dataclass(frozen=True)
+class RiskChoice:
+    name: str = "mean"
+    outliers: float = 0.0
+    groups: Sequence[str] = ()
+
+    @property
+    def by_groups(self) -> bool:
+        return self.name in _GROUP_RISKS
+
+    def risk(self, target_name: str, *, classify: bool) -> risks.Risk | None:
+        """None for the plain mean."""
+        if self.by_groups and not (classify or self.groups):
+            raise InputError(
+                f"--risk {self.name} needs --groups COL, because {target_name!r} is a quantity and has no "
+                "classes. Without groups, --risk cvar looks after the worst rows."
+            )
+        risk = _ROW_RISKS.get(self.name) or _GROUP_RISKS[self.name](per_class=classify)
+        if self.outliers:
+            return risks.Trimmed(risk, self.outliers)
+        return None if self.name == "mean" else risk
+
+    def read_groups(self, table: Table, target: str, labeled: Bools, rules: ColumnRules) -> pa.Table | None:
+        names = [name for wanted in self.groups for name in named_columns(table, wanted, "groups")]
+        if target in names:
+            raise InputError(
+                f"--groups: {target!r} is the target. To serve its classes, use --risk balanced."
+            )
+        if not names:
+            return None
+        groups = pa.table({name: _spelt_alike(table, name, rules) for name in names})
+        n_labels = int(labeled.sum())
+        count = len(named_groups(groups.filter(labeled), n_labels)[0])
+        if count > max(n_labels / 2, _ALWAYS_ALLOWED_GROUPS):
+            raise InputError(
+                f"--groups: {quoted(names)} makes {count:,} groups of the {n_labels:,} labeled rows, so most "
+                "could not be judged. Choose columns with a few values, such as bands of age."
+            )
+        return groups
+
+    def results(
+        self, groups: pa.Table | None, target: Target, model: Any, plain: Any | None
+    ) -> tuple[GroupResult, ...]:
+        """Worst first. `plain` is the fit to compare with."""
+        columns = [] if groups is None else list(groups.columns)
+        if self.by_groups and target.task == "classify":
+            columns.append(pa.array(target.values, pa.string(), from_pandas=True))
+        if not columns:
+            return ()
+        cells = pa.table(columns, names=[str(at) for at in range(len(columns))])
+        own = by_group(target.values, model.held_out_, cells, task=target.task)
+        others = () if plain is None else by_group(target.values, plain.held_out_, cells, task=target.task)
+        plain_scores = {each.group: each.score for each in others}
+        return tuple(
+            GroupResult(
+                each.group if isinstance(each.group, tuple) else (each.group,),
+                each.size,
+                each.score,
+                each.interval,
+                plain_scores.get(each.group),
+            )
+            for each in worst_first(own)
+        )
+
+
+def _spelt_alike(table: Table, name: str, rules: ColumnRules) -> pa.Array:
+    """Values that differ only in case are one group, under the first spelling."""
+    cells = read_cells(plain_array(table.cells[name], name), rules.missing)
+    lowered = pc.utf8_lower(cells.values)
+    spellings = cells.values.take(pc.index_in(lowered, lowered))
+    return spellings.take(pa.array(np.maximum(cells.index, 0), mask=~cells.filled))

@@ -1,0 +1,94 @@
+"""From a fitted model to the summary of `fill`."""
+
+import math
+from typing import Any
+
+from scipy.sparse import issparse
+
+from fewlabel._cli.edges import Graph
+from fewlabel._cli.inputs import Labels
+from fewlabel._cli.predictions import Predictions
+from fewlabel._cli.problem import Fits, Problem
+from fewlabel._cli.risk_choice import RiskChoice
+from fewlabel._cli.summary import DoubtfulLabel, FillSummary
+from fewlabel._features.target import Target
+from fewlabel._files.cells import as_text
+from fewlabel._files.table import Table
+from fewlabel._learn.outcome import INTERPOLATES
+from fewlabel._pages.held_out import neglected_class
+from fewlabel._pages.row_lists import doubtful_positions
+
+
+def summarize(
+    table: Table,
+    problem: Problem,
+    graph: Graph | None,
+    choice: RiskChoice,
+    fits: Fits,
+    predictions: Predictions,
+) -> FillSummary:
+    model, plain = fits.model, fits.plain
+    assessment, labels, target = model.assessment_, problem.labels, problem.target
+    low, high = map(_known, assessment.interval)
+    cautions = [*(graph.warnings if graph else ()), *map(_without_python, assessment.warnings)]
+    notices = [*table.notices, *labels.notices, *target.notices, *model.notices_, *predictions.notices]
+    notices += graph.notices if graph else ()
+    if issparse(problem.X):
+        notices.append("No other column is usable, so the predictions come from the links alone.")
+    neglected = neglected_class(model)
+    if chosen := (labels.added.marked() & labels.given).sum():
+        cautions.append(
+            f"`fewlabel suggest` chose {chosen:,} of the labeled rows. They are not a random sample but the "
+            "harder cases, so the estimate is likely pessimistic."
+        )
+    labeled, filled = int(labels.given.sum()), int(predictions.confident.sum())
+    return FillSummary(
+        output=None,
+        model=None,
+        report=None,
+        target=labels.name,
+        task=target.task,
+        task_reason=target.reason,
+        rows=len(table),
+        labeled=labeled,
+        filled=filled,
+        left_blank=len(table) - labeled - filled,
+        links=graph.links.nnz // 2 if graph else None,
+        error=_known(assessment.error),
+        interval=None if low is None or high is None else (low, high),
+        baseline_error=_known(assessment.baseline_error),
+        labels_only_error=_known(assessment.labels_only_error),
+        unlabeled_helped=assessment.unlabeled_helped,
+        risk=choice.name,
+        outliers=choice.outliers,
+        plain_error=None if plain is None else _known(plain.assessment_.error),
+        groups=choice.results(problem.groups, target, model, plain),
+        neglected_class=neglected[0] if neglected else None,
+        recall={str(name): _known(assessment.recall.get(name)) for name in getattr(model, "classes_", ())},
+        weights={name: float(weight) for name, weight in assessment.weights.items()},
+        columns=tuple(model.columns_),
+        doubtful=_doubtful_labels(table, labels, target, fits.judge),
+        warnings=tuple(cautions),
+        notices=tuple(notices),
+    )
+
+
+def _without_python(warning: str) -> str:
+    """The library's remedies for this one are arguments that the command lacks."""
+    remedy = "If a group is still served badly, label more of it."
+    return f"{INTERPOLATES} {remedy}" if warning.startswith(INTERPOLATES) else warning
+
+
+def _doubtful_labels(table: Table, labels: Labels, target: Target, model: Any) -> tuple[DoubtfulLabel, ...]:
+    doubt, rows = model.label_doubt_, doubtful_positions(model)
+    given = as_text(labels.column.take(rows)).to_pylist()
+    likelier = as_text(target.style.format(model.held_out_[rows])).to_pylist()
+    return tuple(
+        DoubtfulLabel(int(table.rows[row]), typed.strip(), value, round(float(doubt[row]), 3))
+        for row, typed, value in zip(rows, given, likelier, strict=True)
+        if model.held_out_[row] != target.values[row]
+    )
+
+
+def _known(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None

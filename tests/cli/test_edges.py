@@ -1,0 +1,114 @@
+"""`fill --edges`."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from scipy.sparse import eye_array
+
+import fewlabel
+from fewlabel._cli.edges import read_graph
+from fewlabel._files.formats import read_table
+
+FILL = "fill trees.csv -t kind --edges edges.csv --id id"
+
+
+@pytest.fixture
+def linked(trees):
+    """Each tree links to the next ones of its kind, by plain numbers. The last three have no link."""
+    pairs = [(at, at + step) for step in (3, 6, 9) for at in range(57 - step)]
+    trees.save("edges.csv", [{"source": source, "target": target} for source, target in pairs])
+    return trees
+
+
+def graph_of(folder, nodes, edges):
+    (folder / "nodes.csv").write_text("\n".join(["id,x", *(f"{node},1" for node in nodes)]))
+    (folder / "edges.csv").write_text(edges.replace(" ", "\n"))
+    return read_graph(read_table(folder / "nodes.csv"), "id", folder / "edges.csv", None)
+
+
+def test_links_alone(run, linked):
+    linked.save(rows=[{"id": row["id"], "kind": row["kind"], "site": "north"} for row in linked.rows])
+    summary = run(f"{FILL} --report page.html --json").json
+    assert linked.column("trees.filled.csv", "kind")[:57] == linked.truth[:57]
+    assert all(float(sure) < 0.4 for sure in linked.column("trees.filled.csv", "kind_confidence")[57:])
+    assert summary["links"] == 153
+    assert any("to 3 of the nodes" in warning for warning in summary["warnings"])
+    assert "closely linked" in (linked.folder / "page.html").read_text(encoding="utf-8")
+
+
+def test_predict_refuses_a_model_of_links(run, trees):
+    X, y = np.arange(20.0)[:, None] ** 2, ["a", "b"] * 10
+    model = fewlabel.SpectralClassifier(fewlabel.priors.Linear()).fit(X, y, links=eye_array(20, k=2))
+    fewlabel.save(model, "model.fewlabel")
+    refused = run("predict model.fewlabel trees.csv")
+    assert (refused.code, "fill --edges" in refused.err) == (2, True)
+
+
+def test_columns_speak_where_the_links_say_nothing(run, linked):
+    pairs = np.random.default_rng(0).integers(50, size=(100, 2))
+    linked.save("edges.csv", [{"source": source, "target": target} for source, target in pairs])
+    summary = run(f"{FILL} --json").json
+    assert linked.column("trees.filled.csv", "kind") == linked.truth
+    assert "spreading over links" in summary["weights"]
+
+
+def test_a_quantity_over_links(run, linked):
+    linked.priced().save()
+    run("fill trees.csv -t price --edges edges.csv --id id --ignore height,leaf,town")
+    filled = np.array(linked.column("trees.filled.csv", "price"), float)
+    assert np.abs(filled - linked.truth)[18:57].mean() < 200
+
+
+def test_repeats_loops_and_strays(tmp_path):
+    graph = graph_of(tmp_path, "abc", "Source,Target,Weight a,b,1 b,a,4 a,b,2 b,c,2 c,c,9 a,c,0 a,z,1")
+    np.testing.assert_array_equal(graph.links.toarray(), [[0, 1, 0], [1, 0, 0.5], [0, 0.5, 0]])
+    assert "1 edge from a node to itself" in graph.notices[0]
+    assert "2 edges repeated" in graph.notices[1]
+    assert "such as 'z' in row 8" in graph.warnings[0]
+
+
+def test_a_spelling_is_matched_only_where_one_node_fits(tmp_path):
+    graph = graph_of(tmp_path, ["007", "NA", "01", "1"], "source,target 7.0,na 1,NA 001,NA 01,7")
+    assert np.argwhere(np.triu(graph.links.toarray())).tolist() == [[0, 1], [0, 2], [1, 3]]
+    assert "'001' in row 4" in graph.warnings[0]
+
+
+def test_typed_ids_meet_text(tmp_path):
+    graph_of(tmp_path, ["1", "2", "30000000000"], "source,target 1,2")
+    pq.write_table(
+        pa.table({"source": [1.0, 3e10], "target": [2, 1], "weight": [0.5, 1e300]}), tmp_path / "e.pq"
+    )
+    assert read_graph(read_table(tmp_path / "nodes.csv"), "id", tmp_path / "e.pq", None).links.nnz == 4
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [
+        ("from,to 1,2", "has no column 'source'"),
+        ("source,target x,y", "such as 'x' in row 2"),
+        ("source,target 1,1", "no edge of positive weight"),
+        ("source,target,weight 1,2,1 2,3,-1", "row 3 is '-1'"),
+        ("source,target,weight 1,2,heavy", "row 2 is 'heavy'"),
+        ("source,target,weight 1,2,", "row 2 is blank"),
+    ],
+)
+def test_bad_edges(run, trees, edges, message):
+    (trees.folder / "edges.csv").write_text(edges.replace(" ", "\n"))
+    result = run(FILL)
+    assert (result.code, message in result.err) == (2, True), result.err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--edges edges.csv", "needs --id"),
+        ("--edges edges.csv --id id --model model.fewlabel", "does not take edges"),
+        ("--id id", "is for --edges"),
+        ("--edges edges.csv --id town", "and again in row"),
+        ("--edges edges.csv --id id -o edges.csv --force", "overwrite the input"),
+    ],
+)
+def test_bad_options(run, linked, options, message):
+    result = run(f"fill trees.csv -t kind {options}")
+    assert (result.code, message in result.err) == (2, True), result.err
