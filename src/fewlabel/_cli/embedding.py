@@ -1,0 +1,152 @@
+"""From a table in memory to the table with its embedding, and a map of that."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from fewlabel import priors
+from fewlabel._arrays import Floats, Ints
+from fewlabel._cli.inputs import read_features
+from fewlabel._cli.summary import by_kind, listed
+from fewlabel._errors import InputError
+from fewlabel._estimators.encoder import KernelEncoder
+from fewlabel._estimators.neural import NeuralEncoder
+from fewlabel._features.cells import Cells, counted, read_cells
+from fewlabel._features.featurizer import ColumnReport
+from fewlabel._features.number_text import guess_number_format
+from fewlabel._features.rules import ColumnRules
+from fewlabel._features.table import plain_array
+from fewlabel._files.cells import as_text
+from fewlabel._files.table import Table
+from fewlabel._pages.wording import share
+from fewlabel.augment import Corrupt
+
+if TYPE_CHECKING:
+    from fewlabel._pages.embedding_plot import Coloring
+
+_KERNELS = {
+    "gaussian": priors.Gaussian(),
+    "laplace": priors.Laplace(),
+    "matern": priors.Matern(),
+    "linear": priors.Linear(),
+    "neighbors": priors.Neighbors(),
+    "clusters": priors.Clusters(),
+    "views": priors.Views(Corrupt(0.5)),
+}
+_PLACES = 5  # Each column has variance 1.
+_MOST_NUMBERS_AS_CLASSES = 10
+
+
+@dataclass(frozen=True)
+class EmbedSummary:
+    output: str | None
+    plot: str | None
+    method: str
+    rows: int
+    added: tuple[str, ...]
+    eigenvalues: tuple[float, ...]
+    columns: tuple[ColumnReport, ...]
+    notices: tuple[str, ...]
+
+    def lines(self) -> Iterator[str]:
+        numbers = counted(len(self.added), "number")
+        yield f"Described {self.rows:,} rows by {numbers} each. Wrote {self.output}"
+        yield ""
+        facts = {
+            "Added": " to ".join(dict.fromkeys([self.added[0], self.added[-1]])) + ", strongest first",
+            "Method": self.method,
+            "Strength": listed([share(value / self.eigenvalues[0]) for value in self.eigenvalues], 8),
+            "Columns": by_kind([column for column in self.columns if column.used]),
+            "Left out": by_kind([column for column in self.columns if not column.used]),
+            "Map": self.plot,
+        }
+        yield from (f"  {label:<10} {text}" for label, text in facts.items() if text)
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    table: Table
+    coordinates: Floats
+    summary: EmbedSummary
+
+
+def check_plot(plot: Path | None, color: str | None, dims: int) -> None:
+    if plot is None and color is not None:
+        raise InputError("--color is for the map. Add --plot MAP.png, or leave the column out with --ignore.")
+    if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"--plot: {plot} does not end in .png, .svg or .pdf. Use one of those.")
+    if plot is not None and dims < 2:
+        raise InputError("--plot needs at least 2 dimensions. Raise --dims.")
+
+
+def embed_table(
+    table: Table, rules: ColumnRules, color: str | None, method: str, dims: int, *, seed: int, verbose: bool
+) -> Embedded:
+    if len(table) < 2:
+        raise InputError("The table has only 1 row, but an embedding compares rows. Add more.")
+    X, rules = read_features(table, color or "", rules)
+    settings: dict[str, Any] = {"preprocess": rules, "random_state": seed, "verbose": verbose}
+    encoder = (
+        KernelEncoder(_KERNELS[method], n_components=dims, **settings)
+        if method in _KERNELS
+        else NeuralEncoder(method.replace("-", "_"), n_components=dims, **settings)
+    )
+    with warnings.catch_warnings(record=True) as cautions:
+        warnings.filterwarnings("ignore", ".*outputs are 0")  # Such columns are left out here.
+        coordinates = encoder.fit_transform(X)
+    notices = [*table.notices, *encoder.notices_, *(str(caution.message) for caution in cautions)]
+    if not (found := int(np.count_nonzero(encoder.eigenvalues_ > 0))):
+        raise InputError(f"--method {method} finds no difference between the rows. Try another method.")
+    if found < dims:
+        notices.append(
+            f"--method {method} finds only {counted(found, 'dimension')} in this table, not {dims}."
+        )
+
+    names = _free_names(table, found)
+    for name, values in zip(names, coordinates.T, strict=False):
+        column = pa.array(values.round(_PLACES) + 0.0)
+        table = table.with_column(name, as_text(column, table.dialect.decimal) if table.is_text else column)
+    eigenvalues = tuple(encoder.eigenvalues_[:found].tolist())
+    summary = EmbedSummary(None, None, method, len(table), names, eigenvalues, encoder.columns_, (*notices,))
+    return Embedded(table, coordinates[:, :found], summary)
+
+
+def draw_map(embedded: Embedded, rules: ColumnRules, color: str | None, path: Path, seed: int) -> list[str]:
+    """Returns notices."""
+    from fewlabel._pages.embedding_plot import MOST_DOTS, plot_embedding
+
+    shown = np.random.default_rng(seed).permutation(len(embedded.table))
+    coloring, notices = None, []
+    if color is not None:
+        cells = read_cells(plain_array(embedded.table.cells[color], color), rules.missing)
+        # A few labels among many rows would otherwise be lost in the sample.
+        colored = cells.filled[shown]
+        shown = shown[np.argsort(~(colored & (colored.cumsum() <= MOST_DOTS // 5)), kind="stable")]
+        coloring = _coloring(cells, rules, shown[:MOST_DOTS])
+    if len(shown) > MOST_DOTS:
+        notices.append(f"The map shows a sample of {MOST_DOTS:,} rows.")
+    points = embedded.coordinates[shown[:MOST_DOTS]]
+    if points.shape[1] > 2:  # Weak dimensions would otherwise count as much as strong ones.
+        points = points * np.sqrt(embedded.summary.eigenvalues)
+    return notices + plot_embedding(points, coloring, color or "", path, seed)
+
+
+def _coloring(cells: Cells, rules: ColumnRules, rows: Ints) -> "Coloring":
+    if len(cells.values) > _MOST_NUMBERS_AS_CLASSES:
+        numbers = cells.spread(guess_number_format(cells, rules)[1].values, np.nan)[rows]
+        if np.isfinite(numbers).sum() > 0.9 * cells.filled[rows].sum():
+            return np.where(np.isfinite(numbers), numbers, np.nan), None
+    return cells.index[rows], cells.values.to_pylist()
+
+
+def _free_names(table: Table, dims: int) -> tuple[str, ...]:
+    """embed_1 and so on, or embed2_1 if one of those is taken."""
+    stems = (f"embed{attempt if attempt > 1 else ''}" for attempt in count(1))
+    choices = (tuple(f"{stem}_{at + 1}" for at in range(dims)) for stem in stems)
+    return next(names for names in choices if not any(map(table.find, names)))
