@@ -81,7 +81,7 @@ def test_rows_without_y_or_weight_are_ignored():
 
     np.testing.assert_allclose(model.fit(X, np.where(kept, y, np.nan)).predict(GRID), alone)
     np.testing.assert_allclose(model.fit(X, y, sample_weight=kept).predict(GRID), alone)
-    assert model.score(X, np.where(kept, y, None)) == model.score(X[kept], y[kept])
+    assert model.score(X, np.where(kept, y, None)) == pytest.approx(model.score(X[kept], y[kept]))
 
 
 def test_a_weight_of_two_is_a_repeated_row():

@@ -38,6 +38,13 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_curves")
 
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()
+        # A model file holds only fitted estimators, and the fitted copy has the same parameters.
+        if hasattr(self, "features_") and repr(self.features) == repr(self.features_):
+            return {**state, "features": self.features_}
+        return state
+
     def _settings(self) -> Settings:
         settings = super()._settings()
         if settings.trace == 0 and not settings.frobenius:

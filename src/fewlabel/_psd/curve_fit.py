@@ -21,8 +21,8 @@ from fewlabel.risks import Risk
 
 _WIDTHS = 2.0 ** np.arange(-5, 3)  # times the rows' root mean squared distance from their mean
 _FIRST_WIDTH = 5
-_STRENGTHS = [0.25**power for power in range(1, 12)]
-_MOST_CENTRES = 300
+_STRENGTHS = [0.25**power for power in range(1, 11)]
+_MOST_CENTRES = 200
 _FIRST_CORNER, _LEAST_CORNER = 0.1, 0.005
 _CORNER = 0.25  # of the median residual: widens normal quantiles by under 1%
 

@@ -175,5 +175,6 @@ def _chosen_placement(
         logs = np.logaddexp.reduce([held_out_logs(size) for size in run]) - np.log(len(run))
         return -background.mixed(logs, tests)
 
-    run = best_along([run for run in runs if sum(run) <= most], errors, _STANDARD_ERRORS)[0]
+    # No leaning to the simpler side here: the penalty can tame spare bumps, but cannot supply missing ones.
+    run = best_along([run for run in runs if sum(run) <= most], errors, standard_errors=0)[0]
     return lambda part: Proposal.joined([propose(part, size, copies(sum(run)), least, rng) for size in run])

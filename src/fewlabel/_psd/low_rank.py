@@ -7,7 +7,9 @@ from fewlabel._arrays import Floats
 from fewlabel._psd.problem import Point, Problem, Solution
 
 _STEPS_PER_ROUND = 30
-_NEW_ROW_SIZE = 0.05  # beside the factor's norm
+_FIRST_STALL = 1e-4  # of the tolerance: an easy problem asks for its certificate early
+_NEW_ROW_SIZE = 0.05
+_NUDGE = 0.05
 _IDLE_ROW_SIZE = 1e-4
 # The curvature that the residuals give to even a small row of the factor, beside the largest row's.
 _LEAST_CURVATURE = 0.03
@@ -18,7 +20,7 @@ def solve(problem: Problem, start: Point, tolerance: float, max_steps: int) -> S
     while True:
         # Restarts renew the scaling but forget the curvature, so they become rarer.
         allowed = min(_STEPS_PER_ROUND * (1 + rounds // 2), max_steps - steps)
-        point, taken = descend(problem, point, allowed)
+        point, taken = descend(problem, point, allowed, 0 if rounds else _FIRST_STALL * tolerance)
         steps, rounds = steps + taken, rounds + 1
         objective, gap, gradients = problem.certificate(point)
         converged = problem.is_solved(objective, gap, tolerance)
@@ -27,8 +29,8 @@ def solve(problem: Problem, start: Point, tolerance: float, max_steps: int) -> S
         point = grown(problem, point, gradients)
 
 
-def descend(problem: Problem, start: Point, steps: int) -> tuple[Point, int]:
-    """Up to `steps` steps at a fixed rank. Also returns how many it took."""
+def descend(problem: Problem, start: Point, steps: int, stall: float = 0) -> tuple[Point, int]:
+    """Up to `steps` steps at a fixed rank, or until one gains less than `stall`; and their number."""
     scales = _step_sizes(problem, start)
 
     def objective(flat: Floats) -> tuple[float, Floats]:
@@ -40,7 +42,7 @@ def descend(problem: Problem, start: Point, steps: int) -> tuple[Point, int]:
             gradient = (gradient - np.vdot(gradient, vectors) * vectors) / norm
         return value, (gradient * scales).ravel()
 
-    options = {"maxiter": steps, "ftol": 0, "gtol": 1e-12}
+    options = {"maxiter": steps, "ftol": stall, "gtol": 1e-12}
     found = minimize(
         objective, (start.vectors / scales).ravel(), jac=True, method="L-BFGS-B", options=options
     )
@@ -53,11 +55,27 @@ def _step_sizes(problem: Problem, point: Point) -> Floats:
     """1 / √(a rough diagonal of the Hessian), for each entry of `point.vectors`."""
     penalty, roughness, squares = problem.penalty, problem.roughness, point.factors**2
     sizes = squares.sum(axis=2, keepdims=True)
-    loss = sizes / (sizes.sum(axis=1, keepdims=True) + 1e-300) + _LEAST_CURVATURE
+    bends, blocks = _bends(problem, point), len(squares)
+    shares = sizes / (sizes.sum(axis=1, keepdims=True) + 1e-300)
+    loss = bends[:blocks, None, None] * (shares + _LEAST_CURVATURE)
     frobenius = (squares @ roughness)[..., None] + squares.sum(axis=1, keepdims=True) * roughness
-    blocks = 2 * loss + roughness * (penalty.trace + penalty.frobenius * frobenius)
-    linear = np.broadcast_to(1 + penalty.ridge * roughness, point.linear.shape)
-    return 1 / np.sqrt(Point(2 * blocks, linear).vectors)
+    factors = 2 * loss + roughness * (penalty.trace + penalty.frobenius * frobenius)
+    linear = bends[blocks:, None] + penalty.ridge * roughness
+    return 1 / np.sqrt(Point(2 * factors, linear).vectors)
+
+
+def _bends(problem: Problem, point: Point) -> Floats:
+    """The loss's curvature as each output meets it. Between two quantiles it can differ a thousandfold."""
+    if problem.unit_trace:
+        return np.ones(1)
+    outputs = problem.outputs(point)
+    slopes, bends = problem.loss(outputs)[1], np.empty(len(outputs))
+    for k in range(len(outputs)):
+        moved = outputs.copy()
+        moved[k] += _NUDGE * (outputs[k] if k < len(point.factors) else 1)
+        bends[k] = np.sum(problem.loss(moved)[1][k] - slopes[k]) / _NUDGE
+    # Where the loss is straight, its slopes still bend a square.
+    return np.maximum(bends, 0) + _LEAST_CURVATURE * np.abs(slopes).sum(axis=1) + 1e-6
 
 
 def _normalised(problem: Problem, point: Point) -> Point:
