@@ -24,7 +24,7 @@ def test_every_format_of_one_embedding_ties_and_beats_noise(run, trees, good):
     np.save("views.npy", np.stack([good + 1, good - 1], axis=1))
     np.save("noise.npy", rng.normal(size=(60, 8)))
     np.save("padded.npy", np.hstack([good, np.zeros((60, 30))]) @ np.linalg.qr(rng.normal(size=(32, 32)))[0])
-    pq.write_table(pa.table({"vector": good.tolist()}), "lists.parquet")
+    pq.write_table(pa.table({"vector": good.tolist(), "height": good[:, 0]}), "lists.parquet")
     rows = [
         {"n": at, **row, "a": f"{a:.4f}", "b": f"{b:.4f}"}
         for at, (row, (a, b)) in enumerate(zip(trees.rows, good, strict=True))
@@ -36,7 +36,7 @@ def test_every_format_of_one_embedding_ties_and_beats_noise(run, trees, good):
 
     ranking, names = by_name(summary), list(by_name(summary))
     scores = [one["score"] for one in summary["ranking"]]
-    assert scores == sorted(scores)
+    assert scores == pytest.approx(sorted(scores), abs=1e-6)
     assert {"PCA", "Gaussian", "Neighbors", "Clusters"} < set(names)
     for name in same:
         assert ranking[name]["score"] == pytest.approx(ranking["good.npy"]["score"])
@@ -78,6 +78,12 @@ def test_a_target_without_labels_only_loses_the_probe(run, trees):
 
     assert summary["task"] is None
     assert any(notice.startswith("There is no probe") for notice in summary["notices"])
+
+
+def test_priors_that_see_nothing_are_left_out_and_a_tie_goes_to_pca(run):
+    Path("flat.csv").write_text("size\n" + "0\n" * 24 + "5\n")
+
+    assert run("compare flat.csv --labels 24 --json").json["ranking"][0]["name"] == "PCA"
 
 
 @pytest.mark.parametrize(

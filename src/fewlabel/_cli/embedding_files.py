@@ -65,18 +65,18 @@ def _numbers(
     path: Path, stored: Table, table: Table, target: str | None, rows: Ints
 ) -> tuple[Floats, list[str]]:
     names = [name for name in stored.names if target is None or name != stored.find(target)]
+    columns = {name: _sampled(stored, name, rows, str(path)) for name in names}
     # An embedding is often saved beside the columns that it was made from, or their identifier.
-    names = [name for name in names if not _is_copy(stored, table, name)] or names
-    cells, kept = stored.cells.select(names).take(rows), {}
-    for name in names:
-        values = _column(cells[name], f"{path}, column {name!r}", ColumnRules(decimal=stored.dialect.decimal))
+    own = {name: values for name, values in columns.items() if not _is_copy(values, table, name, rows)}
+    kept = {}
+    for name, values in (own or columns).items():
         is_row_number = values.shape[1] == 1 and any((values[:, 0] == rows + first).all() for first in (0, 1))
         if np.isnan(values).all() or is_row_number:
             continue
         if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1))):
-            at = int(bad[rows[bad].argmin()])
+            at = int(rows[bad].min())
             raise InputError(
-                f"{path}, column {name!r}, row {stored.rows[rows[at]]}: {quoted([str(cells[name][at])])} "
+                f"{path}, column {name!r}, row {stored.rows[at]}: {quoted([str(stored.cells[name][at])])} "
                 "is not a finite number. An embedding needs one in every cell. Fill it, or drop the column."
             )
         kept[name] = values
@@ -85,8 +85,16 @@ def _numbers(
     return np.hstack([*kept.values()]), [name for name in stored.names if name not in kept]
 
 
-def _is_copy(stored: Table, table: Table, name: str) -> bool:
-    return name in table.names and bool(stored.cells[name].equals(table.cells[name]))
+def _is_copy(values: Floats, table: Table, name: str, rows: Ints) -> bool:
+    # By value, since the two files may differ in format.
+    return name in table.names and np.array_equal(
+        values, _sampled(table, name, rows, "TABLE"), equal_nan=True
+    )
+
+
+def _sampled(table: Table, name: str, rows: Ints, file: str) -> Floats:
+    rules = ColumnRules(decimal=table.dialect.decimal)
+    return _column(table.cells[name].take(rows), f"{file}, column {name!r}", rules)
 
 
 def _column(column: pa.ChunkedArray, where: str, rules: ColumnRules) -> Floats:

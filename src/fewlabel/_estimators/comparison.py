@@ -68,7 +68,8 @@ class Eigenbasis:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The kernel has only")
             functions = encoder.fit_transform(X)
-        kept = encoder.eigenvalues_ > 0
+        # Outputs beyond the kernel's rank are constant, and the others have unit variance.
+        kept = functions.std(axis=0) > 0.5
         return cls(encoder.eigenvalues_[kept], functions[:, kept])
 
     def features(self, share: float, power: float = 1.0) -> Floats:
@@ -166,7 +167,8 @@ def rank_encodings(
         for name, Z in {"PCA": _principal(matrix, seed)[:, :LARGEST], **built_in}.items():
             scored.append(_score_built_in(name, Z, score))
             advance(1)
-    scored.sort(key=lambda one: one.score)
+    # Rounding errors must not put a fancier encoding above an equal one.
+    scored.sort(key=lambda one: round(one.score, 6))
     return _described(scored, matrix, target), featurizer.notices
 
 
