@@ -156,6 +156,13 @@ def test_tiny_and_degenerate_tables_give_finite_answers(n_labels, n_unlabeled, c
     assert np.abs(SpectralRegressor().fit(X, y).predict(X)).max() < 20
 
 
+def test_labels_that_are_never_negative_give_no_negative_fill():
+    x = np.linspace(0, 5, 30)[:, None]
+    amounts, balances = (SpectralRegressor(QUICK).fit(x, x[:, 0] - shift) for shift in (0, 0.1))
+    assert amounts.predict([[-3]]) == amounts.predict_interval([[-3]])[0, 0] == 0
+    assert balances.predict([[-3]]) < -1
+
+
 def test_a_constant_quantity_is_predicted_exactly(blobs):
     X, y, _ = blobs(60)
     assert set(SpectralRegressor().fit(X, 0 * y + 0.1).predict(X)) == {0.1}

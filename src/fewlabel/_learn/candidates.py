@@ -20,6 +20,7 @@ from fewlabel.priors._links import SPREAD, GivenKernel, GivenLinks, Spreading
 _PLAIN = (Identity(),)
 _MOST_LABELS_TIMES_LINKS = 10**8
 _MOST_CLASSES_TIMES_COLUMNS = 1500
+_MOST_CURVES = 256
 
 
 @dataclass(frozen=True)
@@ -73,17 +74,19 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
         Candidate("linear in ranks", Linear(space="ranks")),
         Candidate("linear", Linear()),
     ]
-    curves = Candidate("relevant curves", Relevance(space="curves"))
+    # Curves take six times the room, and among hundreds of columns few labels cannot shape them.
+    narrow = pool.layout.continuous.sum() <= _MOST_CURVES
+    curves = [Candidate("relevant curves", Relevance(space="curves"))] if narrow else []
     if labels.classify:
         graph = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5))
         ranks = Candidate("clusters of ranks", Clusters(space="ranks"), matern_shares=(0.3, 0.75))
-        return [graph, curves, ranks, *shared]
+        return [graph, *curves, ranks, *shared]
     scale = PowerScale.fit(labels.targets[labels.counted], zero)
     if scale is None:
-        return [curves, *shared]
+        return [*curves, *shared]
     unskewed = [
         replace(candidate, name=f"{candidate.name}, Box-Cox", scale=scale)
-        for candidate in (curves, shared[0], shared[-1])
+        for candidate in (*curves, shared[0], shared[-1])
     ]
     return [*unskewed, *shared]
 

@@ -62,11 +62,13 @@ def for_quantity(
     labels, held_out, scores = training.labels, training.blend.held_out, training.blend.function()
     # A slope through a handful of labels can be anything, so few labels may not lead far past their range.
     margin = np.ptp(labels.targets) * len(labels) / 4
-    limits = np.array([labels.targets.min() - margin, labels.targets.max() + margin])
+    limits = mean + unit * np.array([labels.targets.min() - margin, labels.targets.max() + margin])
+    # Prices and counts: a few dozen labels without a negative one say that there are none.
+    never_negative = len(labels) >= 20 and bool(mean + unit * (labels.targets.min() + 1e-9) >= 0)
     spread, spreads = Spread.fit(training.pool, labels, held_out)
     misses = Misses.of(np.abs(held_out - labels.targets)[:, 0] / spreads)
     return Outcome(
-        QuantityPredictor(scores, mean, unit, limits, spread, misses),
+        QuantityPredictor(scores, mean, unit, limits, never_negative, spread, misses),
         _assess(training, scores, held_out, lambda blend: blend.held_out, unit, (), groups),
         mean + unit * held_out,
         assessment.label_doubt(held_out, labels, spreads),

@@ -58,14 +58,23 @@ class QuantityPredictor:
     scores: Function
     mean: float
     unit: float
-    limits: Floats  # of the scores
+    limits: Floats  # in the target's units
+    never_negative: bool
     spread: Spread
     misses: Misses  # held-out absolute errors, each over its row's spread
 
     def values(self, rows: Rows) -> Floats:
-        return self.mean + self.unit * self.scores(rows).clip(*self.limits)
+        return self._value(self.scores(rows))
 
     def intervals(self, rows: Rows, coverage: float) -> Floats:
-        scores = self.scores(rows).clip(*self.limits)
-        half = self.misses.bound(coverage) * self.spread(rows.matrix, scores, rows.machine)
-        return self.mean + self.unit * (scores + half[:, None] * [-1, 1])
+        scores, bound = self.scores(rows), self.misses.bound(coverage)
+        half = bound * self.spread(rows.matrix, scores, rows.machine)[:, None]
+        if np.isinf(bound):
+            return half * [-1, 1]
+        return self._floored(self._value(scores) + self.unit * half * [-1, 1])
+
+    def _value(self, scores: Floats) -> Floats:
+        return self._floored((self.mean + self.unit * scores).clip(*self.limits))
+
+    def _floored(self, values: Floats) -> Floats:
+        return values.clip(min=0) if self.never_negative else values
