@@ -20,7 +20,7 @@ from fewlabel._neural.recipe import Recipe
 from fewlabel._neural.similarities import Similarity
 from fewlabel._neural.training import History, train
 
-_FROM_VIEWS = {
+_FROM_VIEWS: dict[str, type[from_views.FromViews]] = {
     "spectral_contrastive": from_views.SpectralContrastive,
     "barlow_twins": from_views.BarlowTwins,
     "vicreg": from_views.Vicreg,

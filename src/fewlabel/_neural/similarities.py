@@ -111,7 +111,10 @@ def from_priors(recipe: Recipe, table: Rows, layout: Layout, seed: int) -> Seque
 
 def from_matrix(kernel: Any, n_rows: int) -> Similarity:
     try:
-        kernel = coo_array(kernel, dtype=float, copy=True) if issparse(kernel) else np.asarray(kernel, float)
+        if issparse(kernel):
+            kernel = coo_array(kernel, dtype=float, copy=True)
+        elif not (isinstance(kernel, np.ndarray) and kernel.dtype == np.float32):
+            kernel = np.asarray(kernel, float)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"kernel must be a dense or sparse matrix of numbers, got a {type(kernel).__name__}. "
@@ -127,7 +130,7 @@ def from_matrix(kernel: Any, n_rows: int) -> Similarity:
         return _known_pairs(kernel)
 
     def gram(rows: Ints) -> Floats:
-        values = kernel[np.ix_(rows, rows)]
+        values = np.asarray(kernel[np.ix_(rows, rows)], float)
         return (values + values.T) / 2
 
     return AllPairs(np.arange(n_rows), gram)
