@@ -17,6 +17,7 @@ from fewlabel import PSDRegressor
 
 WIDTH, NOISE = 0.6, 0.1
 PENALTIES = 10.0 ** -np.arange(1, 7)
+SIZES = (50, 100, 200, 400)
 TITLES = {
     "exp": "exp of a linear model",
     "grid": "linear, ≥ 0 on a grid",
@@ -67,7 +68,7 @@ def older_ways():
 def train_test_gap():
     rng, records = np.random.default_rng(0), []
     X_test = np.linspace(-3, 3, 1201)[1::2, None]
-    for n_rows, _ in product((50, 100, 200, 400), range(30)):
+    for n_rows, _ in product(SIZES, range(30)):
         X, y = noisy(n_rows, rng)
         for penalty in PENALTIES[:5]:
             model = psd(X, y, penalty)
@@ -84,6 +85,8 @@ def train_test_gap():
             axes.loglog(part[across], part["gap"], "o-", label=f"{by} = {value:g}")
         axes.set(xlabel=across, ylabel="test minus training squared error" if across == "n" else None)
         axes.legend(fontsize=8)
+        axes.minorticks_off()
+    figure.axes[0].set_xticks(SIZES, map(str, SIZES))
     return figure
 
 

@@ -56,9 +56,7 @@ def solver():
     sizes, vectors = np.linalg.eigh(M.value)
     factor = (vectors * np.sqrt(sizes.clip(0) / sizes.clip(0).sum())).T
     value = problem.value_and_gradient(Point(factor[None], np.empty((0, CENTRES))))[0]
-    print(
-        f"CVXPY    {total:.2f} s ({theirs.status}), objective {value:.8f}, {total / seconds:.0f} times as long"
-    )
+    print(f"CVXPY    {total:.2f} s ({theirs.status}), objective {value:.8f}, ratio {total / seconds:.0f}")
 
 
 def fit(path=None):

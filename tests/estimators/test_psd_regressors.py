@@ -153,6 +153,14 @@ def test_default_quantiles_follow_a_growing_spread():
     assert np.ptp(model.predict([[1e9]])) > 0.1
 
 
+def test_quantiles_do_not_care_how_far_out_a_row_lies():
+    (X, y), model = counts(), PSDQuantileRegressor(ridge=1e-3, **QUICK)
+
+    near, far = (model.fit(X, np.append(size, y[1:])).predict(GRID) for size in (100, 1e10))
+
+    np.testing.assert_allclose(far, near, atol=0.2)
+
+
 @settings(max_examples=12, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.sampled_from([0.01, 0.3, 0.5, 0.5 + 1e-9, 0.9, 0.901]), min_size=1, max_size=5))
 def test_quantiles_never_cross_and_keep_the_order_asked_for(levels):

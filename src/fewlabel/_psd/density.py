@@ -70,7 +70,8 @@ class Density:
             mean += weights @ means
             second += means.T * weights @ means + np.diag(weights @ variances)
         covariance = second - np.outer(mean, mean)
-        return self.origin + mean * self.units, covariance * np.outer(self.units, self.units)
+        with np.errstate(over="ignore"):
+            return self.origin + mean * self.units, covariance * np.outer(self.units, self.units)
 
     def others(self, columns: Ints) -> Ints:
         return np.setdiff1d(np.arange(len(self.units)), columns)

@@ -73,7 +73,7 @@ class Fitter:
         start = np.sqrt(proposal.weights) @ overlaps @ self._basis.directions
         self._point = Point(start[None, None], np.empty((0, len(start))))
 
-    def problem(self, penalty: Penalty) -> Problem:
+    def _problem(self, penalty: Penalty) -> Problem:
         offset = float(self._log_scales.mean())
 
         def loss(outputs: Floats) -> tuple[float, Floats]:
@@ -84,15 +84,12 @@ class Fitter:
 
     def fit(self, penalty: Penalty, tolerance: float, max_steps: int) -> tuple[Density, Report]:
         """The density is of the standardised rows."""
-        problem, share = self.problem(penalty), self._background.share
+        problem, share = self._problem(penalty), self._background.share
         solution = solve(problem, self._point, tolerance, max_steps)
         self._point = solution.point
         factor = np.sqrt(1 - share) * solution.point.factors[0] @ self._basis.directions.T
-        bumps, units = (
-            Bumps.joined([self._bumps, self._background.bump]),
-            np.ones(self._bumps.centres.shape[1]),
-        )
-        density = Density(bumps, block_diag(factor, np.sqrt(share)), 0 * units, units)
+        bumps, n_columns = Bumps.joined([self._bumps, self._background.bump]), self._bumps.centres.shape[1]
+        density = Density(bumps, block_diag(factor, np.sqrt(share)), np.zeros(n_columns), np.ones(n_columns))
         return density, Report.of(problem, solution)
 
 
@@ -160,9 +157,9 @@ def _chosen_placement(
     tests = np.vstack([test for _, test in folds])
 
     def copies(bumps: int) -> int:
-        return int(
-            np.clip(min(_BUMPS_WORTH_COPYING, most) // bumps, 1, _MOST_COPIES if len(folds) > 1 else 1)
-        )
+        """Few rows make a mixture erratic, and several of them cheap."""
+        affordable = min(_BUMPS_WORTH_COPYING, most) // bumps if len(folds) > 1 else 1
+        return min(max(affordable, 1), _MOST_COPIES)
 
     @cache
     def held_out_logs(size: int) -> Floats:

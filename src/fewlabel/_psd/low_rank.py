@@ -9,8 +9,8 @@ from fewlabel._psd.problem import Point, Problem, Solution
 _STEPS_PER_ROUND = 30
 _FIRST_STALL = 1e-4  # of the tolerance: an easy problem asks for its certificate early
 _NEW_ROW_SIZE = 0.05
-_NUDGE = 0.05
-_IDLE_ROW_SIZE = 1e-4
+_NUDGE = 0.05  # the finite difference that measures the loss's curvature
+_IDLE_ROW_SIZE = 1e-4  # beside the longest row
 # The curvature that the residuals give to even a small row of the factor, beside the largest row's.
 _LEAST_CURVATURE = 0.03
 

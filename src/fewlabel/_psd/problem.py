@@ -93,8 +93,9 @@ class Problem:
         return objective, max(gap, 0.0), gradients
 
     def is_solved(self, objective: float, gap: float, tolerance: float) -> bool:
-        """`tolerance` is in nats for a density, else a share of the objective, which may be near 0."""
-        return gap <= tolerance * (1 if self.unit_trace else max(objective, 1e-3))
+        """`tolerance` is in nats for a density, else a share of the objective."""
+        # The targets are of unit size, but an exact fit or an absurd row takes the objective far from that.
+        return gap <= tolerance * (1 if self.unit_trace else min(max(objective, 1e-3), 1))
 
     def _block_gap(self, factor: Floats, first_order: Floats, gradient: Floats, objective: float) -> float:
         """How far the objective could fall if the loss were linear, which by convexity is far enough."""

@@ -14,6 +14,7 @@ from fewlabel.risks import ImportanceWeighted, Risk, Trimmed
 _STEPS_PER_CUT = 15
 _WARMEST = 0.02  # the soft maximum's temperature, as a share of the risk
 _MOST_CUTS = 60
+_NEW_BELIEF, _LEAST_BELIEF = -3.0, -12.0  # logarithms of a cut's share of the mixture
 
 
 def solve_worst_case(
@@ -40,14 +41,14 @@ def solve_worst_case(
             kept, cuts, beliefs = now_kept, cuts[:0], beliefs[:0]
         value, weights = convex(losses, groups, kept)
         strongest = np.argsort(-beliefs)[: _MOST_CUTS - 1]
-        cuts, beliefs = np.vstack([cuts[strongest], weights]), np.append(beliefs[strongest], -3.0)
+        cuts, beliefs = np.vstack([cuts[strongest], weights]), np.append(beliefs[strongest], _NEW_BELIEF)
         temperature = float(np.clip(2 * excess, tolerance * value, _WARMEST * value)) + 1e-9
         soft = replace(problem, loss=_soft_maximum(row_loss, cuts, beliefs, temperature))
         point = descend(soft, point, _STEPS_PER_CUT)[0]
 
         # The method of multipliers: weight moves to the cuts that bind.
         losses = row_loss(problem.outputs(point))[0]
-        beliefs = np.maximum(log_softmax(beliefs + cuts @ losses / temperature), -12)
+        beliefs = np.maximum(log_softmax(beliefs + cuts @ losses / temperature), _LEAST_BELIEF)
         mixed = np.exp(log_softmax(beliefs)) @ cuts
         below, gap, gradients = replace(problem, loss=weighted(row_loss, mixed)).certificate(point)
         excess = max(convex(losses, groups, kept)[0] - float(mixed @ losses), 0.0)
