@@ -39,6 +39,12 @@ def test_outputs_beyond_the_rank_are_zero():
     assert not encoder.transform(NEW)[:, 3:].any()
 
 
+def test_a_constant_kernel_has_no_eigenfunction():
+    with pytest.warns(UserWarning, match="only 0 eigenfunctions"):
+        encoder = KernelEncoder(priors.Linear(), 2, preprocess=None).fit(np.full((30, 2), 0.1))
+    assert not encoder.transform([[5, 5]]).any()
+
+
 def test_named_columns_and_set_output():
     table = pd.DataFrame({"size": X[:, 0], "kind": np.where(X[:, 1] > 2, "a", "b")}, index=range(5, 705))
     encoder = KernelEncoder(priors.Linear(columns="kind"), 1).set_output(transform="pandas")

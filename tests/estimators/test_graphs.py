@@ -38,6 +38,15 @@ def test_nodes_that_no_label_reaches_get_the_class_shares_and_are_counted():
     assert any("to 5 of the nodes (2 have no link" in warning for warning in model.assessment_.warnings)
 
 
+def test_columns_decide_for_nodes_that_no_label_reaches():
+    links, y, truth = communities(labels=60)
+    X = np.r_[truth + np.random.default_rng(1).normal(size=300), -2, 3][:, None]
+    links = block_diag([links, np.zeros((2, 2))], format="csr")
+    model = SpectralClassifier(priors.Linear()).fit(X, np.r_[y, np.nan, np.nan], links=links)
+    assert model.assessment_.weights["linear"] < 0.1
+    assert (model.predict_proba(X[300:], links=links[300:]).diagonal() > 0.75).all()
+
+
 def test_links_and_columns_each_give_half_of_the_answer():
     links, _, community = communities()
     X = np.random.default_rng(1).normal(size=(300, 1))

@@ -25,8 +25,6 @@ from fewlabel._learn.outcome import INTERPOLATES, Outcome
 from fewlabel._learn.training import Training, train
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Rows
-from fewlabel._stored import STORED_CLASSES
-from fewlabel.priors import Prior
 from fewlabel.risks import Mean
 
 
@@ -35,7 +33,6 @@ class FewLabelEstimator(LinkedEstimator, ABC):
     label_doubt_: Floats
     held_out_: NDArray[Any]
     _held_out_scores: Floats  # per labeled row with weight, in the table's order
-    _priors: dict[str, Prior]  # those with weight that the user could have written
     _filled: NDArray[Any]  # per training row, its label or prediction, as a class's index or a quantity
     _unfilled: tuple[Ints, Rows] | None
 
@@ -120,11 +117,6 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         self.label_doubt_[labeled] = outcome.doubt
         self.held_out_ = self._per_row(outcome.held_out, labeled, len(table))
         self._held_out_scores = outcome.held_out[np.argsort(labeled)].astype(np.float32)
-        self._priors = {
-            trial.candidate.name: trial.candidate.prior
-            for trial, weight in zip(training.blend.trials, training.blend.weights, strict=True)
-            if weight and type(trial.candidate.prior) in STORED_CLASSES.values()
-        }
         self._filled, self._unfilled = encoded, (np.flatnonzero(~known), table)
         return self
 

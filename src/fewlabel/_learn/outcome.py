@@ -15,7 +15,7 @@ from fewlabel._learn.calibration import Calibration
 from fewlabel._learn.conformal import Misses, Spread
 from fewlabel._learn.group_scores import GroupScores
 from fewlabel._learn.predictor import ClassPredictor, QuantityPredictor
-from fewlabel._learn.reach import Reach, fallback_shares
+from fewlabel._learn.reach import Reach, WhereReached, fallback_shares, reached_nodes
 from fewlabel._learn.sampling_checks import sampling_warnings
 from fewlabel._learn.training import Training
 from fewlabel._spectral.functions import Function
@@ -38,7 +38,7 @@ class Outcome(Generic[P]):
 def for_classes(
     training: Training, classes: Sequence[Any], groups: Sequence[Any], reach: Reach
 ) -> Outcome[ClassPredictor]:
-    labels, scores = training.labels, training.blend.function()
+    labels, scores = training.labels, _scores(training)
 
     def calibrate(blend: Blend) -> Calibration:
         return Calibration.fit(blend.held_out, labels, training.weights, training.objective)
@@ -59,7 +59,7 @@ def for_classes(
 def for_quantity(
     training: Training, mean: float, unit: float, groups: Sequence[Any]
 ) -> Outcome[QuantityPredictor]:
-    labels, held_out, scores = training.labels, training.blend.held_out, training.blend.function()
+    labels, held_out, scores = training.labels, training.blend.held_out, _scores(training)
     # A slope through a handful of labels can be anything, so few labels may not lead far past their range.
     margin = np.ptp(labels.targets) * len(labels) / 4
     limits = mean + unit * np.array([labels.targets.min() - margin, labels.targets.max() + margin])
@@ -73,6 +73,13 @@ def for_quantity(
         mean + unit * held_out,
         assessment.label_doubt(held_out, labels, spreads),
     )
+
+
+def _scores(training: Training) -> Function:
+    reached, scores = reached_nodes(training.pool), training.blend.function()
+    if reached is None or training.labels_only is None:
+        return scores
+    return WhereReached(reached, scores, training.labels_only.function())
 
 
 def _assess(

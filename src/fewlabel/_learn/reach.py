@@ -5,9 +5,11 @@ from scipy.sparse import issparse
 from scipy.sparse.csgraph import connected_components
 
 from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._spectral.functions import Function
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
+from fewlabel.priors._links import links_of
 
 _PRIOR_LABELS = 20
 
@@ -26,8 +28,8 @@ class Reach:
         return cls(table.matrix.min(axis=0), table.matrix.max(axis=0), reached)
 
     def familiarity(self, rows: Rows) -> Floats:
-        if self.reached is not None and rows.links is not None:
-            return (rows.links @ self.reached.astype(float) > 0).astype(float)
+        if self.reached is not None:
+            return _touch(rows, self.reached).astype(float)
         return self._inside(rows.matrix)
 
     def _inside(self, matrix: Floats) -> Floats:
@@ -44,6 +46,22 @@ class Reach:
             oddness = np.square(np.log1p(beyond)).sum(axis=1) / np.sqrt(len(widths))
             familiarity[strays] = np.exp(-np.square(oddness / 2))
         return familiarity
+
+
+@fitted
+class WhereReached(Function):
+    """Links say nothing of a node that no label reaches, so there the columns decide alone."""
+
+    reached: Bools
+    with_links: Function
+    without: Function
+
+    def __call__(self, rows: Rows) -> Floats:
+        return np.where(_touch(rows, self.reached)[:, None], self.with_links(rows), self.without(rows))
+
+
+def _touch(rows: Rows, nodes: Bools) -> Bools:
+    return links_of(rows) @ nodes.astype(float) > 0
 
 
 def fallback_shares(pool: Pool, labels: Labels) -> Floats:

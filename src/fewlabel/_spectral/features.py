@@ -37,7 +37,10 @@ class Features:
 
     def centred(self) -> "Features":
         mean = self.values.mean(axis=0, dtype=np.float64)
-        return Features(self.values - mean, lambda weights: Sum.of([self.combine(weights)], -mean @ weights))
+        values = self.values - mean
+        # What is left of a constant feature is rounding, and must not pass for an eigenfunction.
+        values[:, np.abs(values).max(axis=0) < 1e-12 * np.abs(mean).max(initial=0)] = 0
+        return Features(values, lambda weights: Sum.of([self.combine(weights)], -mean @ weights))
 
     def eigenfunctions(self, count: int | None = None) -> tuple[Floats, "Features"]:
         """The eigenvalues of features(x)·features(z), descending, and its unit eigenfunctions."""

@@ -53,7 +53,7 @@ class Spreading(TeacherPrior):
 @dataclass(frozen=True, eq=False)
 class _DenseKernel(Kernel):
     def gram(self, rows: Ints, centres: Ints) -> Floats:
-        return _links_of(self.pool.rows)[np.ix_(rows, self.pool.positions[centres])]
+        return links_of(self.pool.rows)[np.ix_(rows, self.pool.positions[centres])]
 
     def expand(self, centres: Ints, coefficients: Floats) -> Function:
         return LinkSum(self.pool.positions[centres], coefficients)
@@ -107,7 +107,7 @@ class LinkSum(Function):
     coefficients: Floats
 
     def __call__(self, rows: Rows) -> Floats:
-        return _links_of(rows)[:, self.centres] @ self.coefficients
+        return links_of(rows)[:, self.centres] @ self.coefficients
 
 
 @fitted
@@ -117,7 +117,7 @@ class LinkMean(Function):
     values: Floats
 
     def __call__(self, rows: Rows) -> Floats:
-        links = _links_of(rows)
+        links = links_of(rows)
         degrees = links.sum(axis=1)
         return links @ self.values / np.where(degrees > 0, degrees, 1)[:, None]
 
@@ -138,7 +138,7 @@ class Ratio(Function):
         return self.mean + sums[:, :-1] / (np.abs(sums[:, -1:]) + self.little)
 
 
-def _links_of(rows: Rows) -> Links:
+def links_of(rows: Rows) -> Links:
     if rows.links is None:
         raise TypeError("These rows came without links.")
     return rows.links
