@@ -11,11 +11,29 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import fewlabel
+from fewlabel import augment, filters, priors, risks
 
 HERE = Path(__file__).parent
+MANY_KERNELS = [
+    priors.Neighbors(columns="height"),
+    priors.Clusters(columns="height"),
+    priors.Views(augment.Noise(0.5), columns="height"),
+    priors.Convolution(priors.Laplace(space="ranks"), priors.Linear(space="curves")),
+]
 # name: (estimator, the column it learns, the method whose output is kept)
 MODELS = {
     "classifier": (fewlabel.SpectralClassifier(), "species", "predict_proba"),
+    "encoder": (fewlabel.KernelEncoder(MANY_KERNELS, 3, n_landmarks=20), "mass", "transform"),
+    "robust_classifier": (
+        fewlabel.SpectralClassifier(
+            [priors.Relevance(columns="leaf"), priors.Trees(columns="height")],
+            filters.InverseLaplacian(0.5),
+            risk=risks.Trimmed(risks.CVaR(0.5), 0.1),
+            loss="logistic",
+        ),
+        "species",
+        "predict_proba",
+    ),
     "neural": (
         fewlabel.NeuralEncoder(n_components=2, hidden=(8,), max_steps=20, n_jobs=1),
         "mass",
