@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy.sparse import csr_array, eye_array
+from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from torch import nn
@@ -118,6 +119,17 @@ def test_overfitting_stops_training_and_the_best_network_is_kept():
     assert stopped.history_["step"][-1] < finished.history_["step"][-1] == 300
     assert finished.history_["loss"][-1] < stopped.history_["loss"][-1]
     np.testing.assert_array_equal(stopped.transform(rows), finished.transform(rows))
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_memorised_pairs_are_not_mistaken_for_divergence():
+    wine = load_wine().data
+
+    encoder = NeuralEncoder("spectral_clip", n_components=2, max_steps=200, n_jobs=1)
+
+    assert encoder.fit(wine[:, :6], paired=wine[:, 6:]).stopped_ == "patience"
+    assert encoder.history_["loss"][-1] < -1000
+    assert encoder.eigenvalues_[0] > 0.6
 
 
 def test_a_bar_shows_training_only_when_asked(monkeypatch):

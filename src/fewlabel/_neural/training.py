@@ -96,7 +96,8 @@ def train(lesson: Lesson, rng: np.random.Generator) -> History:
             check = Check(stop, float(means[0]), _held_out_loss(lesson, held_out), means[1:])
             history.checks.append(check)
             advance(stop - start)
-            if not abs(check.loss) < runaway or not math.isfinite(check.held_out_loss):
+            # A spectral loss falls without bound once pairs are memorised. That is for patience to stop.
+            if not check.loss < runaway or not math.isfinite(check.held_out_loss):
                 history.stopped = "diverged"
                 break
             since_best = 0 if history.best is check else since_best + 1
