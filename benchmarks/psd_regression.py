@@ -50,7 +50,7 @@ def tuned_boosting(X, y, level):
     }
     cut, stop = len(y) * 4 // 5, [early_stopping(30, verbose=False)]
     trial = LGBMRegressor(n_estimators=400, n_jobs=1, **settings)
-    trial.fit(X[:cut], y[:cut], eval_set=[(X[cut:], y[cut:])], callbacks=stop)
+    trial.fit(X[:cut], y[:cut], eval_X=X[cut:], eval_y=y[cut:], callbacks=stop)
     return LGBMRegressor(n_estimators=trial.best_iteration_, n_jobs=1, **settings).fit(X, y)
 
 

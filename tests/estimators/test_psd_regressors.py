@@ -36,6 +36,12 @@ def test_defaults_follow_a_curve_and_never_go_below_zero(loss):
     assert np.isfinite(model.predict(FAR)).all()
 
 
+def test_beyond_the_training_range_a_wide_kernel_does_not_swing():
+    model = PSDRegressor(width=4, trace_penalty=1e-6, n_centres=12).fit(GRID, np.exp(GRID[:, 0]))
+
+    assert model.predict([[3], [10], [1e9]]) == pytest.approx(np.exp(1.9), rel=0.05)
+
+
 def test_negative_targets_give_zero_not_less():
     X, y = counts()
 
@@ -150,7 +156,6 @@ def test_default_quantiles_follow_a_growing_spread():
 
     assert model.converged_
     assert np.abs(model.predict(GRID) - quantiles(GRID, norm.ppf(levels))).mean() < 0.13
-    assert np.ptp(model.predict([[1e9]])) > 0.1
 
 
 def test_quantiles_do_not_care_how_far_out_a_row_lies():

@@ -72,7 +72,7 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
         examples = Examples(rows[used], scaled, weights[used], groups[used])
         some = examples.take(search_rows(len(scaled), rng))
         if self.features is None:
-            candidates = gaussian_candidates(some.rows, settings, rng)
+            candidates = gaussian_candidates(examples.rows, some.rows, settings, rng)
         else:
             candidates = list[Features]([GivenFeatures.of(some.rows)])
         return Material(examples, some, candidates, settings, self._machine(), self.verbose)

@@ -51,15 +51,18 @@ class Material:
         return among[at], best[at]
 
 
-def gaussian_candidates(rows: Floats, settings: Settings, rng: np.random.Generator) -> list[Features]:
-    """Ever wider kernels on the same centres: the distinct rows themselves, if they are few enough."""
+def gaussian_candidates(
+    all_rows: Floats, rows: Floats, settings: Settings, rng: np.random.Generator
+) -> list[Features]:
+    """Ever wider kernels on the same centres: the distinct `rows` themselves, if they are few enough."""
     size = settings.n_centres or min(20 + int(np.sqrt(2 * len(rows) * rows.shape[1])), _MOST_CENTRES)
     rows, spread = rows.astype(float), GivenFeatures.of(rows)
     centres = np.unique(rows, axis=0)
     if len(centres) > size:
         centres = np.unique(kmeans(rows - spread.mean, size, rng)[0], axis=0) + spread.mean
     widths = [settings.width] if settings.width else _WIDTHS * spread.length
-    return [GaussianFeatures(centres, float(width)) for width in widths]
+    low, high = all_rows.min(axis=0), all_rows.max(axis=0)
+    return [GaussianFeatures(centres, float(width), low, high) for width in widths]
 
 
 def fit_non_negative(

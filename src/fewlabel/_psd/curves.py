@@ -20,11 +20,13 @@ class GaussianFeatures:
 
     centres: Floats
     width: float
+    # Each column is held within its training range. Beyond it, a wide kernel swings like a polynomial.
+    low: Floats
+    high: Floats
 
     def __call__(self, rows: Floats) -> Floats:
-        return np.column_stack(
-            [kernel_matrix("gaussian", self.width, rows, self.centres), np.ones(len(rows))]
-        )
+        values = kernel_matrix("gaussian", self.width, np.clip(rows, self.low, self.high), self.centres)
+        return np.column_stack([values, np.ones(len(rows))])
 
     def kernel(self) -> Floats:
         return block_diag(self(self.centres)[:, :-1], _CONSTANT_ROUGHNESS)
