@@ -26,7 +26,10 @@ def test_links_alone_label_old_and_new_nodes(nodes, labels, tmp_path):
 
 def test_a_link_given_one_way_holds_both_ways():
     links, y, _ = communities()
-    one_way, both = (SpectralRegressor("precomputed").fit(W, y).transduction_ for W in (triu(links), links))
+    with pytest.warns(UserWarning, match="run one way"):
+        one_way, both = (
+            SpectralRegressor("precomputed").fit(W, y).transduction_ for W in (triu(links), links)
+        )
     np.testing.assert_allclose(one_way, both, atol=1e-5)
 
 
@@ -68,6 +71,12 @@ def test_a_dense_kernel_gives_what_its_prior_gives(blobs):
     np.testing.assert_allclose(
         SpectralClassifier("precomputed").fit(K, y).predict_proba(K), expected, atol=1e-5
     )
+
+
+def test_a_row_that_a_dense_kernel_likens_to_nothing_gets_the_class_shares(blobs):
+    X, y, _ = blobs(90, labels=20)
+    model = SpectralClassifier("precomputed").fit(rbf_kernel(X), y)
+    np.testing.assert_allclose(model.predict_proba(rbf_kernel(X[:1] + 9, X)), [[0.35, 0.35, 0.3]])
 
 
 def test_cross_validation_cuts_both_sides_of_the_links():

@@ -132,3 +132,24 @@ def test_suggest_gives_each_unlabeled_row_at_most_once():
     assert sorted(suggest(np.zeros((6, 2)), ["a", None, "a", None, None, None], 10)) == [1, 3, 4, 5]
     with pytest.raises(InputError, match="Every row has a label"):
         suggest(np.eye(2), [0, 1], 1)
+
+
+def test_suggestions_are_not_copies_of_one_row():
+    X = np.random.default_rng(0).choice(list("abcd"), size=(600, 2))
+    chosen = suggest(X, np.where(np.arange(600) < 8, X[:, 0] < "c", -1), 6, unlabeled=-1)
+    assert len({tuple(row) for row in X[chosen]} - {tuple(row) for row in X[:8]}) == 6
+
+
+def test_one_label_per_class_gives_no_estimate_rather_than_a_dire_one():
+    truth = np.arange(300) % 6
+    X = 5 * np.eye(6)[truth] + np.random.default_rng(0).normal(size=(300, 6)) / 2
+    model = SpectralClassifier().fit(X, first(6, truth))
+    assert model.score(X, truth) > 0.95
+    assert np.isnan(model.assessment_.error)
+    assert model.assessment_.recall == {}
+    assert warns_of("Label a second row of each", model)
+
+
+def test_many_labels_still_leave_rows_to_compare_them_with():
+    X = np.sort(np.random.default_rng(0).normal(size=(12_000, 1)), axis=0)
+    assert warns_of("do not look like the rest", SpectralRegressor(QUICK[1]).fit(X, first(10_000, X[:, 0])))

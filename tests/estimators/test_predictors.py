@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_digits, make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.exceptions import NotFittedError
 
 from fewlabel import InputError, SpectralClassifier, SpectralRegressor, priors
 
@@ -109,6 +110,7 @@ def test_columns_are_never_matched_by_position(table, classifier):
     [
         (["a", "b", None, float("nan"), pd.NA, " "], ["a", "b"]),
         (pd.Series(["a", "b", *[None] * 4], dtype="category"), ["a", "b"]),
+        (np.array(["a", "b", *[np.nan] * 4]), ["a", "b"]),
         (pd.Series([3, 7, *[None] * 4]), [3, 7]),
         (pd.array([-1, 2**60 + 1, *[None] * 4], "Int64"), [-1, 2**60 + 1]),
         (pl.Series([False, True, *[None] * 4]), [False, True]),
@@ -202,3 +204,32 @@ def test_a_big_table_needs_no_rows_by_rows_array(blobs):
 def test_mistakes_are_named(model, y, message):
     with pytest.raises(InputError, match=message):
         model.fit(np.arange(8).reshape(4, 2) / 7, y)
+
+
+def test_more_cores_do_not_shrink_a_fits_memory(blobs):
+    X, y, _ = blobs(10_000)
+    few, many = (
+        SpectralClassifier(priors.Gaussian(2.0), n_jobs=n).fit(X, y).predict_proba(X[:9]) for n in (1, 64)
+    )
+    np.testing.assert_allclose(few, many, atol=1e-9)
+
+
+def test_changing_x_after_fit_changes_nothing(blobs):
+    X, y, truth = blobs(spread=0.3)
+    model = SpectralClassifier(QUICK, preprocess=None).fit(X, y)
+    X *= -1
+    np.testing.assert_array_equal(model.transduction_, truth)
+
+
+def test_a_failed_refit_leaves_no_model(blobs):
+    X, y, _ = blobs()
+    model = SpectralClassifier(QUICK).fit(X, y)
+    with pytest.raises(InputError):
+        model.fit(X, y + 5, sensitive_features=[0])
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
+def test_a_large_batch_of_huge_values_stays_finite(blobs):
+    model = SpectralClassifier(priors.Matern(), preprocess=None, n_jobs=1).fit(*blobs()[:2])
+    np.testing.assert_allclose(model.predict_proba(np.full((600, 4), 1e20)), 1 / 3)

@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
 import sklearn
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fewlabel
 from fewlabel import InputError, LabeledKFold, SpectralClassifier, SpectralRegressor, augment, priors
+from fewlabel.filters import Identity
 from fewlabel.metrics import by_group
-from fewlabel.risks import KL, ChiSquare, CVaR, GroupDRO, ImportanceWeighted, Trimmed
+from fewlabel.risks import KL, ChiSquare, CVaR, GroupDRO, ImportanceWeighted, Mean, Trimmed
 
 LINEAR = priors.Linear()
 
@@ -75,7 +77,9 @@ def test_trimming_ignores_gross_errors():
     y = np.where(np.arange(600) < 120, truth + 0.2 * rng.normal(size=600), np.nan)
     y[:12] += rng.normal(size=12) * 1000
     assert SpectralRegressor().fit(X, y).score(X, truth) < 0
-    assert SpectralRegressor(risk=Trimmed(CVaR(0.5), 0.15)).fit(X, y).score(X, truth) > 0.95
+    trimmed = SpectralRegressor(risk=Trimmed(CVaR(0.5), 0.15)).fit(X, y)
+    assert trimmed.score(X, truth) > 0.95
+    assert np.median(np.diff(trimmed.predict_interval(X))) < 2
 
 
 def test_it_says_when_the_model_interpolates():
@@ -161,3 +165,38 @@ def test_mistakes_are_named(model, message):
     X, y, small = shortcut(30, 0)
     with pytest.raises(InputError, match=message):
         model.fit(X, y, sensitive_features=small)
+
+
+@pytest.mark.parametrize("risk", [Trimmed(Mean(), 0.2), CVaR(0.5)], ids=repr)
+def test_reweighting_rows_does_not_bias_the_estimate(risk):
+    def estimate(seed):
+        X = np.random.default_rng(seed).normal(size=(100, 4))
+        return (
+            SpectralClassifier(priors.Matern(), Identity(), risk=risk)
+            .fit(X, np.arange(100) % 2)
+            .assessment_.error
+        )
+
+    assert np.mean([estimate(seed) for seed in range(8)]) == pytest.approx(0.52, abs=0.06)
+
+
+def test_a_teacher_without_sample_weight_still_serves_the_small_group():
+    X, y, small = shortcut(400, 0)
+    teacher = priors.Teacher(make_pipeline(StandardScaler(), LogisticRegression()))
+    assert (
+        worst(SpectralClassifier(teacher, risk=ImportanceWeighted()).fit(X, y, sensitive_features=small))
+        > 0.7
+    )
+
+
+def test_the_additive_adjustment_does_not_hand_every_row_to_a_tiny_class(blobs):
+    X, _, truth = blobs(900, spread=0.5)
+    y = np.where((np.arange(900) < 300) & ((truth < 2) | (np.arange(900) < 6)), truth, np.nan)
+    assert SpectralClassifier(priors.Matern(), logit_adjustment="additive").fit(X, y).score(X, truth) > 0.95
+
+
+def test_it_says_when_trimming_sets_a_class_aside():
+    rare = np.arange(200) < 12
+    X = np.random.default_rng(0).normal(size=(200, 2)) + rare[:, None]
+    model = SpectralClassifier(LINEAR, risk=Trimmed(CVaR(0.5), 0.1)).fit(X, rare)
+    assert any("most labels of True" in warning for warning in model.assessment_.warnings)

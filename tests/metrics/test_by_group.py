@@ -10,9 +10,8 @@ def test_accuracy_and_wilson_interval_of_each_group():
     scores = by_group([*"aaaabb", None], list("aaabbba"), ["x", "x", "x", "x", "y", "y", "y"])
     assert [(score.group, score.size, score.score) for score in scores] == [("x", 4, 0.75), ("y", 2, 1.0)]
     assert scores.worst.group == "x"
-    assert scores["x"].interval == pytest.approx(
-        tuple(binomtest(3, 4).proportion_ci(0.9, "wilson")), abs=1e-3
-    )
+    many = by_group(["a"] * 400, ["a"] * 300 + ["b"] * 100, [0] * 400)[0]
+    assert many.interval == pytest.approx(tuple(binomtest(300, 400).proportion_ci(0.9, "wilson")), abs=1e-3)
 
 
 def test_a_quantitys_worst_group_has_the_largest_rmse():

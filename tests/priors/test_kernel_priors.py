@@ -133,6 +133,7 @@ def test_neighbors_carry_six_labels_along_two_moons():
         (lambda: priors.Gaussian(0), "bandwidth must be positive"),
         (lambda: priors.Linear(space="rank"), "space must be one of"),
         (lambda: priors.Linear(columns=[]), "at least one column"),
+        (lambda: priors.Linear(columns=[False, True]), "name or position"),
         (lambda: priors.Neighbors(0), "k must be"),
         (lambda: priors.Mixture([A, priors.Trees()]), "Trees learns from labels"),
         (lambda: priors.Mixture([A, B], [1]), "2 numbers"),

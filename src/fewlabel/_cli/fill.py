@@ -32,6 +32,7 @@ def fill(
     outliers: options.Outliers = 0.0,
     edges: options.Edges = None,
     id_column: options.NodeId = None,
+    memory: Annotated[str, Option(metavar="SIZE", help="The budget for the fit's working arrays.")] = "2GB",
     seed: options.Seed = 0,
     force: options.Force = False,
     json: options.Json = False,
@@ -77,6 +78,7 @@ def fill(
         graph=read_graph(table, id_column or "", edges, encoding) if edges else None,
         choice=RiskChoice(risk.value, outliers, groups or ()),
         min_confidence=min_confidence,
+        memory=memory,
         seed=seed,
         verbose=not quiet,
     )

@@ -13,7 +13,7 @@ from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.regressor import SpectralRegressor
 from fewlabel._features.rules import ColumnRules
 from fewlabel._features.target import Target
-from fewlabel._learn.outcome import INTERPOLATES
+from fewlabel._learn.risk_checks import INTERPOLATES
 from fewlabel.risks import Risk
 
 
@@ -28,11 +28,14 @@ class Problem:
     links: csr_array | None  # to blend with the columns
     units: Ints | None
     groups: pa.Table | None
+    memory: str
 
     def fit(self, risk: Risk | None, seed: int, verbose: bool) -> Any:
         estimator = SpectralClassifier if self.target.task == "classify" else SpectralRegressor
         prior = "precomputed" if issparse(self.X) else "auto"
-        model = estimator(prior, risk=risk, preprocess=self.rules, random_state=seed, verbose=verbose)
+        model = estimator(
+            prior, risk=risk, preprocess=self.rules, memory=self.memory, random_state=seed, verbose=verbose
+        )
         groups = self.groups
         if groups is None and risk is not None and risk._group_risk() is not None:
             groups = pa.repeat("", len(self.labels.given))  # One nameless group, split by class.

@@ -14,7 +14,7 @@ from fewlabel._cli.summary import DoubtfulLabel, FillSummary
 from fewlabel._features.target import Target
 from fewlabel._files.cells import as_text
 from fewlabel._files.table import Table
-from fewlabel._learn.outcome import INTERPOLATES
+from fewlabel._learn.risk_checks import INTERPOLATES
 from fewlabel._pages.held_out import neglected_class
 from fewlabel._pages.row_lists import doubtful_positions
 

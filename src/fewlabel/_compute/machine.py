@@ -39,12 +39,16 @@ class Machine:
         """One thread's share, for work that `map` has already spread."""
         return Machine(self.memory // self.threads, 1)
 
+    def shared_by(self, bytes_per_thread: int) -> "Machine":
+        """With no more threads than can each have that much memory."""
+        return Machine(self.memory, max(min(self.threads, self.memory // bytes_per_thread), 1))
+
     def require(self, size: int, purpose: str) -> None:
         """Refuse work that cannot fit, before it allocates."""
         if size > self.memory:
             raise InputError(
                 f"{purpose} needs about {size / 2**20:,.1f} MB, but the memory budget leaves "
-                f"{self.memory / 2**20:,.1f} MB for it. Raise the memory setting, or use fewer threads."
+                f"{self.memory / 2**20:,.1f} MB for it. Raise the memory setting (--memory)."
             )
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

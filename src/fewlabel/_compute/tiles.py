@@ -43,7 +43,8 @@ class RadialTiles:
             return np.negative(distances, dtype=self._dtype, casting="same_kind")
         padded: Floats = np.ones((len(rows), rows.shape[1] + 2), self._dtype)
         body = padded[:, :-2]
-        np.multiply(rows - self._origin, 1 / self._unit, out=body, casting="same_kind")
+        # Past this a kernel is 0 anyway, and a square would overflow float32.
+        np.clip((rows - self._origin) * (1 / self._unit), -1e12, 1e12, out=body, casting="same_kind")
         padded[:, -2] = np.einsum("ij,ij->i", body, body)
         tile = padded @ self._folded
         if self._shape == "matern":

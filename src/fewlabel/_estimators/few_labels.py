@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -21,7 +22,8 @@ from fewlabel._learn.assessment import Assessment
 from fewlabel._learn.candidates import candidates_for
 from fewlabel._learn.holdout import labels_of
 from fewlabel._learn.objective import Objective
-from fewlabel._learn.outcome import INTERPOLATES, Outcome
+from fewlabel._learn.outcome import Outcome
+from fewlabel._learn.risk_checks import INTERPOLATES
 from fewlabel._learn.training import Training, train
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Rows
@@ -83,6 +85,8 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         units : one entry per row. Rows that share one, such as a patient's visits, are held out together.
         links : a sparse rows × rows matrix of links, to blend with the columns.
         """
+        # A fit that fails halfway must not leave the old predictor behind the new columns.
+        self.__dict__.pop("_unfilled", None)
         seed = seed_from(self.random_state)
         values, known = values_and_mask(y, self.unlabeled)
         if self.unlabeled is None:
@@ -117,7 +121,11 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         self.label_doubt_[labeled] = outcome.doubt
         self.held_out_ = self._per_row(outcome.held_out, labeled, len(table))
         self._held_out_scores = outcome.held_out[np.argsort(labeled)].astype(np.float32)
-        self._filled, self._unfilled = encoded, (np.flatnonzero(~known), table)
+        # The caller may change X later, so keep a copy of the blank rows, or predict them now.
+        blanks = np.flatnonzero(~known)
+        self._filled, self._unfilled = encoded, (blanks, replace(table.subset(blanks), table=None))
+        if pool.reads_table:
+            self._filled[blanks], self._unfilled = self._predict_encoded(table.subset(blanks)), None
         return self
 
     @property
@@ -143,8 +151,8 @@ class FewLabelEstimator(LinkedEstimator, ABC):
 
     def _fill(self) -> None:
         if self._unfilled is not None:
-            blanks, table = self._unfilled
-            self._filled[blanks] = self._predict_encoded(table.subset(blanks))
+            blanks, rows = self._unfilled
+            self._filled[blanks] = self._predict_encoded(rows)
             self._unfilled = None
 
     def _labeled_part(

@@ -1,5 +1,6 @@
 """Estimators whose rows may come with links to the training rows, or consist of nothing else."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,11 @@ def _checked(links: Any, n_rows: int | None, n_columns: int | None) -> Links:
 def _symmetric(links: Links) -> Links:
     """A link given in one direction holds in both."""
     if isinstance(links, csr_array):
+        if (links != links.T).nnz:
+            message = (
+                "Some links run one way. In fit they hold both ways, so give predict both directions too."
+            )
+            warnings.warn(message, stacklevel=4)
         return csr_array(links.maximum(links.T))
     if np.abs(links - links.T).max() > 1e-5 * np.abs(links).max():
         raise InputError(

@@ -29,6 +29,7 @@ def suggest(
     *,
     task: Literal["classify", "regress"] | None = None,
     preprocess: Any = "auto",
+    unlabeled: Any = None,
     random_state: Any = 0,
     verbose: bool = False,
 ) -> Ints:
@@ -43,7 +44,7 @@ def suggest(
     if task not in ("classify", "regress", None):
         raise InputError(f"task must be 'classify', 'regress' or None, got {task!r}.")
     seed, n_rows = seed_from(random_state), as_table(X).n_rows
-    values, known = values_and_mask(np.full(n_rows, np.nan) if y is None else y)
+    values, known = values_and_mask(np.full(n_rows, np.nan) if y is None else y, unlabeled)
     if len(known) != n_rows:
         raise InputError(f"X has {n_rows} rows but y has {len(known)}. Give one entry of y for each row.")
     if known.all():
@@ -53,16 +54,18 @@ def suggest(
     # However many labels there are, the pool must hold unlabeled rows to choose from.
     enough = Resolution(landmarks=int(known.sum()) + _ROWS_TO_CHOOSE_FROM)
     pool = Pool(table, np.flatnonzero(known), featurizer.layout, seed, enough)
-    unlabeled = pool.positions[pool.n_labeled :]
+    blanks = pool.positions[pool.n_labeled :]
 
     margins: Floats | None = None
     classify = _looks_like_classes(values[known]) if task is None else task == "classify"
     if classify and len(set(values[known].tolist())) > 1:
-        model = SpectralClassifier(preprocess=preprocess, random_state=seed, verbose=verbose).fit(X, y)
-        second, first = np.sort(model._probabilities(table.subset(unlabeled)))[:, -2:].T
+        model = SpectralClassifier(
+            preprocess=preprocess, unlabeled=unlabeled, random_state=seed, verbose=verbose
+        ).fit(X, y)
+        second, first = np.sort(model._probabilities(table.subset(blanks)))[:, -2:].T
         margins = first - second
     with single_threaded_blas():
-        return unlabeled[choose_batch(pool, margins, min(n, len(unlabeled)))]
+        return blanks[choose_batch(pool, margins, min(n, len(blanks)))]
 
 
 def _looks_like_classes(labels: NDArray[Any]) -> bool:

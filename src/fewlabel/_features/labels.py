@@ -25,7 +25,10 @@ def values_and_mask(y: Any, unlabeled: Any = None) -> tuple[NDArray[Any], Bools]
         known = np.ones(len(values), bool)
     if np.ma.isMaskedArray(y):
         known &= ~np.ma.getmaskarray(y).ravel()
-    if unlabeled is not None:
+    if values.dtype.kind == "U":
+        # Beside strings, NumPy has turned a NaN or a marker into its spelling.
+        known &= (values != "nan") & (values != ("" if unlabeled is None else str(unlabeled)))
+    elif _is_label(unlabeled):
         known[known] = values[known].astype(object) != unlabeled
     return values, known
 
@@ -131,6 +134,8 @@ def as_weights(sample_weight: Any, known: Bools) -> Floats:
 
 def as_units(units: Any, n_rows: int, rows: Ints) -> Ints:
     """A code for each of these rows. A row whose unit is not given is a unit of its own."""
+    if len(getattr(units, "shape", [0])) != 1:
+        raise InputError("units must be one column. Join several into one value for each row.")
     values, known = values_and_mask(units)
     if len(values) != n_rows:
         raise InputError(f"units has {len(values)} entries, but there are {n_rows} rows.")

@@ -7,8 +7,8 @@ import numpy as np
 
 from fewlabel._arrays import Floats
 from fewlabel._learn.candidates import Candidate
-from fewlabel._spectral.kernels import LANDMARKS, Kernel
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.kernels import Kernel
+from fewlabel._spectral.pool import LANDMARKS, Labels, Pool
 from fewlabel._spectral.ridge import RidgePath
 from fewlabel.priors._base import TeacherPrior
 

@@ -21,10 +21,14 @@ def choose_batch(pool: Pool, margins: Floats | None, size: int) -> Ints:
     """
     space = compact(clipped(raw(pool)))
     labeled, unlabeled = np.split(space.points, [pool.n_labeled])
-    shortlist = np.arange(min(len(unlabeled), _ROWS))
+    count, order = _ROWS, np.arange(len(unlabeled))
     if margins is not None:
         count = min(max(int(_LEAST_SURE_SHARE * len(margins)), 5 * size), _ROWS)
-        shortlist = np.argsort(margins, kind="stable")[:count]
+        order = np.argsort(margins, kind="stable")
+    # A copy of a labeled or listed row tells little, so copies only make up the number.
+    firsts = np.unique(np.vstack([labeled, unlabeled[order]]), axis=0, return_index=True)[1] - len(labeled)
+    new = np.isin(np.arange(len(order)), firsts)
+    shortlist = np.r_[order[new][:count], order[~new][: max(size - new.sum(), 0)]]
     points, width = unlabeled[shortlist], 0.5 * space.typical_distance()
     likeness = kernel_matrix("matern", width, points, points)
     covered = np.zeros(len(points))

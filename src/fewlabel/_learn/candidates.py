@@ -8,8 +8,8 @@ from scipy.sparse import issparse
 
 from fewlabel._errors import InputError
 from fewlabel._learn.power import PowerScale
-from fewlabel._spectral.kernels import LANDMARKS, Kernel, SumKernel
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.kernels import Kernel, SumKernel
+from fewlabel._spectral.pool import LANDMARKS, Labels, Pool
 from fewlabel.filters import Filter, Identity
 from fewlabel.priors import Clusters, Laplace, Linear, Matern, Neighbors, Prior, Relevance, Trees
 from fewlabel.priors._base import InSpace

@@ -6,10 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._learn.intervals import rate_interval, rmse_interval
+from fewlabel._learn.intervals import error_with_interval
 from fewlabel._stored import fitted
-
-_NORMAL_90 = 1.645
 
 
 @fitted
@@ -28,13 +26,27 @@ class GroupScores:
     groups: tuple[GroupScore, ...]
 
     @classmethod
-    def of(cls, errors: Floats, classify: bool, names: Sequence[Any], codes: Ints) -> "GroupScores":
-        """`errors` are 1 for a wrong class, or squared errors. Groups without a row are left out."""
+    def of(
+        cls,
+        errors: Floats,
+        weights: Floats,
+        units: Ints,
+        classify: bool,
+        names: Sequence[Any],
+        codes: Ints,
+        scale: float = 1.0,
+    ) -> "GroupScores":
+        """`errors` are 1 for a wrong class, or squared errors in units of `scale`."""
+
+        def score(rows: Ints) -> GroupScore:
+            error, low, high = error_with_interval(errors[rows], weights[rows], units[rows], classify)
+            if classify:
+                return GroupScore(names[codes[rows[0]]], len(rows), 1 - error, (1 - high, 1 - low))
+            return GroupScore(names[codes[rows[0]]], len(rows), scale * error, (scale * low, scale * high))
+
         order = np.argsort(codes, kind="stable")
-        present, starts = np.unique(codes[order], return_index=True)
-        parts = zip(present, np.split(errors[order], starts[1:]), strict=True)
-        scores = tuple(_score(names[code], part, classify) for code, part in parts)
-        return cls("accuracy" if classify else "rmse", scores)
+        parts = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+        return cls("accuracy" if classify else "rmse", tuple(map(score, parts)))
 
     @property
     def worst(self) -> GroupScore:
@@ -48,11 +60,3 @@ class GroupScores:
 
     def __len__(self) -> int:
         return len(self.groups)
-
-
-def _score(name: Any, errors: Floats, classify: bool) -> GroupScore:
-    size, mean = len(errors), float(errors.mean())
-    if classify:
-        return GroupScore(name, size, 1 - mean, rate_interval(1 - mean, size, _NORMAL_90))
-    interval = rmse_interval(mean, float(errors.std()) / size**0.5, size, _NORMAL_90)
-    return GroupScore(name, size, mean**0.5, interval)

@@ -1,17 +1,36 @@
-"""Intervals for an error rate and for an RMSE. `reach` is their half-width in standard errors."""
+"""An error rate or an RMSE with its 90% interval, from rows that may be weighted and come in units."""
 
 import numpy as np
+from scipy.stats import t as student
+
+from fewlabel._arrays import Floats, Ints
 
 
-def rate_interval(rate: float, n: float, reach: float) -> tuple[float, float]:
-    """Wilson's interval."""
-    half = reach * np.sqrt(rate * (1 - rate) / n + (reach / n) ** 2 / 4)
-    low, high = (rate + reach**2 / (2 * n) + np.array([-half, half])) / (1 + reach**2 / n)
-    return float(np.clip(low, 0, rate)), float(np.clip(high, rate, 1))
+def mean_and_its_deviation(values: Floats, weights: Floats, units: Ints) -> tuple[float, float]:
+    mean = float(np.average(values, weights=weights))
+    by_unit = _sum_by_unit(weights * (values - mean), units) / weights.sum()
+    return mean, float(np.sqrt(np.square(by_unit).sum() * len(by_unit) / max(len(by_unit) - 1, 1)))
 
 
-def rmse_interval(mean_square: float, its_deviation: float, n: float, reach: float) -> tuple[float, float]:
-    """Squared errors have a long tail that few rows tend to miss, so the interval leans upwards."""
-    # Never narrower than it would be for normal errors.
-    spread = reach * max(its_deviation / (mean_square or 1), np.sqrt(2 / n))
-    return float(np.sqrt(mean_square * np.exp(-spread))), float(np.sqrt(mean_square * np.exp(1.3 * spread)))
+def error_with_interval(
+    errors: Floats, weights: Floats, units: Ints, classify: bool, widening: float = 1.0
+) -> tuple[float, float, float]:
+    """(error, low, high), from errors that are 1 for a wrong class, or squared."""
+    mean, deviation = mean_and_its_deviation(errors, weights, units)
+    unit_weights = _sum_by_unit(weights, units)
+    reach = widening * float(student.ppf(0.95, max(len(unit_weights) - 1, 1)))
+    if classify:
+        # Wilson's interval, for as many independent rows as the units are worth.
+        fewest = weights.sum() ** 2 / np.square(unit_weights).sum()
+        n = np.clip(mean * (1 - mean) / deviation**2, 1, len(errors)) if deviation > 1e-9 else fewest
+        half = reach * np.sqrt(max(mean * (1 - mean), 0) / n + (reach / n) ** 2 / 4)
+        low, high = (mean + reach**2 / (2 * n) + np.array([-half, half])) / (1 + reach**2 / n)
+        return mean, float(np.clip(low, 0, mean)), float(np.clip(high, mean, 1))
+    # Never narrower than for normal errors, and leaning upwards: few rows tend to miss a long tail.
+    spread = reach * max(deviation / (mean or 1), np.sqrt(2 / len(unit_weights)))
+    error, low, high = np.sqrt(mean * np.exp([0, -spread, 1.3 * spread])).tolist()
+    return error, low, high
+
+
+def _sum_by_unit(values: Floats, units: Ints) -> Floats:
+    return np.bincount(np.unique(units, return_inverse=True)[1], values).astype(float)

@@ -41,9 +41,9 @@ class Objective:
             _check_augmentation(self.oversample)
         if self.by_groups and self.groups is None:
             raise InputError(
-                f"{self.risk!r} needs the rows' groups: pass fit(X, y, sensitive_features=...), also through "
-                "Pipeline and GridSearchCV, which keep groups= for the splitter. To treat the classes "
-                "themselves as the groups, pass sensitive_features=y."
+                f"{self.risk!r} needs the rows' groups: pass fit(X, y, sensitive_features=...), or "
+                "STEP__sensitive_features= to a Pipeline; scikit-learn keeps groups= for the splitter. "
+                "To treat the classes themselves as the groups, pass sensitive_features=y."
             )
 
     @property

@@ -16,15 +16,14 @@ from fewlabel._learn.conformal import Misses, Spread
 from fewlabel._learn.group_scores import GroupScores
 from fewlabel._learn.predictor import ClassPredictor, QuantityPredictor
 from fewlabel._learn.reach import Reach, WhereReached, fallback_shares, reached_nodes
+from fewlabel._learn.risk_checks import risk_warnings
 from fewlabel._learn.sampling_checks import sampling_warnings
 from fewlabel._learn.training import Training
 from fewlabel._spectral.functions import Function
-from fewlabel.risks import Mean, Trimmed
 
 P = TypeVar("P")
 
-INTERPOLATES = "The model fits its labels almost exactly, so the risk's row weights changed next to nothing."
-_CHECKED_ROWS = 1000
+_GROSS_DOUBT = 0.9
 
 
 @dataclass(frozen=True)
@@ -66,12 +65,20 @@ def for_quantity(
     # Prices and counts: a few dozen labels without a negative one say that there are none.
     never_negative = len(labels) >= 20 and bool(mean + unit * (labels.targets.min() + 1e-9) >= 0)
     spread, spreads = Spread.fit(training.pool, labels, held_out)
-    misses = Misses.of(np.abs(held_out - labels.targets)[:, 0] / spreads)
+    doubt, sizes = assessment.label_doubt(held_out, labels, spreads), np.abs(held_out - labels.targets)[:, 0]
+    # Whoever trims takes gross errors for wrong labels, and wants intervals for the true values.
+    believed = labels.weighted(training.weights).counted | (doubt < _GROSS_DOUBT)
+    if not believed.all():
+        spread, spreads[believed] = Spread.fit(
+            training.pool, labels[np.flatnonzero(believed)], held_out[believed]
+        )
+    misses = Misses.of((sizes / spreads)[believed])
+    predictor = QuantityPredictor(scores, mean, unit, limits, never_negative, spread, misses)
     return Outcome(
-        QuantityPredictor(scores, mean, unit, limits, never_negative, spread, misses),
+        predictor,
         _assess(training, scores, held_out, lambda blend: blend.held_out, unit, (), groups),
-        mean + unit * held_out,
-        assessment.label_doubt(held_out, labels, spreads),
+        predictor.in_units(held_out),
+        doubt,
     )
 
 
@@ -97,28 +104,27 @@ def _assess(
     labels_only_error = np.nan
     if training.labels_only is not None:
         without = predictions(training.labels_only)
-        labels_only_error = unit * assessment.overall_error(without, labels)
+        labels_only_error = unit * assessment.estimate(without, labels)[0]
         in_use = any(weight and candidate.prior._uses_unlabeled() for candidate, weight in weighted)
         helped = "no"
         if in_use and training.pool.n_unlabeled:
             helped = assessment.unlabeled_helped(blend.held_out, training.labels_only.held_out, labels)
-    low, high = assessment.error_interval(held_out, labels)
-    recall = assessment.recall(held_out, labels).tolist() if classes else []
+    error, low, high = assessment.estimate(held_out, labels)
     return Assessment(
-        error=unit * assessment.overall_error(held_out, labels),
+        error=unit * error,
         interval=(unit * low, unit * high),
         baseline_error=unit * assessment.baseline_error(labels),
         labels_only_error=labels_only_error,
         unlabeled_helped=helped,
         weights={candidate.name: weight for candidate, weight in weighted},
-        recall=dict(zip(classes, recall, strict=True)),
-        by_group=_by_group(training, unit**2 * assessment.row_errors(held_out, labels), classes, groups),
-        warnings=tuple(_warnings(training, scores)),
+        recall=assessment.recall(held_out, labels, classes),
+        by_group=_by_group(training, assessment.row_errors(held_out, labels), unit, classes, groups),
+        warnings=tuple(_warnings(training, scores, classes)),
     )
 
 
 def _by_group(
-    training: Training, errors: Floats, classes: Sequence[Any], groups: Sequence[Any]
+    training: Training, errors: Floats, unit: float, classes: Sequence[Any], groups: Sequence[Any]
 ) -> GroupScores | None:
     codes, labels = training.objective.groups, training.labels
     if codes is None:
@@ -127,30 +133,14 @@ def _by_group(
         cells, codes = np.unique(np.c_[codes, labels.targets.argmax(axis=1)], axis=0, return_inverse=True)
         parts = [group if isinstance(group, tuple) else (group,) for group in groups]
         groups = [(*parts[group], classes[label]) for group, label in cells]
-    return GroupScores.of(errors, labels.classify, groups, codes.ravel())
+    return GroupScores.of(errors, labels.weights, labels.units, labels.classify, groups, codes.ravel(), unit)
 
 
-def _warnings(training: Training, scores: Function) -> list[str]:
+def _warnings(training: Training, scores: Function, classes: Sequence[Any]) -> list[str]:
     pool, labels = training.pool, training.labels
     found = sampling_warnings(pool, labels)
     if pool.layout.names:
         found += giveaway_warnings(
             pool.rows.matrix[labels.rows], pool.layout, labels.targets, labels.classify
         )
-    if _weights_are_idle(training, scores):
-        remedies = "loss='polynomial', logit_adjustment= or oversample=" if labels.classify else "oversample="
-        found.append(f"{INTERPOLATES} If a group is still served badly, use {remedies}, or label more of it.")
-    return found
-
-
-def _weights_are_idle(training: Training, scores: Function) -> bool:
-    """A fit with next to no training loss is the same fit under any weights."""
-    objective = training.objective
-    remedied = objective.loss == "polynomial" or objective.logit_adjustment or objective.oversample
-    if isinstance(objective.risk, Mean | Trimmed) or remedied:
-        return False
-    labels = training.labels[:_CHECKED_ROWS]
-    misfit = np.square(scores(training.pool.rows.part(labels.rows)) - labels.targets).sum(axis=1)
-    weights = training.weights[:_CHECKED_ROWS]
-    spread = np.square(labels.targets - weights @ labels.targets / weights.sum()).sum(axis=1)
-    return bool(weights @ misfit < 0.01 * weights @ spread)
+    return found + risk_warnings(training, scores, classes)

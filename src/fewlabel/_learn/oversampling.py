@@ -32,7 +32,9 @@ class Synthetic:
             raise InputError("oversample needs the rows' groups: pass fit(X, y, sensitive_features=...).")
         cells = objective.cells(labels, per_class=True)
         sizes = np.bincount(cells)
-        sources = np.repeat(np.arange(len(labels)), np.minimum(sizes.max() // sizes - 1, _MOST_VIEWS)[cells])
+        wanted = np.minimum(sizes.max() / sizes - 1, _MOST_VIEWS)[cells]
+        counts = (wanted + pool.rng("oversample counts").random(len(labels))).astype(int)
+        sources = np.repeat(np.arange(len(labels)), counts)
         matrix, layout = pool.rows.matrix, pool.layout
         stage = _Stage(matrix[pool.sample()], layout.source, layout.continuous)
         views = _views(objective.oversample, matrix[labels.rows[sources]], stage, pool.rng("oversample"))

@@ -64,16 +64,16 @@ class QuantityPredictor:
     misses: Misses  # held-out absolute errors, each over its row's spread
 
     def values(self, rows: Rows) -> Floats:
-        return self._value(self.scores(rows))
+        return self.in_units(self.scores(rows))
 
     def intervals(self, rows: Rows, coverage: float) -> Floats:
         scores, bound = self.scores(rows), self.misses.bound(coverage)
         half = bound * self.spread(rows.matrix, scores, rows.machine)[:, None]
         if np.isinf(bound):
             return half * [-1, 1]
-        return self._floored(self._value(scores) + self.unit * half * [-1, 1])
+        return self._floored(self.in_units(scores) + self.unit * half * [-1, 1])
 
-    def _value(self, scores: Floats) -> Floats:
+    def in_units(self, scores: Floats) -> Floats:
         return self._floored((self.mean + self.unit * scores).clip(*self.limits))
 
     def _floored(self, values: Floats) -> Floats:

@@ -21,15 +21,20 @@ class Reach:
     low: Floats
     high: Floats
     reached: Bools | None
+    faintest: float  # a row of a given kernel that sums to less is like no training row
 
     @classmethod
     def fit(cls, table: Rows, pool: Pool) -> "Reach":
         reached = None if table.matrix.shape[1] else reached_nodes(pool)
-        return cls(table.matrix.min(axis=0), table.matrix.max(axis=0), reached)
+        given = isinstance(pool.rows.links, np.ndarray)
+        faintest = 1e-6 * float(np.median(np.abs(links_of(pool.rows)).sum(axis=1))) if given else 0.0
+        return cls(table.matrix.min(axis=0), table.matrix.max(axis=0), reached, faintest)
 
     def familiarity(self, rows: Rows) -> Floats:
         if self.reached is not None:
             return _touch(rows, self.reached).astype(float)
+        if self.faintest:
+            return (np.abs(links_of(rows)).sum(axis=1) > self.faintest).astype(float)
         return self._inside(rows.matrix)
 
     def _inside(self, matrix: Floats) -> Floats:

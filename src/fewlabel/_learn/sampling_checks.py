@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from fewlabel._arrays import Floats
 from fewlabel._compute.kmeans import kmeans
-from fewlabel._learn.assessment import FEWEST_UNITS
+from fewlabel._learn.assessment import FEWEST_UNITS, alone, mostly_alone
 from fewlabel._learn.reach import reached_nodes
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel.priors._spaces import clipped, compact, raw
@@ -23,13 +23,15 @@ def sampling_warnings(pool: Pool, labels: Labels) -> list[str]:
 
 
 def _too_few(labels: Labels) -> str | None:
+    if mostly_alone(labels):
+        return "Most classes have a single label, so there is no error estimate. Label a second row of each."
     n_units = labels.units.max() + 1
     if n_units < _WEAK_BELOW:
         what = "labels" if n_units == len(labels) else "separate units or distinct rows among the labels"
         verdict = "there is no error estimate" if n_units < FEWEST_UNITS else "the error estimate is weak"
         return f"With only {n_units} {what}, {verdict}. Label more rows."
-    if labels.classify and (alone := int((labels.targets.sum(axis=0) == 1).sum())):
-        subject = "One class has" if alone == 1 else f"{alone} classes have"
+    if count := int(alone(labels).sum()):
+        subject = "One class has" if count == 1 else f"{count} classes have"
         return f"{subject} a single label, which cannot be held out, so the error estimate is weak there."
     return None
 

@@ -1,7 +1,7 @@
 """One whole fit: weigh the rows for the risk, try the candidates, and blend them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 from fewlabel._arrays import Floats
@@ -13,10 +13,10 @@ from fewlabel._learn.heads import Loss
 from fewlabel._learn.jury import Jury
 from fewlabel._learn.objective import Objective
 from fewlabel._learn.oversampling import Synthetic
-from fewlabel._learn.reweighting import balanced_weights
+from fewlabel._learn.reweighting import Reweighting
 from fewlabel._learn.trials import Trial, try_candidate
 from fewlabel._spectral.pool import Labels, Pool
-from fewlabel.risks import Trimmed
+from fewlabel.risks import GroupDRO, Trimmed
 
 
 @dataclass(frozen=True)
@@ -52,25 +52,30 @@ def train(
         jury = Jury.draw(few, pool.rng("jury"))
         return Blend.fit(try_all(candidates, few, "squared", jury), few.targets, jury).votes.mean(axis=0)
 
+    def blends(trials: Sequence[Trial], jury: Jury) -> tuple[Blend, Blend | None]:
+        plain = [trial for trial in trials if not trial.candidate.prior._uses_unlabeled()]
+        return Blend.fit(trials, labels.targets, jury), Blend.fit(
+            plain, labels.targets, jury
+        ) if plain else None
+
     synthetic = Synthetic.make(objective, pool, labels)
-    weights = objective.first_weights(labels)
-    weighted = objective.applied(labels, weights)
+    weighted = objective.applied(labels, objective.first_weights(labels))
     candidates = best_candidates(candidates_for(weighted), pool, weighted, weigh)
     jury = Jury.draw(weighted, pool.rng("jury"))
     trials = try_all(candidates, synthetic.added_to(weighted), objective.loss, jury)
+    first, first_plain = blends(trials, jury)
+    if not objective.adaptive:
+        return Training(pool, labels, objective, weighted.weights, first, first_plain)
 
-    if objective.adaptive:
-        first = Blend.fit(trials, labels.targets, jury)
-        weighted = objective.applied(labels, balanced_weights(objective, labels, weights, first))
-        jury = Jury.draw(weighted, pool.rng("jury"))
-        # A candidate that earned nothing is not refitted, unless wrong labels may be what sank it.
-        again = (first.weights > 0) | isinstance(objective.risk, Trimmed)
-        refitted = try_all(
-            list(compress(candidates, again)), synthetic.added_to(weighted), objective.loss, jury
-        )
-        trials = [*refitted, *compress(trials, ~again)]
-
-    plain = [trial for trial in trials if not trial.candidate.prior._uses_unlabeled()]
-    labels_only = Blend.fit(plain, labels.targets, jury) if plain else None
-    blend = Blend.fit(trials, labels.targets, jury)
-    return Training(pool, labels, objective, weighted.weights, blend, labels_only)
+    reweighting = Reweighting.after(first, objective, labels)
+    weighted = objective.applied(labels, reweighting.weights())
+    jury = Jury.draw(weighted, pool.rng("jury"))
+    # A candidate that earned nothing is not refitted, unless wrong labels may be what sank it.
+    again = (first.weights > 0) | isinstance(objective.risk, Trimmed)
+    refitted = try_all(list(compress(candidates, again)), synthetic.added_to(weighted), objective.loss, jury)
+    blend, plain = blends([*refitted, *compress(trials, ~again)], jury)
+    if not isinstance(objective.risk, GroupDRO):
+        shift = reweighting.held_out_shift()
+        blend = replace(blend, held_out=first.held_out + shift)
+        plain = plain and first_plain and replace(plain, held_out=first_plain.held_out + shift)
+    return Training(pool, labels, objective, weighted.weights, blend, plain)

@@ -71,7 +71,7 @@ def neglected_class(model: Any) -> tuple[str, float] | None:
     # Balancing can help only a class that is smaller than the rest, and has a few labels to learn from.
     rate[(given < _FEWEST_TO_BALANCE) | (given >= given.mean())] = np.inf
     name = model.classes_.tolist()[rate.argmin()]
-    return (str(name), model.assessment_.recall[name]) if rate.min() <= _HARDLY_EVER else None
+    return (str(name), model.assessment_.recall.get(name, 0.0)) if rate.min() <= _HARDLY_EVER else None
 
 
 def residuals(model: Any) -> Residuals:

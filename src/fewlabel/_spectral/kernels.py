@@ -11,11 +11,10 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.tiles import Shape, kernel_matrix
 from fewlabel._spectral.features import Features, whitener
 from fewlabel._spectral.functions import Function, LinearFunction, RadialExpansion, Sum
-from fewlabel._spectral.pool import Pool
+from fewlabel._spectral.pool import LANDMARKS, Pool
 from fewlabel._spectral.rows import Route
 from fewlabel.filters import Diffusion, Filter, Identity, InverseLaplacian, TopD
 
-LANDMARKS = 1000
 _PROBE_ROWS = 300
 _DENSE_FILTERS = (Identity(), Diffusion(2), InverseLaplacian(0.9), TopD(8), TopD(32))
 

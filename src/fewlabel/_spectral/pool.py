@@ -11,6 +11,9 @@ from fewlabel._spectral.rows import Memo, Rows
 
 # Priors learn from at most this many rows. The neighbour search grows with its square.
 SAMPLE_ROWS = 10_000
+LANDMARKS = 1000
+_FEWEST_UNLABELED = 2000
+_BYTES_PER_THREAD = 300 * 2**20
 
 
 @dataclass(frozen=True)
@@ -29,19 +32,25 @@ class Pool:
         self, table: Rows, labeled: Ints, layout: Layout, seed: int, resolution: Resolution | None = None
     ) -> None:
         self.resolution = resolution or Resolution()
-        self.layout, self.seed, self.machine, self.links = layout, seed, table.machine, table.links
+        self.layout, self.seed, self.links = layout, seed, table.links
+        # Fewer threads rather than fewer landmarks, so that the number of cores never changes a fit.
+        self.machine = table.machine.shared_by(
+            max(_BYTES_PER_THREAD, 16 * LANDMARKS * (len(labeled) + 2 * LANDMARKS))
+        )
         rng = self.rng("pool")
         others = np.delete(np.arange(len(table)), labeled)
         # Each space holds a float64 copy of the pool, and a fit has about four of full width.
         bytes_per_row = 4 * 8 * max(table.matrix.shape[1], 1)
         self.machine.require(len(labeled) * bytes_per_row, f"Learning from {len(labeled):,} labeled rows")
-        wanted = max(SAMPLE_ROWS, self.resolution.landmarks or 0)
+        wanted = max(SAMPLE_ROWS, self.resolution.landmarks or 0, len(labeled) + _FEWEST_UNLABELED)
         room = min(wanted, self.machine.memory // bytes_per_row) - len(labeled)
         extra = rng.choice(others, min(max(room, 0), len(others)), replace=False)
         #: Where each of the pool's rows stands in the table.
         self.positions: Ints = np.concatenate([rng.permutation(labeled), extra])
         self.n_labeled, self.n_unlabeled = len(labeled), len(extra)
-        self.rows = table.part(self.positions)
+        self.rows = replace(table.subset(self.positions), machine=self.machine.worker)
+        #: Set by a prior that will need the user's own X again.
+        self.reads_table = False
         self._order = self.rng("sample").permutation(len(self))
         #: Work that several priors need, such as the neighbour search.
         self.shared = Memo()

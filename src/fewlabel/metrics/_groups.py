@@ -34,4 +34,4 @@ def by_group(
         errors = (truth[known].astype(object) != predicted[known].astype(object)).astype(float)
     else:
         errors = np.square(as_quantities(truth, known) - as_quantities(predicted, known))[known]
-    return GroupScores.of(errors, classify, names, codes[known])
+    return GroupScores.of(errors, np.ones(len(errors)), np.arange(len(errors)), classify, names, codes[known])

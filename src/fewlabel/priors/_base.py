@@ -3,6 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
 
 from fewlabel._errors import InputError
 from fewlabel._spectral.functions import Function
@@ -58,9 +61,11 @@ class OnColumns(Prior):
     def __post_init__(self) -> None:
         if self.columns is not None:
             # A lone name is a sequence too, of its letters.
-            columns = (self.columns,) if isinstance(self.columns, str | int) else tuple(self.columns)
-            if not columns:
-                raise InputError("columns must name at least one column, or be None for all of them.")
+            columns = (self.columns,) if isinstance(self.columns, str | Integral) else tuple(self.columns)
+            if not columns or any(isinstance(column, bool | np.bool_) for column in columns):
+                raise InputError(
+                    "columns must give at least one column's name or position, or be None for all."
+                )
             object.__setattr__(self, "columns", columns)
 
 

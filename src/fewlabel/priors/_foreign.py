@@ -48,10 +48,14 @@ class Teacher(TeacherPrior):
         if labels.classify != (hasattr(self.estimator, "predict_proba") or is_classifier(self.estimator)):
             wanted = "classifier" if labels.classify else "regressor"
             raise InputError(f"This model's Teacher must be a {wanted}, got {type(self.estimator).__name__}.")
+        weighted = bool(np.ptp(labels.weights))
+        if weighted and not has_fit_parameter(self.estimator, "sample_weight"):
+            # Repeating rows in proportion to their weight, lest a risk be dropped without a word.
+            repeats = np.diff(np.floor(2 * labels.weights.cumsum() + 0.5), prepend=0).astype(int)
+            labels, weighted = labels[np.repeat(np.arange(len(labels)), repeats)], False
         y = labels.targets.argmax(axis=1) if labels.classify else labels.targets[:, 0]
         if np.ptp(y) == 0:  # most estimators refuse such a fold
             return Sum((), labels.targets[0])
-        weighted = np.ptp(labels.weights) > 0 and has_fit_parameter(self.estimator, "sample_weight")
         estimator = clone(self.estimator)
         estimator.fit(
             pool.rows.matrix[labels.rows], y, **({"sample_weight": labels.weights} if weighted else {})
@@ -76,7 +80,7 @@ class Encoded(KernelPrior):
         return not _is_fitted(self.transformer)
 
     def _kernels(self, pool: Pool) -> list[Kernel]:
-        transformer = self.transformer
+        transformer, pool.reads_table = self.transformer, True
         if not _is_fitted(transformer):
             transformer = clone(transformer).fit(pool.rows.subset(pool.sample()).as_given())
         route = (Transform(transformer),)
