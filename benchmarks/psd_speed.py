@@ -1,15 +1,15 @@
 """Time the PSD solver beside CVXPY with SCS, and a default density fit beside a Gaussian mixture.
 
-python benchmarks/psd_speed.py solver|fit [TABLE.parquet]
+python benchmarks/psd_speed.py solver|fit
 """
 
 import sys
-import warnings
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
-import pandas as pd
 from psd_densities import mixture_rows
+from sklearn.datasets import make_blobs
 from sklearn.mixture import GaussianMixture
 from timing import best_seconds, timed
 
@@ -21,6 +21,7 @@ from fewlabel._psd.placement import evenly_wide
 from fewlabel._psd.problem import Penalty, Point, Problem
 
 ROWS, CENTRES, WIDTH, TRACE = 1000, 60, 0.4, 1e-2
+TOLERANCE = 1e-4  # also the default of SCS
 
 
 def solver():
@@ -39,7 +40,7 @@ def solver():
         design = Design.build(lambda tile: np.exp(bumps.logs(rows[tile])), ROWS, basis, Machine(), float)
         problem = Problem(design, basis.roughness, loss, Penalty(TRACE, 0), unit_trace=True)
         start = Point((overlaps.sum(axis=0) @ basis.directions)[None, None], np.empty((0, CENTRES)))
-        return problem, solve(problem, start, 1e-6, 5000)
+        return problem, solve(problem, start, TOLERANCE, 5000)
 
     with single_threaded_blas():
         (problem, found), seconds = ours(), best_seconds(ours, 5)
@@ -59,23 +60,18 @@ def solver():
     print(f"CVXPY    {total:.2f} s ({theirs.status}), objective {value:.8f}, ratio {total / seconds:.0f}")
 
 
-def fit(path=None):
-    """On 100,000 rows of the 10-dimensional mixture, or on the numbers of a table."""
-    rng = np.random.default_rng(0)
-    X = (
-        mixture_rows(110_000, rng)
-        if path is None
-        else pd.read_parquet(path).select_dtypes("number").to_numpy(float)
-    )
-    X = rng.permutation(X / X.std(axis=0))
-    train, test = np.split(X, [len(X) * 10 // 11])
-    for model in (PSDDensity(), GaussianMixture(20, random_state=0)):
-        with warnings.catch_warnings(action="always"):
-            seconds = timed(lambda model=model: model.fit(train))[1]
-        print(
-            f"{type(model).__name__} {train.shape}: {seconds:.2f} s, log-likelihood {model.score(test):.3f}"
-        )
+def fit():
+    """On two overlapping Gaussians, and on 20 distant ones, where the mixture converges at once."""
+    tables = {
+        "two Gaussians": mixture_rows(110_000, np.random.default_rng(0)),
+        "20 clusters": make_blobs(110_000, 10, centers=20, random_state=0)[0],
+    }
+    for name, X in tables.items():
+        train, test = np.split(X, [100_000])
+        for model in (PSDDensity(), GaussianMixture(20, random_state=0)):
+            seconds = timed(partial(model.fit, train))[1]
+            print(f"{name}, {type(model).__name__}: {seconds:.2f} s, log-likelihood {model.score(test):.3f}")
 
 
 if __name__ == "__main__":
-    {"solver": solver, "fit": fit}[sys.argv[1]](*sys.argv[2:])
+    {"solver": solver, "fit": fit}[sys.argv[1]]()
