@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import fewlabel
-from fewlabel import InputError, SpectralClassifier, SpectralRegressor, priors
+from fewlabel import InputError, KernelEncoder, SpectralClassifier, SpectralRegressor, priors
 
 
 @pytest.mark.parametrize("teacher", [LogisticRegression(), SVC()], ids=["probabilities", "classes only"])
@@ -58,10 +58,17 @@ def test_an_encoder_can_read_text():
 
 
 @pytest.mark.parametrize(
-    "prior", [priors.Teacher(LogisticRegression()), priors.Encoded(PCA(2)), priors.Custom(np.inner)], ids=repr
+    "prior", [priors.Teacher(LogisticRegression()), priors.Encoded(PCA(2)), priors.Custom(np.inner)]
 )
 def test_save_says_that_it_cannot_store_foreign_code(blobs, tmp_path, prior):
     model = SpectralClassifier(prior).fit(*blobs(60)[:2])
     with pytest.raises(InputError, match=r"[Cc]annot"):
         fewlabel.save(model, tmp_path / "model")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_prior_on_our_own_encoder_saves(blobs, tmp_path):
+    X, y, _ = blobs(60)
+    model = SpectralClassifier(priors.Encoded(KernelEncoder(n_components=3))).fit(X, y)
+    fewlabel.save(model, tmp_path / "model")
+    np.testing.assert_array_equal(fewlabel.load(tmp_path / "model").predict_proba(X), model.predict_proba(X))

@@ -121,11 +121,16 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         self.label_doubt_[labeled] = outcome.doubt
         self.held_out_ = self._per_row(outcome.held_out, labeled, len(table))
         self._held_out_scores = outcome.held_out[np.argsort(labeled)].astype(np.float32)
-        # The caller may change X later, so keep a copy of the blank rows, or predict them now.
-        blanks = np.flatnonzero(~known)
-        self._filled, self._unfilled = encoded, (blanks, replace(table.subset(blanks), table=None))
-        if pool.reads_table:
-            self._filled[blanks], self._unfilled = self._predict_encoded(table.subset(blanks)), None
+        # The caller may change X later, so keep a matrix of our own, or else predict the blanks now.
+        if pool.reads_table or isinstance(table.links, np.ndarray):
+            self._filled, self._unfilled = encoded, (np.flatnonzero(~known), table)
+            self._fill()
+        else:
+            own = table.matrix if layout.standardized else table.matrix.copy()
+            self._filled, self._unfilled = (
+                encoded,
+                (np.flatnonzero(~known), replace(table, matrix=own, table=None)),
+            )
         return self
 
     @property
@@ -151,8 +156,8 @@ class FewLabelEstimator(LinkedEstimator, ABC):
 
     def _fill(self) -> None:
         if self._unfilled is not None:
-            blanks, rows = self._unfilled
-            self._filled[blanks] = self._predict_encoded(rows)
+            blanks, table = self._unfilled
+            self._filled[blanks] = self._predict_encoded(table.subset(blanks))
             self._unfilled = None
 
     def _labeled_part(

@@ -73,10 +73,8 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
     history_: dict[str, np.ndarray]
     stopped_: str
     weights_: Floats
-    # With defaults, a model file may hold an unfitted encoder, as a predictor's `prior` does.
-    _featurizer: Featurizer = None  # type: ignore[assignment]
-    _paired_featurizer: Featurizer | None = None
-    _functions: tuple[NeuralFunction, ...] = ()  # per tower
+    _paired_featurizer: Featurizer | None
+    _functions: tuple[NeuralFunction, ...]  # per tower
 
     def __init__(
         self,
@@ -188,7 +186,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
         return len(self.eigenvalues_)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return bool(self._functions) and self._featurizer is not None
+        return bool(getattr(self, "_functions", ()))
 
     def _fit_paired(self, paired: Any, n_rows: int, seed: int) -> list[Any]:
         self._paired_featurizer = None

@@ -103,7 +103,10 @@ def _build_dataclass(cls: Any, state: dict[str, Any]) -> object:
 
 def _build_estimator(cls: Any, state: dict[str, Any]) -> object:
     private = {name for name in _hints(cls) if name.startswith("_") and not hasattr(cls, name)}
-    absent = (signature(cls).parameters.keys() | private) - state.keys()
+    parameters = signature(cls).parameters.keys()
+    # A prior may hold an unfitted encoder, which has only its parameters.
+    unfitted = state.keys() <= parameters
+    absent = (parameters | (set() if unfitted else private)) - state.keys()
     hiding_code = {name for name in state if name.startswith("__") or _is_code(getattr(cls, name, None))}
     if odd := absent | hiding_code:
         raise Damaged(f"{cls.__name__} does not match in the field {min(odd)[:60]!r}")
