@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from fewlabel._arrays import Floats
-from fewlabel._compute.machine import Machine
+from fewlabel._compute.machine import Machine, slices
 
 Shape = Literal["gaussian", "matern", "laplace"]
 
@@ -36,17 +36,23 @@ class RadialTiles:
             folded = np.vstack([-2 * self._centres.T, np.ones_like(norms), norms])
             self._folded: Floats = (folded * (-0.5 if shape == "gaussian" else 3)).astype(dtype)
 
-    def exponents(self, rows: Floats) -> Floats:
+    def prepare(self, rows: Floats) -> Floats:
+        """The rows in the centres' frame, and with their norms where a GEMM will take them."""
+        # Past this a kernel is 0 anyway, and a square would overflow float32.
+        scaled = ((rows - self._origin) * (1 / self._unit)).clip(-1e12, 1e12)
+        if self._shape == "laplace":
+            return scaled
+        padded: Floats = np.ones((len(rows), rows.shape[1] + 2), self._dtype)
+        padded[:, :-2] = scaled
+        padded[:, -2] = np.einsum("ij,ij->i", padded[:, :-2], padded[:, :-2])
+        return padded
+
+    def exponents(self, prepared: Floats) -> Floats:
         """What the first width's kernel takes the exponential of."""
         if self._shape == "laplace":
-            distances = cdist((rows - self._origin) / self._unit, self._centres, "cityblock")
+            distances = cdist(prepared, self._centres, "cityblock")
             return np.negative(distances, dtype=self._dtype, casting="same_kind")
-        padded: Floats = np.ones((len(rows), rows.shape[1] + 2), self._dtype)
-        body = padded[:, :-2]
-        # Past this a kernel is 0 anyway, and a square would overflow float32.
-        np.clip((rows - self._origin) * (1 / self._unit), -1e12, 1e12, out=body, casting="same_kind")
-        padded[:, -2] = np.einsum("ij,ij->i", body, body)
-        tile = padded @ self._folded
+        tile = prepared @ self._folded
         if self._shape == "matern":
             # Equal rows can round below zero.
             np.negative(np.sqrt(np.abs(tile, out=tile), out=tile), out=tile)
@@ -64,7 +70,7 @@ class RadialTiles:
 def kernel_matrix(shape: Shape, width: float, rows: Floats, centres: Floats) -> Floats:
     """The (rows, centres) kernel matrix, in float64."""
     tiles = RadialTiles(shape, centres, [width], np.float64)
-    return tiles.values(tiles.exponents(rows), 0)
+    return tiles.values(tiles.exponents(tiles.prepare(rows)), 0)
 
 
 def kernel_product(
@@ -83,11 +89,15 @@ def kernel_product(
     coefficients = coefficients.astype(dtype)
     product = np.zeros((len(rows), coefficients.shape[2]))
 
-    def add_tile(tile: slice) -> None:
-        exponents = tiles.exponents(rows[tile])
-        for width in reversed(range(len(widths))):
-            product[tile] += tiles.values(exponents, width) @ coefficients[width]
+    tile_rows = machine.tile_rows((len(centres) + rows.shape[1]) * coefficients.itemsize)
 
-    bytes_per_row = (len(centres) + rows.shape[1]) * coefficients.itemsize
-    machine.for_tiles(add_tile, len(rows), machine.tile_rows(bytes_per_row))
+    def add_block(block: slice) -> None:
+        # Small array operations hold the interpreter's lock, so they are done for many tiles at once.
+        prepared, sums = tiles.prepare(rows[block]), product[block]
+        for tile in slices(len(prepared), tile_rows):
+            exponents = tiles.exponents(prepared[tile])
+            for width in reversed(range(len(widths))):
+                sums[tile] += tiles.values(exponents, width) @ coefficients[width]
+
+    machine.for_tiles(add_block, len(rows), max(tile_rows, machine.tile_rows(32 * (rows.shape[1] + 2))))
     return product

@@ -102,7 +102,10 @@ def _gaussian_sums(
         products = np.zeros((2, 2))
         for rows in tiles:
             # HSIC ignores a constant. Without the 1, a wide kernel's small differences keep their digits.
-            K, L = (np.expm1(k.exponents(c(Z[rows]))) for k, (Z, c, _) in zip(kernels, sides, strict=True))
+            K, L = (
+                np.expm1(k.exponents(k.prepare(c(Z[rows]))))
+                for k, (Z, c, _) in zip(kernels, sides, strict=True)
+            )
             crossed = np.vdot(K, L)
             products += [[np.vdot(K, K), crossed], [crossed, np.vdot(L, L)]]
             row_sums[:, columns] += K.sum(axis=0), L.sum(axis=0)
