@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._arrays import Bools, Floats
 from fewlabel._compute.machine import Machine
-from fewlabel._errors import InputError
 from fewlabel._features.featurizer import Featurizer, fit_featurizer
+from fewlabel._features.labels import check_one_per_row
 from fewlabel._features.table import as_table
 
 
@@ -35,11 +35,8 @@ class TableEstimator(BaseEstimator):
     def _fit_columns(self, X: Any, labeled: Bools | None, seed: int) -> Floats:
         """The feature matrix of the training rows."""
         n_rows = as_table(X).n_rows
-        if labeled is not None and len(labeled) != n_rows:
-            raise InputError(
-                f"X has {n_rows} rows but y has {len(labeled)}. Give one entry of y for each row, "
-                "with None or NaN where there is no label."
-            )
+        if labeled is not None:
+            check_one_per_row(labeled, n_rows)
         self._featurizer = fit_featurizer(X, self.preprocess, labeled, seed)
         validate_data(self, X, skip_check_array=True)
         self.columns_, self.notices_ = self._featurizer.columns, self._featurizer.notices

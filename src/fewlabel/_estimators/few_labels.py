@@ -17,7 +17,7 @@ from fewlabel._errors import InputError
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.linked import LinkedEstimator
 from fewlabel._features.groups import named_groups
-from fewlabel._features.labels import as_units, as_weights, values_and_mask, warn_of_marker
+from fewlabel._features.labels import as_units, as_weights, check_one_per_row, values_and_mask, warn_of_marker
 from fewlabel._learn.assessment import Assessment
 from fewlabel._learn.candidates import candidates_for
 from fewlabel._learn.holdout import labels_of
@@ -121,16 +121,14 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         self.label_doubt_[labeled] = outcome.doubt
         self.held_out_ = self._per_row(outcome.held_out, labeled, len(table))
         self._held_out_scores = outcome.held_out[np.argsort(labeled)].astype(np.float32)
+        self._filled, blanks = encoded, np.flatnonzero(~known)
         # The caller may change X later, so keep a matrix of our own, or else predict the blanks now.
         if pool.reads_table or isinstance(table.links, np.ndarray):
-            self._filled, self._unfilled = encoded, (np.flatnonzero(~known), table)
+            self._unfilled = blanks, table
             self._fill()
         else:
             own = table.matrix if layout.standardized else table.matrix.copy()
-            self._filled, self._unfilled = (
-                encoded,
-                (np.flatnonzero(~known), replace(table, matrix=own, table=None)),
-            )
+            self._unfilled = blanks, replace(table, matrix=own, table=None)
         return self
 
     @property
@@ -166,10 +164,7 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         """The labels, the predictions and the weights of the labeled rows."""
         values, known = values_and_mask(y, self.unlabeled)
         rows = self._rows(X, links)
-        if len(known) != len(rows):
-            raise InputError(
-                f"X has {len(rows)} rows but y has {len(known)}. Give one entry of y for each row."
-            )
+        check_one_per_row(known, len(rows))
         if not known.any():
             raise InputError("y has no label to score. To cross-validate, use cv=fewlabel.LabeledKFold().")
         predicted = self._decode(self._predict_encoded(rows.subset(np.flatnonzero(known))))

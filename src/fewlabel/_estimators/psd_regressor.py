@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import seed_from
-from fewlabel._estimators.groups import group_codes
 from fewlabel._estimators.psd_curves import PSDCurveEstimator
+from fewlabel._features.groups import named_groups
 from fewlabel._psd.curve_fit import fit_non_negative
 from fewlabel._psd.losses import POISSON_FLOOR, Poisson, Squared
 from fewlabel._psd.settings import Settings
@@ -152,4 +152,4 @@ def _groups_for(risk: Any, sensitive_features: Any, n_rows: int) -> Ints:
         raise InputError("per_class=True needs classes, but y is a quantity. Leave it out.")
     if sensitive_features is None:
         raise InputError(f"{risk!r} needs groups. Pass them as fit(X, y, sensitive_features=...).")
-    return group_codes(sensitive_features, n_rows)
+    return named_groups(sensitive_features, n_rows)[1]

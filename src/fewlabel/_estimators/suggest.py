@@ -12,7 +12,7 @@ from fewlabel._errors import InputError
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._features.featurizer import fit_featurizer
-from fewlabel._features.labels import values_and_mask
+from fewlabel._features.labels import check_one_per_row, values_and_mask
 from fewlabel._features.table import as_table
 from fewlabel._learn.batch_choice import MOST_SUGGESTIONS, choose_batch
 from fewlabel._spectral.pool import Pool, Resolution
@@ -45,8 +45,7 @@ def suggest(
         raise InputError(f"task must be 'classify', 'regress' or None, got {task!r}.")
     seed, n_rows = seed_from(random_state), as_table(X).n_rows
     values, known = values_and_mask(np.full(n_rows, np.nan) if y is None else y, unlabeled)
-    if len(known) != n_rows:
-        raise InputError(f"X has {n_rows} rows but y has {len(known)}. Give one entry of y for each row.")
+    check_one_per_row(known, n_rows)
     if known.all():
         raise InputError("Every row has a label already, so there is none to suggest.")
     featurizer = fit_featurizer(X, preprocess, known, seed)

@@ -33,6 +33,14 @@ def values_and_mask(y: Any, unlabeled: Any = None) -> tuple[NDArray[Any], Bools]
     return values, known
 
 
+def check_one_per_row(known: Bools, n_rows: int) -> None:
+    if len(known) != n_rows:
+        raise InputError(
+            f"X has {n_rows} rows but y has {len(known)}. Give one entry of y for each row, "
+            "with None or NaN where there is no label."
+        )
+
+
 def _as_column(column: Any) -> NDArray[Any]:
     # Through NumPy, whole numbers with gaps would become floats, and a gap among strings the word "nan".
     if hasattr(column, "to_pylist"):

@@ -54,9 +54,8 @@ def train(
 
     def blends(trials: Sequence[Trial], jury: Jury) -> tuple[Blend, Blend | None]:
         plain = [trial for trial in trials if not trial.candidate.prior._uses_unlabeled()]
-        return Blend.fit(trials, labels.targets, jury), Blend.fit(
-            plain, labels.targets, jury
-        ) if plain else None
+        labels_only = Blend.fit(plain, labels.targets, jury) if plain else None
+        return Blend.fit(trials, labels.targets, jury), labels_only
 
     synthetic = Synthetic.make(objective, pool, labels)
     weighted = objective.applied(labels, objective.first_weights(labels))

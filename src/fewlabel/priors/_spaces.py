@@ -56,8 +56,12 @@ class Space:
 
     def neighbors(self, k: int = NEIGHBORS) -> Ints:
         """For each row of the pool's sample, itself and its k nearest others, as indices into the sample."""
-        nodes = self.points[self.pool.sample()]
-        return self.pool.shared((self, k), lambda: nearest(nodes, nodes, k + 1, self.pool.machine))
+
+        def search() -> Ints:
+            nodes = self.points[self.pool.sample()]
+            return nearest(nodes, nodes, k + 1, self.pool.machine)
+
+        return self.pool.shared((self, k), search)
 
 
 def once_per_pool(derive: Callable[[Space], Space]) -> Callable[[Space], Space]:
