@@ -31,7 +31,7 @@ class Machine:
     threads: int = 1
 
     @classmethod
-    def from_settings(cls, memory: str | int, n_jobs: int | None) -> "Machine":
+    def from_settings(cls, memory: str | int, n_jobs: int | None, device: str = "cpu") -> "Machine":
         return cls(_parse_bytes(memory), _count_threads(n_jobs))
 
     @property

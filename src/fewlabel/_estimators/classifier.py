@@ -34,6 +34,7 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
     prior : "auto", one of `fewlabel.priors`, or a list of those. With "precomputed", `X` is a
         sparse matrix of links, or a dense kernel, from its rows to the training rows.
     filter : "auto", or one of `fewlabel.filters`.
+    effort : "fast", "default" or "best": how much time to trade for accuracy.
     risk : one of `fewlabel.risks`; None is the mean.
     loss : "squared", "logistic" or "polynomial".
     logit_adjustment : "additive" takes the classes' shares out of the prediction, and "multiplicative"
@@ -44,6 +45,7 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
     unlabeled : a value of `y` that also means "no label", such as scikit-learn's -1.
     memory : the budget for working arrays.
     n_jobs : the number of threads; None uses all cores.
+    device : "cpu", or a PyTorch device such as "cuda" for the kernel products and the neighbour search.
     random_state : the seed.
     verbose : show progress on stderr during long work.
 
@@ -65,6 +67,7 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         prior: Any = "auto",
         filter: Any = "auto",
         *,
+        effort: str = "default",
         risk: Any = None,
         loss: Any = "squared",
         logit_adjustment: Any = None,
@@ -73,18 +76,21 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         unlabeled: Any = None,
         memory: str | int = "2GB",
         n_jobs: int | None = None,
+        device: str = "cpu",
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
         super().__init__(
             prior,
             filter,
+            effort=effort,
             risk=risk,
             oversample=oversample,
             preprocess=preprocess,
             unlabeled=unlabeled,
             memory=memory,
             n_jobs=n_jobs,
+            device=device,
             random_state=random_state,
             verbose=verbose,
         )

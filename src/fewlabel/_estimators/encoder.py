@@ -37,7 +37,7 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinkedEst
         Gaussian, or "precomputed" for a sparse graph or dense kernel as `X`.
     n_components : the number of outputs. Those beyond the kernel's rank are 0.
     n_landmarks : the rows on which a dense kernel is expanded. With all rows, the result is exact.
-    preprocess, memory, n_jobs, random_state, verbose : as for `SpectralClassifier`.
+    preprocess, memory, n_jobs, device, random_state, verbose : as for `SpectralClassifier`.
 
     Attributes
     ----------
@@ -57,6 +57,7 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinkedEst
         *,
         memory: str | int = "2GB",
         n_jobs: int | None = None,
+        device: str = "cpu",
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
@@ -66,6 +67,7 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinkedEst
         self.preprocess = preprocess
         self.memory = memory
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 

@@ -25,6 +25,7 @@ from fewlabel._learn.objective import Objective
 from fewlabel._learn.outcome import Outcome
 from fewlabel._learn.risk_checks import INTERPOLATES
 from fewlabel._learn.training import Training, train
+from fewlabel._spectral.effort import Effort
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel.risks import Mean
@@ -43,23 +44,27 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         prior: Any = "auto",
         filter: Any = "auto",
         *,
+        effort: str = "default",
         risk: Any = None,
         oversample: Any = None,
         preprocess: Any = "auto",
         unlabeled: Any = None,
         memory: str | int = "2GB",
         n_jobs: int | None = None,
+        device: str = "cpu",
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
         self.prior = prior
         self.filter = filter
+        self.effort = effort
         self.risk = risk
         self.oversample = oversample
         self.preprocess = preprocess
         self.unlabeled = unlabeled
         self.memory = memory
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 
@@ -103,7 +108,7 @@ class FewLabelEstimator(LinkedEstimator, ABC):
         )
 
         with single_threaded_blas():
-            pool = Pool(table, np.flatnonzero(weights), layout, seed)
+            pool = Pool(table, np.flatnonzero(weights), layout, seed, effort=Effort.named(self.effort))
             labeled = pool.positions[: pool.n_labeled]
             targets, zero = self._targets(encoded[labeled])
             units = None if units is None else as_units(units, len(table), labeled)

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._arrays import Bools
+from fewlabel._compute.machine import Machine
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import TableEstimator
 from fewlabel._features.featurizer import Featurizer
@@ -20,6 +21,7 @@ _NO_COLUMNS = Layout((), (), np.zeros(0, int), np.zeros(0, bool), False)
 
 class LinkedEstimator(TableEstimator):
     prior: Any
+    device: str
     _linked_rows: int  # the number of training rows if they came with links, else 0
     _sparse_links: bool
 
@@ -27,6 +29,9 @@ class LinkedEstimator(TableEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.sparse = self._precomputed()
         return tags
+
+    def _machine(self) -> Machine:
+        return Machine.from_settings(self.memory, self.n_jobs, self.device)
 
     def _precomputed(self) -> bool:
         return isinstance(self.prior, str) and self.prior == "precomputed"

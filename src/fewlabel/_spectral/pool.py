@@ -7,6 +7,7 @@ import numpy as np
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._features.layout import Layout
+from fewlabel._spectral.effort import Effort
 from fewlabel._spectral.rows import Memo, Rows
 
 # Priors learn from at most this many rows. The neighbour search grows with its square.
@@ -29,9 +30,15 @@ class Pool:
     """Every labeled row, then a bounded sample of the others. Both parts are in seeded random order."""
 
     def __init__(
-        self, table: Rows, labeled: Ints, layout: Layout, seed: int, resolution: Resolution | None = None
+        self,
+        table: Rows,
+        labeled: Ints,
+        layout: Layout,
+        seed: int,
+        resolution: Resolution | None = None,
+        effort: Effort | None = None,
     ) -> None:
-        self.resolution = resolution or Resolution()
+        self.resolution, self.effort = resolution or Resolution(), effort or Effort.named("default")
         self.layout, self.seed, self.links = layout, seed, table.links
         # Fewer threads rather than fewer landmarks, so that the number of cores never changes a fit.
         self.machine = table.machine.shared_by(
