@@ -1,7 +1,7 @@
 """Estimators whose rows may come with links to the training rows, or consist of nothing else."""
 
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -17,6 +17,7 @@ from fewlabel._features.layout import Layout
 from fewlabel._spectral.rows import Links, Rows
 
 _NO_COLUMNS = Layout((), (), np.zeros(0, int), np.zeros(0, bool), False)
+_PER_ROW = {"held_out_", "label_doubt_", "_held_out_scores", "_filled", "_unfilled"}
 
 
 class LinkedEstimator(TableEstimator):
@@ -32,6 +33,19 @@ class LinkedEstimator(TableEstimator):
 
     def _machine(self) -> Machine:
         return Machine.from_settings(self.memory, self.n_jobs, self.device)
+
+    def _bare(self, **settings: Any) -> Self:
+        """A quiet copy that only predicts: it holds neither the training table nor an array per row."""
+        check_is_fitted(self)
+        bare = object.__new__(type(self))
+        # Not `copy`, which would go through `__getstate__` and predict the training table.
+        vars(bare).update(vars(self), verbose=False, **settings)
+        vars(bare).update(dict.fromkeys(vars(self).keys() & _PER_ROW))
+        return bare
+
+    def _for_workers(self) -> Self:
+        """What `sent_once` should send. Dask runs a task per core, so each takes one thread by default."""
+        return self._bare(n_jobs=1 if self.n_jobs is None else self.n_jobs)
 
     def _precomputed(self) -> bool:
         return isinstance(self.prior, str) and self.prior == "precomputed"

@@ -41,15 +41,17 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
 
         The bounds are infinite with fewer than coverage / (1 - coverage) labels.
         """
-        rows = self._rows(X, links)
-        return in_batches(
-            partial(self._predictor.intervals, coverage=coverage), rows, 2, verbose=self.verbose
-        )
+        return self._predict_with_interval(X, coverage, links=links)[:, 1:].copy()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, links: Any = None) -> float:
         """R² on the rows that have a label."""
         labels, predicted, weights = self._labeled_part(X, y, sample_weight, links)
         return float(r2_score(labels.astype(float), predicted, sample_weight=weights))
+
+    def _predict_with_interval(self, X: Any, coverage: float = 0.9, *, links: Any = None) -> Floats:
+        """Rows × (value, low, high), from one evaluation of the model."""
+        rows, work = self._rows(X, links), partial(self._predictor.values_and_intervals, coverage=coverage)
+        return in_batches(work, rows, 3, verbose=self.verbose)
 
     def _predict_encoded(self, rows: Rows) -> Floats:
         return in_batches(self._predictor.values, rows, 1, verbose=self.verbose)[:, 0]

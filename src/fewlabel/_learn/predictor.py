@@ -66,12 +66,12 @@ class QuantityPredictor:
     def values(self, rows: Rows) -> Floats:
         return self.in_units(self.scores(rows))
 
-    def intervals(self, rows: Rows, coverage: float) -> Floats:
+    def values_and_intervals(self, rows: Rows, coverage: float) -> Floats:
+        """Rows × (value, low, high)."""
         scores, bound = self.scores(rows), self.misses.bound(coverage)
-        half = bound * self.spread(rows.matrix, scores, rows.machine)[:, None]
-        if np.isinf(bound):
-            return half * [-1, 1]
-        return self._floored(self.in_units(scores) + self.unit * half * [-1, 1])
+        values, half = self.in_units(scores), bound * self.spread(rows.matrix, scores, rows.machine)[:, None]
+        ends = half * [-1, 1] if np.isinf(bound) else self._floored(values + self.unit * half * [-1, 1])
+        return np.hstack([values, ends])
 
     def in_units(self, scores: Floats) -> Floats:
         return self._floored((self.mean + self.unit * scores).clip(*self.limits))

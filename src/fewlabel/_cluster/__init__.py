@@ -1,0 +1,1 @@
+"""Tables that Dask spreads over many processes. Dask is imported only once it is needed."""

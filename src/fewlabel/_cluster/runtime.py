@@ -1,0 +1,29 @@
+"""Dask itself, and the way in which a model reaches its workers."""
+
+from hashlib import sha256
+from importlib import import_module
+from typing import Any
+
+from fewlabel._errors import InputError
+
+
+def dask_module(name: str) -> Any:
+    """Such as "dask", "dask.dataframe" or "distributed"."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f"This needs Dask, and {name} cannot be imported. Install it: pip install 'fewlabel[dask]'"
+        ) from error
+
+
+def sent_once(value: Any) -> Any:
+    """A `Delayed` to pass to many tasks in place of `value`, such as an estimator's `_for_workers()`.
+
+    As a task of its own, it reaches each worker once. Unlike scattered data, it is also held by the
+    scheduler, so it outlives any worker. Later changes to `value` do not reach it.
+    """
+    dask, pickler = dask_module("dask"), dask_module("cloudpickle")
+    # As bytes, which Dask neither searches for collections nor pickles again and again for a name.
+    data = pickler.dumps(value)
+    return dask.delayed(pickler.loads)(data, dask_key_name=f"fewlabel-model-{sha256(data).hexdigest()[:32]}")
