@@ -43,6 +43,8 @@ def embed(
     color: Annotated[
         str | None, Option(metavar="COL", help="Color the map by this column, and do not learn from it.")
     ] = None,
+    memory: options.Memory = "2GB",
+    device: options.Device = None,
     seed: options.Seed = 0,
     force: options.Force = False,
     json: options.Json = False,
@@ -76,7 +78,9 @@ def embed(
     rules = column_rules(table, ignore, keep, categorical, missing, decimal, day_first)
     color = None if color is None else table.require(color, "--color")
 
-    embedded = embed_table(table, rules, color, method.value, dims, seed=seed, verbose=not quiet)
+    settings = {"memory": memory, "random_state": seed, "verbose": not quiet}
+    settings |= {"device": device} if device else {}
+    embedded = embed_table(table, rules, color, method.value, dims, settings)
 
     notices = write_table(embedded.table, output, verbose=not quiet)
     if plot is not None:

@@ -86,12 +86,12 @@ def check_plot(plot: Path | None, color: str | None, dims: int) -> None:
 
 
 def embed_table(
-    table: Table, rules: ColumnRules, color: str | None, method: str, dims: int, *, seed: int, verbose: bool
+    table: Table, rules: ColumnRules, color: str | None, method: str, dims: int, settings: dict[str, Any]
 ) -> Embedded:
     if len(table) < 2:
         raise InputError("The table has only 1 row, but an embedding compares rows. Add more.")
     X, rules = read_features(table, color or "", rules)
-    settings: dict[str, Any] = {"preprocess": rules, "random_state": seed, "verbose": verbose}
+    settings = {**settings, "preprocess": rules}
     encoder = (
         KernelEncoder(_KERNELS[method], n_components=dims, **settings)
         if method in _KERNELS

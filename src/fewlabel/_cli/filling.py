@@ -59,7 +59,7 @@ def fill_table(
     graph: Graph | None = None,
     choice: RiskChoice = RiskChoice(),  # noqa: B008 (it is frozen)
     min_confidence: float | None = None,
-    memory: str = "2GB",
+    settings: dict[str, Any] | None = None,
     seed: int = 0,
     verbose: bool = False,
 ) -> Filled:
@@ -86,7 +86,7 @@ def fill_table(
     links = graph.links if graph else None
     if graph and not _any_usable(X, rules, labels, seed):
         X, links = links, None
-    problem = Problem(X, labels, target, rules, links, units, groups, memory)
+    problem = Problem(X, labels, target, rules, links, units, groups, settings or {})
 
     model = problem.fit(risk, seed, verbose)
     plain = None if risk is None else problem.fit(None, seed, verbose)

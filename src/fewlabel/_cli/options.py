@@ -20,6 +20,12 @@ class Risk(StrEnum):
     chi2 = "chi2"
 
 
+class Effort(StrEnum):
+    fast = "fast"
+    default = "default"
+    best = "best"
+
+
 def _delimiter(given: str | None) -> str | None:
     given = "\t" if given in ("tab", r"\t") else given
     if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n'):
@@ -65,6 +71,11 @@ MinConfidence = Annotated[
     Option(metavar="P", callback=_probability, help="Leave a cell blank if its class is less likely than P."),
 ]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+EffortChoice = Annotated[Effort, Option("--effort", help="How much time to trade for accuracy.")]
+Memory = Annotated[str, Option(metavar="SIZE", help="The memory budget, such as 500MB.")]
+Device = Annotated[
+    str | None, Option(metavar="NAME", help="cpu, or a PyTorch device such as cuda.", show_default=False)
+]
 Force = Annotated[bool, Option("--force", help="Replace outputs that exist.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no progress, notes or text summary.")]

@@ -20,6 +20,8 @@ def predict(
         Option("--target", "-t", metavar="COL", help="The column to fill or add. By default, the model's."),
     ] = None,
     min_confidence: options.MinConfidence = None,
+    memory: options.Memory = "2GB",
+    device: options.Device = None,
     force: options.Force = False,
     json: options.Json = False,
     quiet: options.Quiet = False,
@@ -43,7 +45,7 @@ def predict(
     check_outputs([output], [path, model_path], force=force)
     check_room(table, output)
 
-    model.verbose = not quiet
+    model.memory, model.device, model.verbose = memory, device or "cpu", not quiet
     predicted, summary = predict_table(model, table, target, min_confidence)
 
     notices = write_table(predicted, output, verbose=not quiet)

@@ -28,13 +28,13 @@ class Problem:
     links: csr_array | None  # to blend with the columns
     units: Ints | None
     groups: pa.Table | None
-    memory: str
+    settings: dict[str, Any]  # the estimator's
 
     def fit(self, risk: Risk | None, seed: int, verbose: bool) -> Any:
         estimator = SpectralClassifier if self.target.task == "classify" else SpectralRegressor
         prior = "precomputed" if issparse(self.X) else "auto"
         model = estimator(
-            prior, risk=risk, preprocess=self.rules, memory=self.memory, random_state=seed, verbose=verbose
+            prior, risk=risk, preprocess=self.rules, random_state=seed, verbose=verbose, **self.settings
         )
         groups = self.groups
         if groups is None and risk is not None and risk._group_risk() is not None:
