@@ -1,9 +1,8 @@
 """The other learners, each on its defaults and given the columns in the form that it expects."""
 
-import catboost
-import lightgbm
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
     ExtraTreesClassifier,
@@ -19,7 +18,17 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC, SVR
 
-NAMES = ("catboost", "lightgbm", "random_forest", "extra_trees", "linear", "svm", "label_spreading")
+TITLES = {
+    "catboost": "CatBoost",
+    "lightgbm": "LightGBM",
+    "random_forest": "Random forest",
+    "extra_trees": "Extra trees",
+    "linear": "Tuned linear",
+    "svm": "Tuned SVM",
+    "label_spreading": "LabelSpreading",
+}
+# These are imported on use, so that the others run without them.
+PACKAGES = ("catboost", "lightgbm")
 
 
 def text_columns(X):
@@ -46,9 +55,14 @@ def build(name, task):
     classify, folds = task.classify, KFold(5, shuffle=True, random_state=0)
     match name:
         case "catboost":
+            import catboost
+
             kind = catboost.CatBoostClassifier if classify else catboost.CatBoostRegressor
-            return kind(cat_features=text_columns(task.X), verbose=0, allow_writing_files=False)
+            quiet = {"verbose": 0, "allow_writing_files": False}
+            return kind(cat_features=text_columns(task.X), thread_count=cpu_count(), **quiet)
         case "lightgbm":
+            import lightgbm
+
             kind = lightgbm.LGBMClassifier if classify else lightgbm.LGBMRegressor
             return kind(min_child_samples=5 if task.labels <= 200 else 20, verbose=-1)
         case "random_forest":
@@ -66,7 +80,7 @@ def build(name, task):
 
 
 def scores(name, task):
-    """The peer's error on the test rows, and its Brier score if it gives probabilities."""
+    """The peer's test error, and its Brier score if it gives probabilities. Empty if it does not apply."""
     if (model := build(name, task)) is None:
         return {}
     if name == "catboost":
@@ -83,8 +97,4 @@ def scores(name, task):
     model.fit(X[: len(codes)], codes)
     if name == "svm":
         return {"error": task.error(classes[model.predict(X_test)])}
-    probabilities = np.nan_to_num(model.predict_proba(X_test), nan=1 / len(classes))
-    return {
-        "error": task.error(classes[probabilities.argmax(axis=1)]),
-        "brier": task.brier(probabilities, classes),
-    }
+    return task.class_scores(np.nan_to_num(model.predict_proba(X_test), nan=1 / len(classes)), classes)
