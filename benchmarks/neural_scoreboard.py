@@ -5,13 +5,17 @@ label count. Errors are appended to --results as they come, and a later run does
 """
 
 import time
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import peers
+from joblib import Parallel, delayed, parallel_config
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from tasks import geometric_ratio, split, task_arguments
+from timing import timed
 
 import fewlabel
 from fewlabel._neural.recipe import OBJECTIVES
@@ -42,75 +46,102 @@ def joined(X, Z):
     return X.join(pd.DataFrame(Z).add_prefix("learned "))
 
 
-def study(path, seed, objective):
+def study(path, seed, objective, device, deadline):
     """A row of errors for each label count. Without an encoder, the probe sees the scaled columns."""
+    if time.time() > deadline:
+        return None
     draws = [task for labels in LABEL_COUNTS if (task := split(path, seed, labels)).y.nunique() > 1]
-    X, X_test, prior = draws[0].X, draws[0].X_test, ["auto"]
+    X, X_test, prior, rows = draws[0].X, draws[0].X_test, ["auto"], []
+    row = {"folder": path.parent.name, "classify": draws[0].classify, "objective": objective}
     if objective == NO_ENCODER:
-        Z, Z_test = peers.as_matrices(X, X_test)
+        (Z, Z_test), row["encoder_seconds"] = peers.as_matrices(X, X_test), 0.0
     else:
-        encoder = fewlabel.NeuralEncoder(objective, random_state=seed, n_jobs=1).fit(X)
+        encoder = fewlabel.NeuralEncoder(objective, device=device, random_state=seed, n_jobs=1)
+        row["encoder_seconds"] = timed(partial(encoder.fit, X))[1]
         Z, Z_test = encoder.transform(X), encoder.transform(X_test)
         X, X_test, prior = joined(X, Z), joined(X_test, Z_test), ["auto", fewlabel.priors.Encoded(encoder)]
     for task in draws:
-        predictions = probe(task, Z, Z_test), catboost(task, X, X_test), blend(task, prior)
-        yield (
-            task.key
-            | {"objective": objective}
-            | dict(zip(LEARNERS, map(task.error, predictions), strict=True))
+        runs = (
+            partial(probe, task, Z, Z_test),
+            partial(catboost, task, X, X_test),
+            partial(blend, task, prior),
         )
+        for learner, (predicted, seconds) in zip(LEARNERS, map(timed, runs), strict=True):
+            row |= {learner: task.error(predicted), f"{learner}_seconds": seconds}
+        rows.append(task.key | row)
+    return pd.DataFrame(rows)
 
 
 def summarise(results):
-    errors = {name: rows.set_index(KEY) for name, rows in results.groupby("objective", sort=False)}
-    complete = results.groupby(KEY).size().pipe(lambda sizes: sizes.index[sizes == len(errors)])
-    errors = {name: rows.loc[complete] for name, rows in errors.items()}
-    plain = errors[NO_ENCODER]
-    print(f"\nError ÷ plain CatBoost's: geometric mean of {len(complete)} tasks, and tasks won of those")
-    print("| Encoder | Probe | CatBoost | Blend |\n|---|---|---|---|")
-    for name, rows in errors.items():
+    results = results.assign(part=results.folder + np.where(results.classify, ", classes", ", quantities"))
+    complete = results.groupby(KEY).objective.transform("size") == results.objective.nunique()
+    errors = {name: rows.set_index(KEY).sort_index() for name, rows in results[complete].groupby("objective")}
+    plain = errors.pop(NO_ENCODER)
+    errors = {name: errors[name] for name in OBJECTIVES if name in errors}
+    parts = {**plain.groupby("part").groups, "all": plain.index}
+
+    def ratio(rows, learner, tasks, peer):
+        return geometric_ratio(rows[learner][tasks], plain[peer][tasks])
+
+    print("\nError ÷ plain CatBoost's, as a geometric mean: probe / CatBoost / blend")
+    print(f"| Encoder | {' | '.join(f'{name} ({len(tasks)} tasks)' for name, tasks in parts.items())} |")
+    print("|---" * (len(parts) + 1) + "|")
+    for name, rows in {NO_ENCODER: plain, **errors}.items():
         cells = [
-            f"{geometric_ratio(rows[learner], plain.catboost):.3f} ({(rows[learner] < plain.catboost).sum()})"
-            for learner in LEARNERS
+            " / ".join(f"{ratio(rows, learner, tasks, 'catboost'):.2f}" for learner in LEARNERS)
+            for tasks in parts.values()
         ]
         print(f"| {name} | {' | '.join(cells)} |")
-    print("\nError ÷ the same learner's without an encoder: lowest, median and highest over the objectives")
-    print("| Table | Probe | CatBoost | Blend |\n|---|---|---|---|")
-    for table in complete.unique("table"):
-        ratios = [
-            [geometric_ratio(rows[learner][table], plain[learner][table]) for learner in LEARNERS]
-            for rows in errors.values()
-            if rows is not plain
-        ]
-        cells = [
-            ", ".join(f"{r:.2f}" for r in np.quantile(each, [0, 0.5, 1])) for each in np.transpose(ratios)
-        ]
-        print(f"| {table} | {' | '.join(cells)} |")
+
+    print("\nPer table, error ÷ the same learner's without an encoder, for the median objective")
+    print("| Learner | Below 0.98 | Above 1.02 | Helped most | Hurt most |\n|---|---|---|---|---|")
+    for learner in LEARNERS:
+        medians = pd.Series(
+            {
+                table: np.median([ratio(rows, learner, tasks, learner) for rows in errors.values()])
+                for table, tasks in plain.groupby("table").groups.items()
+            }
+        ).sort_values()
+        counts = [f"{kept.sum()} of {len(medians)}" for kept in (medians < 0.98, medians > 1.02)]
+        ends = [", ".join(f"{t} {r:.2f}" for t, r in end.items()) for end in (medians[:3], medians[::-1][:3])]
+        print(f"| {learner} | {' | '.join(counts + ends)} |")
+
+
+def cost(path):
+    """Roughly, of CatBoost."""
+    task = split(path, 0, max(LABEL_COUNTS))
+    return (task.y.nunique() if task.classify else 1) * (task.X.shape[1] + 16)
 
 
 def main():
     parser = task_arguments(__doc__, seeds=(0,))
     parser.add_argument("--results", type=Path, required=True, help="a CSV file to append to")
-    parser.add_argument("--every", type=int, default=1, help="take every Nth table")
-    parser.add_argument("--start", type=int, default=0, help="beginning with this one, counting from 0")
     parser.add_argument("--objectives", nargs="+", default=OBJECTIVES, choices=OBJECTIVES)
+    parser.add_argument("--device", default="cpu", help="where the encoders train")
+    parser.add_argument("--jobs", type=int, default=1, help="processes of one thread each")
     parser.add_argument("--seconds", type=float, default=np.inf, help="start nothing new after this long")
     given = parser.parse_args()
+    deadline = time.time() + given.seconds
     paths = [path for folder in given.folders for path in sorted(folder.glob("*.parquet"))]
-    paths = [path for path in paths[given.start :: given.every] if not given.only or path.stem in given.only]
+    # Slow ones first, so that the processes finish together.
+    paths = sorted((path for path in paths if not given.only or path.stem in given.only), key=cost)[::-1]
     done = pd.read_csv(given.results) if given.results.exists() else pd.DataFrame(columns=[*KEY, "objective"])
     done = set(zip(done.table, done.seed, done.objective, strict=True))
-    deadline = time.monotonic() + given.seconds
-    for seed in given.seeds:
-        for path in paths:
-            for objective in (NO_ENCODER, *given.objectives):
-                if (path.stem, seed, objective) in done:
-                    continue
-                if time.monotonic() > deadline:
-                    raise SystemExit("Out of time. Run the same command again to go on.")
-                rows = pd.DataFrame(study(path, seed, objective))
+    wanted = [
+        (path, seed, objective)
+        for seed, path, objective in product(given.seeds, paths, (NO_ENCODER, *given.objectives))
+        if (path.stem, seed, objective) not in done
+    ]
+    left = len(wanted)
+    with parallel_config("loky", inner_max_num_threads=1):
+        run = Parallel(given.jobs, return_as="generator_unordered", batch_size=1)
+        for rows in run(delayed(study)(*job, given.device, deadline) for job in wanted):
+            if rows is not None:
                 rows.to_csv(given.results, mode="a", header=not given.results.exists(), index=False)
-                print(path.stem, seed, objective, flush=True)
+                left -= 1
+                print(rows.table[0], rows.objective[0], f"({left} left)", flush=True)
+    if left:
+        raise SystemExit(f"Out of time with {left} left. Run the same command again to go on.")
     summarise(pd.read_csv(given.results))
 
 

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -9,6 +11,24 @@ from fewlabel._spectral.rows import Rows
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+def _if_present(device):
+    if device == "cuda" and not import_module("torch").cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    if device != "cpu":
+        import_module("torch").set_num_threads(1)  # for the reason in `one_blas_thread`
+    return device
+
+
+@pytest.fixture(scope="session", params=["cpu", "torch:cpu", "cuda"])
+def device(request):
+    return _if_present(request.param)
+
+
+@pytest.fixture(scope="session", params=["torch:cpu", "cuda"])
+def torch_device(request):
+    return _if_present(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -3,29 +3,30 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
+from fewlabel._compute.devices import Device
 from fewlabel._compute.kmeans import kmeans
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.neighbors import nearest
 
 
 @given(st.integers(1, 200), st.integers(1, 700), st.integers(1, 15), st.sampled_from([0, 1e6]))
-def test_nearest_matches_a_dense_sort(n_rows, n_nodes, k, offset):
+def test_nearest_matches_a_dense_sort(device, n_rows, n_nodes, k, offset):
     rng = np.random.default_rng(n_nodes)
     rows, nodes = offset + rng.normal(size=(n_rows, 3)), offset + rng.normal(size=(n_nodes, 3))
     distances = cdist(rows, nodes, "sqeuclidean")
 
-    found = nearest(rows, nodes, k, Machine(threads=2))
+    found = nearest(rows, nodes, k, Machine(threads=2, device=Device.named(device)))
 
     np.testing.assert_allclose(np.take_along_axis(distances, found, 1), np.sort(distances)[:, :k], atol=2e-4)
     assert all(len(set(row)) == len(row) for row in found.tolist())
 
 
-def test_ties_break_the_same_way_in_any_batch():
-    rng = np.random.default_rng(0)
+def test_ties_break_the_same_way_in_any_batch(device):
+    rng, machine = np.random.default_rng(0), Machine(device=Device.named(device))
     nodes = rng.integers(2, size=(900, 12)) / 3
-    together = nearest(nodes[:150], nodes, 11, Machine())
+    together = nearest(nodes[:150], nodes, 11, machine)
 
-    alone = np.vstack([nearest(nodes[[row]], nodes, 11, Machine()) for row in range(150)])
+    alone = np.vstack([nearest(nodes[[row]], nodes, 11, machine) for row in range(150)])
 
     np.testing.assert_array_equal(np.sort(alone), np.sort(together))
 

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
+from fewlabel._compute.devices import Device
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.tiles import kernel_matrix, kernel_product
 
@@ -19,8 +20,10 @@ def dense(shape, width, X, Z):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("offset", [0.0, 1e5])
-@pytest.mark.parametrize("machine", [Machine(threads=2), Machine(memory=5000)], ids=["threads", "tiny tiles"])
-def test_float32_tiles_match_the_dense_product(shape, offset, machine):
+@pytest.mark.parametrize(("memory", "threads"), [(2**28, 2), (5000, 1)], ids=["threads", "tiny tiles"])
+def test_tiles_match_the_dense_product(shape, offset, memory, threads, device, monkeypatch):
+    monkeypatch.setattr("fewlabel._compute.machine._DEVICE_TILE_BYTES", memory)
+    machine = Machine(memory, threads, Device.named(device))
     rng = np.random.default_rng(0)
     X = offset + rng.normal(size=(701, 5))
     widths, coefficients = (1.5, 0.7, 4.0), rng.normal(size=(3, 40, 2))
@@ -32,12 +35,27 @@ def test_float32_tiles_match_the_dense_product(shape, offset, machine):
 
 
 @given(st.sampled_from(SHAPES), st.integers(1, 30), st.integers(1, 9), st.integers(-8, 8), st.integers(0, 99))
-def test_small_batches_are_exact_at_any_scale(shape, rows, columns, exponent, seed):
+def test_small_batches_are_exact_at_any_scale(device, shape, rows, columns, exponent, seed):
     rng, unit = np.random.default_rng(seed), 10.0**exponent
     X, Z = unit * rng.normal(size=(rows, columns)), unit * rng.normal(size=(7, columns))
     expected = dense(shape, unit, X, Z)
 
     np.testing.assert_allclose(kernel_matrix(shape, unit, X, Z), expected, atol=1e-12)
     np.testing.assert_allclose(
-        kernel_product(shape, [unit], X, Z, np.eye(7)[None], Machine()), expected, atol=1e-12
+        kernel_product(shape, [unit], X, Z, np.eye(7)[None], Machine(device=Device.named(device))),
+        expected,
+        atol=1e-12,
     )
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_any_layout_of_rows_will_do_and_far_rows_give_zero(shape, device):
+    X = np.random.default_rng(0).normal(size=(600, 6)).astype(np.float32)
+    X[0] = 1e38
+    X.flags.writeable = False
+    rows, machine = X[::-1, ::2], Machine(device=Device.named(device))
+
+    product = kernel_product(shape, [1.0], rows, rows[:5], np.eye(5)[None], machine)
+
+    np.testing.assert_allclose(product, dense(shape, 1.0, rows, rows[:5]), atol=1e-5)
+    assert kernel_product(shape, [1.0], rows[:0], rows[:5], np.eye(5)[None], machine).shape == (0, 5)

@@ -1,4 +1,7 @@
-"""NeuralEncoder as users meet it: tables, training's outcomes, their own networks, files and mistakes."""
+"""NeuralEncoder as users meet it: tables, training's outcomes, their own networks, files and mistakes.
+
+The default device is "auto", so all of these train on CUDA where it is present.
+"""
 
 import pickle
 import subprocess
@@ -45,8 +48,8 @@ def test_scikit_learn_conventions(estimator, check):
 
 @pytest.mark.filterwarnings("ignore:Training never")
 @pytest.mark.parametrize("objective", OBJECTIVES)
-def test_a_mixed_table_gives_white_ordered_outputs_that_survive_saving(objective, tmp_path):
-    encoder = tiny(objective)
+def test_a_mixed_table_gives_white_ordered_outputs_that_survive_saving(objective, torch_device, tmp_path):
+    encoder = tiny(objective, device=torch_device)
     encoded = encoder.fit_transform(TABLE)
     fewlabel.save(encoder, tmp_path / "model")
     strange = pd.DataFrame({"height": [1e300, np.nan], "mass": [-1e300, 1], "site": ["east", None]})
@@ -264,7 +267,7 @@ def test_it_feeds_a_predictor_that_then_needs_no_torch(tmp_path):
         ({"temperature": 0.1}, {}, "has no temperature"),
         ({"device": "cuda:99"}, {}, "not available.*Use device='cpu'"),
         ({"device": "gpu"}, {}, "device must be"),
-        ({"memory": "50KB"}, {}, "Training on batches of 64 needs"),
+        ({"memory": "50KB", "device": "cpu"}, {}, "Training on batches of 64 needs"),
         ({"network": "mlp"}, {}, "must be a torch.nn.Module"),
         ({"network": nn.Linear(9, 2)}, {}, r"shape \(rows, 4\)"),
         ({"augmentation": Noise}, {}, "augmentation must be"),

@@ -1,1 +1,1 @@
-"""The tile loop, the memory budget, threads and neighbour search."""
+"""The tile loop, the memory budget, threads, devices and neighbour search."""

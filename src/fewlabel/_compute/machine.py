@@ -1,11 +1,11 @@
-"""The memory budget and the threads that one fit or prediction may use."""
+"""The memory budget, the threads and the device that one fit or prediction may use."""
 
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Integral
 from typing import TypeVar
@@ -13,6 +13,7 @@ from typing import TypeVar
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from fewlabel._compute.devices import NUMPY, Device
 from fewlabel._errors import InputError
 
 Item = TypeVar("Item")
@@ -21,6 +22,9 @@ Result = TypeVar("Result")
 _BYTES_PER_UNIT = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 # A tile this size stays in the core's own cache between the GEMM, the exponential and the next GEMM.
 CACHE_BYTES = 2**20
+# A GPU takes about as long over a tile this size as Python takes to issue the operations.
+_DEVICE_TILE_BYTES = 2**28
+_DEVICE_IN_USE = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -29,19 +33,30 @@ class Machine:
 
     memory: int = 2 * 2**30
     threads: int = 1
+    device: Device = NUMPY
+    tile_bytes: int = CACHE_BYTES
 
     @classmethod
     def from_settings(cls, memory: str | int, n_jobs: int | None, device: str = "cpu") -> "Machine":
-        return cls(_parse_bytes(memory), _count_threads(n_jobs))
+        return cls(_parse_bytes(memory), _count_threads(n_jobs), Device.named(device))
 
     @property
     def worker(self) -> "Machine":
         """One thread's share, for work that `map` has already spread."""
-        return Machine(self.memory // self.threads, 1)
+        return replace(self, memory=self.memory // self.threads, threads=1)
 
     def shared_by(self, bytes_per_thread: int) -> "Machine":
         """With no more threads than can each have that much memory."""
-        return Machine(self.memory, max(min(self.threads, self.memory // bytes_per_thread), 1))
+        return replace(self, threads=max(min(self.threads, self.memory // bytes_per_thread), 1))
+
+    @contextmanager
+    def on_device(self) -> Iterator["Machine"]:
+        """The machine for tiles that live on the device. Threads take turns there, to bound its memory."""
+        if not self.device.place:
+            yield self
+            return
+        with _DEVICE_IN_USE:
+            yield Machine(_DEVICE_TILE_BYTES, 1, self.device, _DEVICE_TILE_BYTES)
 
     def require(self, size: int, purpose: str) -> None:
         """Refuse work that cannot fit, before it allocates."""
@@ -75,9 +90,9 @@ class Machine:
         # A task per tile would spend more time in the queue than in the tile.
         self.map(run, slices(len(tiles), min(64, -(-len(tiles) // (4 * self.threads)))))
 
-    def tile_rows(self, bytes_per_row: int, target: int = CACHE_BYTES, at_least: int = 64) -> int:
+    def tile_rows(self, bytes_per_row: int, target: int | None = None, at_least: int = 64) -> int:
         """Rows in a tile of about `target` bytes: enough to keep a GEMM efficient, if memory allows."""
-        bytes_per_row = max(bytes_per_row, 1)
+        bytes_per_row, target = max(bytes_per_row, 1), target or self.tile_bytes
         self.worker.require(bytes_per_row, "One row of a tile")
         return min(max(target // bytes_per_row, at_least), self.worker.memory // bytes_per_row)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.devices import Array, Device
 from fewlabel._compute.machine import Machine
 
 _GROUP = 16
@@ -18,40 +19,45 @@ def nearest(rows: Floats, nodes: Floats, k: int, machine: Machine) -> Ints:
     How BLAS rounds a row depends on the rows beside it, and that must not decide between equally
     near nodes. So where float32 leaves the k-th place in doubt, the row is redone without rounding.
     """
-    k = min(k, len(nodes))
+    k, device, xp = min(k, len(nodes)), machine.device, machine.device.xp
     origin = nodes.mean(axis=0, dtype=np.float64)
-    step = (np.abs(nodes - origin).max(initial=0) or 1.0) / _NODE_RANGE
-    grid = np.rint((nodes - origin) / step)
+    scale = _NODE_RANGE / float(np.abs(nodes - origin).max(initial=0) or 1.0)
+    grid = np.rint((nodes - origin) * scale)
     # A row's own norm does not change its ranking, so the score is ‖z‖² - 2x·z. Padding never wins.
-    exact = np.zeros((nodes.shape[1] + 1, (len(nodes) // _GROUP + 1) * _GROUP))
-    exact[-1] = 1e30
-    exact[:-1, : len(nodes)] = -2 * grid.T
-    exact[-1, : len(nodes)] = np.einsum("ij,ij->i", grid, grid)
-    quick = exact.astype(np.float32)
+    folded = np.zeros((nodes.shape[1] + 1, (len(nodes) // _GROUP + 1) * _GROUP))
+    folded[-1] = 1e30
+    folded[:-1, : len(nodes)] = -2 * grid.T
+    folded[-1, : len(nodes)] = np.einsum("ij,ij->i", grid, grid)
+    shift, exact = device.put(origin), device.put(folded)
+    quick = xp.astype(exact, getattr(xp, device.quick_dtype.__name__), copy=False)
     found = np.empty((len(rows), k), np.intp)
 
     def search(tile: slice) -> None:
-        points = np.ones((tile.stop - tile.start, len(exact)))
-        points[:, :-1] = np.rint((rows[tile] - origin) / step).clip(-_ROW_RANGE, _ROW_RANGE)
-        best, scores = _smallest(points.astype(np.float32) @ quick, k + 1)
-        sizes = np.einsum("ij,ij->i", points, points) + exact[-1, best[:, -2]]
-        if (close := scores[:, -1] - scores[:, -2] <= _FLOAT32_DOUBT * sizes).any():
-            best[close] = _smallest(points[close] @ exact, k + 1)[0]
-        found[tile] = best[:, :k]
+        points = xp.ones((tile.stop - tile.start, len(exact)), dtype=exact.dtype, device=exact.device)
+        points[:, :-1] = xp.clip(xp.round((device.put(rows[tile]) - shift) * scale), -_ROW_RANGE, _ROW_RANGE)
+        best, scores = _smallest(xp.astype(points, quick.dtype) @ quick, k + 1, device)
+        if quick.dtype != exact.dtype:
+            sizes = xp.vecdot(points, points) + exact[-1, best[:, -2]]
+            if xp.any(close := scores[:, -1] - scores[:, -2] <= _FLOAT32_DOUBT * sizes):
+                best[close] = _smallest(points[close] @ exact, k + 1, device)[0]
+        found[tile] = device.fetch(best[:, :k])
 
-    machine.for_tiles(search, len(rows), machine.tile_rows(2 * exact[0].nbytes, at_least=_TILE_ROWS))
+    with machine.on_device() as tiler:
+        bytes_per_row = 2 * folded[0].nbytes + 32 * len(folded)
+        tiler.for_tiles(search, len(rows), tiler.tile_rows(bytes_per_row, at_least=_TILE_ROWS))
     return found
 
 
-def _smallest(scores: Floats, k: int) -> tuple[Ints, Floats]:
+def _smallest(scores: Array, k: int, device: Device) -> tuple[Array, Array]:
     """The k smallest per row lie in the k groups with the smallest minima, which are far cheaper to find."""
-    n_rows, n_groups = len(scores), scores.shape[1] // _GROUP
-    minima = scores.reshape(n_rows, _GROUP, n_groups).min(axis=1)
-    kept = min(k, n_groups)
-    groups = np.argpartition(minima, kept - 1, axis=1)[:, :kept]
-    columns = (groups[:, :, None] + n_groups * np.arange(_GROUP)).reshape(n_rows, -1)
-    row = np.arange(n_rows)[:, None]
-    contenders = scores.ravel().take(columns + row * scores.shape[1])
-    best = np.argpartition(contenders, k - 1, axis=1)[:, :k]
-    best = best[row, np.argsort(contenders[row, best], axis=1)]
+    xp, n_rows, n_groups = device.xp, len(scores), scores.shape[1] // _GROUP
+    groups = device.lowest(xp.min(xp.reshape(scores, (n_rows, _GROUP, n_groups)), axis=1), min(k, n_groups))
+    columns = xp.reshape(
+        groups[:, :, None] + n_groups * xp.arange(_GROUP, device=scores.device), (n_rows, -1)
+    )
+    row = xp.arange(n_rows, device=scores.device)[:, None]
+    places = xp.reshape(columns + row * scores.shape[1], (-1,))
+    contenders = xp.reshape(xp.take(xp.reshape(scores, (-1,)), places), columns.shape)
+    best = device.lowest(contenders, k)
+    best = best[row, xp.argsort(contenders[row, best], axis=1)]
     return columns[row, best], contenders[row, best]

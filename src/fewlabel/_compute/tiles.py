@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from fewlabel._arrays import Floats
+from fewlabel._compute.devices import NUMPY, Array, Device
 from fewlabel._compute.machine import Machine, slices
 
 Shape = Literal["gaussian", "matern", "laplace"]
@@ -23,48 +23,53 @@ class RadialTiles:
     laplace:  exp(-‖x - z‖₁ / width)
     """
 
-    def __init__(self, shape: Shape, centres: Floats, widths: Sequence[float], dtype: type) -> None:
-        self._shape, self._dtype = shape, dtype
-        # Far from the origin, ‖x‖² - 2x·z + ‖z‖² loses every digit. A shift leaves distances alone.
-        self._origin = centres.mean(axis=0, dtype=np.float64)
-        self._unit = widths[0]
+    def __init__(
+        self, shape: Shape, centres: Floats, widths: Sequence[float], dtype: type, device: Device = NUMPY
+    ) -> None:
+        self._shape, self._device, self._xp = shape, device, device.xp
+        self._dtype, self._unit = getattr(self._xp, dtype.__name__), widths[0]
         self._ratios = [(widths[0] / width) ** (2 if shape == "gaussian" else 1) for width in widths]
-        self._centres = (centres - self._origin) / self._unit
+        # Far from the origin, ‖x‖² - 2x·z + ‖z‖² loses every digit. A shift leaves distances alone.
+        origin = centres.mean(axis=0, dtype=np.float64)
+        centres = (centres - origin) / self._unit
         if shape != "laplace":
             # With the norms as two more columns, one GEMM gives the scaled squared distances.
-            norms = np.einsum("ij,ij->i", self._centres, self._centres)
-            folded = np.vstack([-2 * self._centres.T, np.ones_like(norms), norms])
-            self._folded: Floats = (folded * (-0.5 if shape == "gaussian" else 3)).astype(dtype)
+            norms = np.einsum("ij,ij->i", centres, centres)
+            folded = np.vstack([-2 * centres.T, np.ones_like(norms), norms])
+            centres = (folded * (-0.5 if shape == "gaussian" else 3)).astype(dtype)
+        self._origin, self._centres = device.put(origin), device.put(centres)
 
-    def prepare(self, rows: Floats) -> Floats:
-        """The rows in the centres' frame, and with their norms where a GEMM will take them."""
+    def prepare(self, rows: Floats) -> Array:
+        """The rows on the device, in the centres' frame, and with their norms where a GEMM will take them."""
+        xp = self._xp
         # Past this a kernel is 0 anyway, and a square would overflow float32.
-        scaled = ((rows - self._origin) * (1 / self._unit)).clip(-1e12, 1e12)
+        scaled = xp.clip((self._device.put(rows) - self._origin) * (1 / self._unit), -1e12, 1e12)
         if self._shape == "laplace":
             return scaled
-        padded: Floats = np.ones((len(rows), rows.shape[1] + 2), self._dtype)
+        padded = xp.ones((len(rows), rows.shape[1] + 2), dtype=self._dtype, device=scaled.device)
         padded[:, :-2] = scaled
-        padded[:, -2] = np.einsum("ij,ij->i", padded[:, :-2], padded[:, :-2])
+        padded[:, -2] = xp.vecdot(padded[:, :-2], padded[:, :-2])
         return padded
 
-    def exponents(self, prepared: Floats) -> Floats:
+    def exponents(self, prepared: Array) -> Array:
         """What the first width's kernel takes the exponential of."""
+        xp = self._xp
         if self._shape == "laplace":
-            distances = cdist(prepared, self._centres, "cityblock")
-            return np.negative(distances, dtype=self._dtype, casting="same_kind")
-        tile = prepared @ self._folded
+            tile = xp.astype(self._device.l1_distances(prepared, self._centres), self._dtype, copy=False)
+            return xp.negative(tile, out=tile)
+        tile = prepared @ self._centres
         if self._shape == "matern":
             # Equal rows can round below zero.
-            np.negative(np.sqrt(np.abs(tile, out=tile), out=tile), out=tile)
+            xp.negative(xp.sqrt(xp.abs(tile, out=tile), out=tile), out=tile)
         return tile
 
-    def values(self, exponents: Floats, width: int) -> Floats:
+    def values(self, exponents: Array, width: int) -> Array:
         """The kernel at the width of that index. Index 0 overwrites `exponents`, so ask for it last."""
-        scaled = exponents * self._ratios[width] if width else exponents
+        xp, scaled = self._xp, exponents * self._ratios[width] if width else exponents
         if self._shape != "matern":
-            return np.exp(scaled, out=scaled)
-        decay = np.exp(scaled)
-        return np.multiply(np.subtract(1, scaled, out=scaled), decay, out=scaled)
+            return xp.exp(scaled, out=scaled)
+        decay = xp.exp(scaled)
+        return xp.multiply(xp.subtract(1, scaled, out=scaled), decay, out=scaled)
 
 
 def kernel_matrix(shape: Shape, width: float, rows: Floats, centres: Floats) -> Floats:
@@ -84,20 +89,27 @@ def kernel_product(
     precise: bool = False,
 ) -> Floats:
     """Σ_w K_w(rows, centres) @ coefficients[w], without ever holding more than a tile of K."""
-    dtype = np.float64 if precise or len(rows) <= SMALL_BATCH else np.float32
-    tiles = RadialTiles(shape, centres, widths, dtype)
-    coefficients = coefficients.astype(dtype)
-    product = np.zeros((len(rows), coefficients.shape[2]))
+    device = machine.device
+    dtype = np.float64 if precise or len(rows) <= SMALL_BATCH else device.quick_dtype
+    product = np.empty((len(rows), coefficients.shape[2]))
+    tiles, factors = (
+        RadialTiles(shape, centres, widths, dtype, device),
+        device.put(coefficients.astype(dtype)),
+    )
 
-    tile_rows = machine.tile_rows((len(centres) + rows.shape[1]) * coefficients.itemsize)
-
-    def add_block(block: slice) -> None:
+    def fill(block: slice) -> None:
         # Small array operations hold the interpreter's lock, so they are done for many tiles at once.
-        prepared, sums = tiles.prepare(rows[block]), product[block]
+        prepared = tiles.prepare(rows[block])
+        sums = device.xp.zeros(product[block].shape, dtype=device.xp.float64, device=prepared.device)
         for tile in slices(len(prepared), tile_rows):
             exponents = tiles.exponents(prepared[tile])
             for width in reversed(range(len(widths))):
-                sums[tile] += tiles.values(exponents, width) @ coefficients[width]
+                sums[tile] += tiles.values(exponents, width) @ factors[width]
+        product[block] = device.fetch(sums)
 
-    machine.for_tiles(add_block, len(rows), max(tile_rows, machine.tile_rows(32 * (rows.shape[1] + 2))))
+    with machine.on_device() as tiler:
+        sum_bytes = 8 * product.shape[1]
+        tile_rows = tiler.tile_rows((len(centres) + rows.shape[1]) * np.dtype(dtype).itemsize + sum_bytes)
+        block_rows = tiler.tile_rows(32 * (rows.shape[1] + 2) + sum_bytes)
+        tiler.for_tiles(fill, len(rows), max(tile_rows, block_rows))
     return product

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import fields
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._arrays import Floats
+from fewlabel._compute.devices import require_torch
 from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import TableEstimator, seed_from
@@ -26,10 +26,6 @@ from fewlabel._stored import listed
 
 if TYPE_CHECKING:
     from fewlabel._neural.fitting import Learned
-
-
-class MissingTorch(InputError, ImportError):
-    """The command line reports an InputError; a program that can do without torch expects an ImportError."""
 
 
 @listed
@@ -132,7 +128,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
         """
         recipe = Recipe(**{field.name: getattr(self, field.name) for field in fields(Recipe)})
         recipe.check_sources(paired, kernel)
-        _require_torch()
+        require_torch("Training a neural encoder")
         from fewlabel._neural import fitting, runtime
 
         device, machine = runtime.choose_device(self.device), self._machine()
@@ -221,12 +217,3 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
                 "If the rows vary in more ways than that, try a wider network or a lower learning_rate."
             )
         return found
-
-
-def _require_torch() -> None:
-    try:
-        import_module("torch")
-    except ImportError as error:
-        raise MissingTorch(
-            "Training a neural encoder needs PyTorch. Install it with: pip install 'fewlabel[torch]'"
-        ) from error

@@ -1,5 +1,7 @@
 """The objectives, as pure functions of a batch's outputs. Row i of `a` and of `b` come from the same row."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize, relu
@@ -59,9 +61,9 @@ def global_contrastive(
     a, b, n = normalize(a), normalize(b), len(a)
     others = (a / temperature) @ b.T
     others.diagonal().fill_(-torch.inf)
-    log_batch = others.logsumexp(dim=1) - others.new_tensor(n - 1).log()
+    log_batch = others.logsumexp(dim=1) - math.log(n - 1)
     with torch.no_grad():
-        old, new = others.new_tensor([1 - rate, rate]).log()
+        old, new = math.log(1 - rate) if rate < 1 else -math.inf, math.log(rate)
         log_means = torch.logaddexp(old + log_means, new + log_batch).where(~log_means.isnan(), log_batch)
     ratio = (log_batch - log_means).exp()
     # The value is log u; the gradient is that of the batch's mean over a constant u.

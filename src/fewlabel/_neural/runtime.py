@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fewlabel._errors import InputError
+from fewlabel._compute.devices import Device
 
 # The seed and the thread count belong to the process, and a blend fits its priors on several threads.
 _IN_USE = threading.RLock()
@@ -17,18 +17,7 @@ _IN_USE = threading.RLock()
 def choose_device(wanted: Any) -> torch.device:
     if wanted == "auto":
         wanted = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        device = torch.device(wanted)
-    except (RuntimeError, TypeError) as error:
-        raise InputError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', got {wanted!r}.") from error
-    if device.type == "cpu":
-        return device
-    if device.type != "cuda" or (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(
-            f"device={wanted!r} is not available: torch {torch.__version__} finds the CPU and "
-            f"{torch.cuda.device_count()} CUDA device(s). Use device='cpu' or 'auto'."
-        )
-    return torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
+    return torch.device(Device.named(wanted).place or "cpu")
 
 
 @contextmanager
@@ -55,7 +44,8 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 def on_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
     """Indices as int64 and anything else as float32. On the CPU, it may share the array's memory."""
     dtype = np.int64 if array.dtype.kind in "iu" else np.float32
-    return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
+    # A blocking copy would wait for the GPU at every batch. The array is staged before this returns.
+    return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device, non_blocking=True)
 
 
 def on_host(tensor: torch.Tensor) -> np.ndarray:
