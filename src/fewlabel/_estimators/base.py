@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._arrays import Bools, Floats
 from fewlabel._compute.machine import Machine
-from fewlabel._features.featurizer import Featurizer, fit_featurizer
+from fewlabel._features.featurizer import Featurizer
 from fewlabel._features.labels import check_one_per_row
+from fewlabel._features.sparse import Projection, fit_any_featurizer, shape_of
 from fewlabel._features.table import as_table
 
 
@@ -22,7 +23,7 @@ class TableEstimator(BaseEstimator):
     memory: str | int
     n_jobs: int | None
     random_state: Any
-    _featurizer: Featurizer
+    _featurizer: Featurizer | Projection
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -34,20 +35,28 @@ class TableEstimator(BaseEstimator):
 
     def _fit_columns(self, X: Any, labeled: Bools | None, seed: int) -> Floats:
         """The feature matrix of the training rows."""
-        n_rows = as_table(X).n_rows
+        n_rows = self._count_rows(X)
         if labeled is not None:
             check_one_per_row(labeled, n_rows)
-        self._featurizer = fit_featurizer(X, self.preprocess, labeled, seed)
+        self._featurizer = fit_any_featurizer(X, self.preprocess, labeled, seed)
         validate_data(self, X, skip_check_array=True)
         self.columns_, self.notices_ = self._featurizer.columns, self._featurizer.notices
         return self._featurizer.transform(X)
 
     def _matrix(self, X: Any) -> Floats:
         """The feature matrix of later rows."""
-        check_is_fitted(self)
-        as_table(X)  # its messages for a wrong shape are clearer than a count of features
-        validate_data(self, X, skip_check_array=True, reset=False)
+        self._check_columns(X)
         return self._featurizer.transform(X)
+
+    def _check_columns(self, X: Any) -> int:
+        """The number of these later rows."""
+        check_is_fitted(self)
+        n_rows = self._count_rows(X)  # its messages for a wrong shape are clearer than a count of features
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return n_rows
+
+    def _count_rows(self, X: Any) -> int:
+        return shape_of(X)[0] if self.__sklearn_tags__().input_tags.sparse else as_table(X).n_rows
 
 
 def seed_from(random_state: Any) -> int:

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
+from fewlabel._estimators.any_size import Method
 from fewlabel._estimators.few_labels import FewLabelEstimator
 from fewlabel._features.labels import encode_classes
 from fewlabel._features.target import MAX_CLASSES
@@ -99,21 +102,27 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
 
     def predict(self, X: Any, *, links: Any = None) -> NDArray[Any]:
         """The likeliest class of each row."""
-        return self._decode(self._predict_encoded(self._rows(X, links)))
+        return self._for_classes(type(self)._predictions, X, links)
 
     def predict_proba(self, X: Any, *, links: Any = None) -> Floats:
         """Calibrated probabilities, with a column for each of `classes_`."""
-        return self._probabilities(self._rows(X, links))
+        return self._for_classes(type(self)._probabilities, X, links)
 
     def predict_set(self, X: Any, coverage: float = 0.9, *, links: Any = None) -> Bools:
         """Rows × classes: a set that holds the true class for about that share of the rows."""
-        probabilities = self.predict_proba(X, links=links)
-        return self._predictor.sets(probabilities, coverage)
+        return self._for_classes(partial(type(self)._sets, coverage=coverage), X, links)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, links: Any = None) -> float:
         """The accuracy on the rows that have a label."""
         labels, predicted, weights = self._labeled_part(X, y, sample_weight, links)
         return float(np.average(labels.astype(object) == predicted.astype(object), weights=weights))
+
+    def _for_classes(self, method: Method, X: Any, links: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        return self._results(method, X, links, self.classes_)
+
+    def _sets(self, rows: Rows, coverage: float) -> Bools:
+        return self._predictor.sets(self._probabilities(rows), coverage)
 
     def _probabilities(self, rows: Rows) -> Floats:
         return in_batches(self._predictor.probabilities, rows, len(self.classes_), verbose=self.verbose)
@@ -154,7 +163,5 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         self._predictor = outcome.predictor
         return outcome
 
-    def _per_row(self, held_out: Floats, labeled: Ints, n_rows: int) -> NDArray[Any]:
-        classes = np.full(n_rows, None)
-        classes[labeled] = self.classes_[held_out.argmax(axis=1)].tolist()
-        return classes
+    def _as_labels(self, held_out: Floats) -> tuple[NDArray[Any], Any]:
+        return self.classes_[held_out.argmax(axis=1)].astype(object), None

@@ -1,6 +1,7 @@
 """The eigenfunctions of a prior's kernel, as a transformer."""
 
 import warnings
+from contextlib import nullcontext
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,8 +11,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fewlabel._arrays import Floats
 from fewlabel._errors import InputError
+from fewlabel._estimators.any_size import AnySizeEstimator, by_rows
 from fewlabel._estimators.base import seed_from
-from fewlabel._estimators.linked import LinkedEstimator
+from fewlabel._estimators.sampling import draw
+from fewlabel._features.slicing import numbered
 from fewlabel._learn.predictor import in_batches
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.pool import Pool, Resolution
@@ -25,7 +28,7 @@ _FEWEST_DIRECTIONS = 128
 
 
 @listed
-class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinkedEstimator):
+class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEstimator):
     """Maps rows to the top eigenfunctions of a prior's centred kernel. It needs no labels.
 
     The outputs have mean 0 and variance 1, are uncorrelated, and come in order of eigenvalue.
@@ -77,11 +80,12 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinkedEst
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
-        return self._encode(self._fit(X))
+        table = self._fit(X)
+        return self._transform(X) if table is None else self._encode(table)
 
     def transform(self, X: Any) -> Floats:
         """Rows × components."""
-        return self._encode(self._rows(X))
+        return self._transform(X)
 
     @property
     def _n_features_out(self) -> int:
@@ -90,15 +94,22 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinkedEst
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "eigenvalues_")
 
+    def _transform(self, X: Any) -> Floats:
+        names = self.get_feature_names_out()
+        return self._results(type(self)._encode, X, labels=names)
+
     def _encode(self, rows: Rows) -> Floats:
         return in_batches(self._function, rows, len(self.eigenvalues_), verbose=self.verbose)
 
-    def _fit(self, X: Any) -> Rows:
+    def _fit(self, X: Any) -> Rows | None:
+        """The rows of X, unless the fit took only a sample of them."""
         for name in ("n_components", "n_landmarks"):
             if not isinstance(value := getattr(self, name), Integral) or value < 1:
                 raise InputError(f"{name} must be a whole number, at least 1, got {value!r}.")
         seed, count = seed_from(self.random_state), int(self.n_components)
-        table, layout = self._fit_rows(X, None, seed)
+        sample = None if self._precomputed() else draw(by_rows(X), None, None, seed, self._machine())
+        with nullcontext() if sample is None else numbered(sample.positions):
+            table, layout = self._fit_rows(X if sample is None else sample.X, None, seed)
         if len(table) < 2:
             raise InputError("X has only 1 sample, but an encoder needs at least 2 rows.")
         # The landmarks' weak directions hardly touch the top eigenfunctions, but cost most of the time.
@@ -113,7 +124,7 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinkedEst
         signs = np.where((functions.values**3).sum(axis=0) < 0, -1.0, 1.0)
         self._function = functions.combine(signs[:, None] * np.eye(len(signs), count))
         self.eigenvalues_ = np.pad(eigenvalues, (0, count - len(eigenvalues)))
-        return table
+        return table if sample is None or sample.whole else None
 
     def _prior(self, table: Rows) -> KernelPrior:
         if table.links is not None:

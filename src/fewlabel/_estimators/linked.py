@@ -1,7 +1,7 @@
 """Estimators whose rows may come with links to the training rows, or consist of nothing else."""
 
 import warnings
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -14,10 +14,10 @@ from fewlabel._errors import InputError
 from fewlabel._estimators.base import TableEstimator
 from fewlabel._features.featurizer import Featurizer
 from fewlabel._features.layout import Layout
+from fewlabel._features.table import is_dask
 from fewlabel._spectral.rows import Links, Rows
 
 _NO_COLUMNS = Layout((), (), np.zeros(0, int), np.zeros(0, bool), False)
-_PER_ROW = {"held_out_", "label_doubt_", "_held_out_scores", "_filled", "_unfilled"}
 
 
 class LinkedEstimator(TableEstimator):
@@ -28,24 +28,11 @@ class LinkedEstimator(TableEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.sparse = self._precomputed()
+        tags.input_tags.pairwise, tags.input_tags.sparse = self._precomputed(), True
         return tags
 
     def _machine(self) -> Machine:
         return Machine.from_settings(self.memory, self.n_jobs, self.device)
-
-    def _bare(self, **settings: Any) -> Self:
-        """A quiet copy that only predicts: it holds neither the training table nor an array per row."""
-        check_is_fitted(self)
-        bare = object.__new__(type(self))
-        # Not `copy`, which would go through `__getstate__` and predict the training table.
-        vars(bare).update(vars(self), verbose=False, **settings)
-        vars(bare).update(dict.fromkeys(vars(self).keys() & _PER_ROW))
-        return bare
-
-    def _for_workers(self) -> Self:
-        """What `sent_once` should send. Dask runs a task per core, so each takes one thread by default."""
-        return self._bare(n_jobs=1 if self.n_jobs is None else self.n_jobs)
 
     def _precomputed(self) -> bool:
         return isinstance(self.prior, str) and self.prior == "precomputed"
@@ -84,6 +71,8 @@ def _one_of(X: Any, links: Any) -> Any:
 
 def _checked(links: Any, n_rows: int | None, n_columns: int | None) -> Links:
     """Without `n_columns`, it must be square."""
+    if is_dask(links):
+        raise InputError("Links and precomputed kernels must be in memory. Call compute() on them.")
     links = csr_array(links, dtype=float) if issparse(links) else np.asarray(links, dtype=float)
     n_rows = (links.shape[0] if links.ndim else 0) if n_rows is None else n_rows
     wanted = (n_rows, n_rows if n_columns is None else n_columns)
@@ -107,7 +96,7 @@ def _symmetric(links: Links) -> Links:
             message = (
                 "Some links run one way. In fit they hold both ways, so give predict both directions too."
             )
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=5)
         return csr_array(links.maximum(links.T))
     if np.abs(links - links.T).max() > 1e-5 * np.abs(links).max():
         raise InputError(

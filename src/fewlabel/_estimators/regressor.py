@@ -34,14 +34,14 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
 
     def predict(self, X: Any, *, links: Any = None) -> Floats:
         """The expected value for each row."""
-        return self._predict_encoded(self._rows(X, links))
+        return self._results(type(self)._predict_encoded, X, links)
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, links: Any = None) -> Floats:
         """Rows × (low, high): holds the true value for about that share of the rows.
 
         The bounds are infinite with fewer than coverage / (1 - coverage) labels.
         """
-        return self._predict_with_interval(X, coverage, links=links)[:, 1:].copy()
+        return self._results(partial(type(self)._intervals, coverage=coverage), X, links, ["low", "high"])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, links: Any = None) -> float:
         """R² on the rows that have a label."""
@@ -50,7 +50,15 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
 
     def _predict_with_interval(self, X: Any, coverage: float = 0.9, *, links: Any = None) -> Floats:
         """Rows × (value, low, high), from one evaluation of the model."""
-        rows, work = self._rows(X, links), partial(self._predictor.values_and_intervals, coverage=coverage)
+        method = partial(type(self)._values_and_intervals, coverage=coverage)
+        return self._results(method, X, links, ["value", "low", "high"])
+
+    def _intervals(self, rows: Rows, coverage: float) -> Floats:
+        return self._values_and_intervals(rows, coverage)[:, 1:].copy()
+
+    def _values_and_intervals(self, rows: Rows, coverage: float) -> Floats:
+        self._predictor.misses.bound(coverage)  # refuses a bad one even if no row is at hand yet
+        work = partial(self._predictor.values_and_intervals, coverage=coverage)
         return in_batches(work, rows, 3, verbose=self.verbose)
 
     def _predict_encoded(self, rows: Rows) -> Floats:
@@ -81,10 +89,8 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
         self._predictor = outcome.predictor
         return outcome
 
-    def _per_row(self, held_out: Floats, labeled: Ints, n_rows: int) -> Floats:
-        values = np.full(n_rows, np.nan)
-        values[labeled] = held_out[:, 0]
-        return values
+    def _as_labels(self, held_out: Floats) -> tuple[NDArray[Any], Any]:
+        return held_out[:, 0].astype(float), np.nan
 
 
 def _scale(values: Floats) -> tuple[float, float]:

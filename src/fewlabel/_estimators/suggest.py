@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import Machine, single_threaded_blas
 from fewlabel._errors import InputError
+from fewlabel._estimators.any_size import by_rows
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.classifier import SpectralClassifier
-from fewlabel._features.featurizer import fit_featurizer
-from fewlabel._features.labels import check_one_per_row, values_and_mask
-from fewlabel._features.table import as_table
+from fewlabel._estimators.sampling import draw
+from fewlabel._features.slicing import numbered
+from fewlabel._features.sparse import fit_any_featurizer
 from fewlabel._learn.batch_choice import MOST_SUGGESTIONS, choose_batch
 from fewlabel._spectral.pool import Pool, Resolution
 from fewlabel._spectral.rows import Rows
@@ -43,28 +44,30 @@ def suggest(
         raise InputError(f"n must be a whole number from 1 to {MOST_SUGGESTIONS:,}, got {n!r}.")
     if task not in ("classify", "regress", None):
         raise InputError(f"task must be 'classify', 'regress' or None, got {task!r}.")
-    seed, n_rows = seed_from(random_state), as_table(X).n_rows
-    values, known = values_and_mask(np.full(n_rows, np.nan) if y is None else y, unlabeled)
-    check_one_per_row(known, n_rows)
+    seed, machine = seed_from(random_state), Machine.from_settings("2GB", None)
+    sample = draw(by_rows(X), y, unlabeled, seed, machine)
+    values, known = sample.values, sample.known
     if known.all():
         raise InputError("Every row has a label already, so there is none to suggest.")
-    featurizer = fit_featurizer(X, preprocess, known, seed)
-    table = Rows(featurizer.transform(X), Machine.from_settings("2GB", None))
+    classify = _looks_like_classes(values[known]) if task is None else task == "classify"
+    with numbered(sample.positions):
+        if classify and len(set(values[known].tolist())) > 1:
+            model = SpectralClassifier(preprocess=preprocess, unlabeled=unlabeled, verbose=verbose)
+            table, featurizer = model._learn(sample, seed)[0], model._featurizer
+        else:
+            model, featurizer = None, fit_any_featurizer(sample.X, preprocess, known, seed)
+            table = Rows(featurizer.transform(sample.X), machine)
     # However many labels there are, the pool must hold unlabeled rows to choose from.
     enough = Resolution(landmarks=int(known.sum()) + _ROWS_TO_CHOOSE_FROM)
     pool = Pool(table, np.flatnonzero(known), featurizer.layout, seed, enough)
     blanks = pool.positions[pool.n_labeled :]
 
     margins: Floats | None = None
-    classify = _looks_like_classes(values[known]) if task is None else task == "classify"
-    if classify and len(set(values[known].tolist())) > 1:
-        model = SpectralClassifier(
-            preprocess=preprocess, unlabeled=unlabeled, random_state=seed, verbose=verbose
-        ).fit(X, y)
+    if model is not None:
         second, first = np.sort(model._probabilities(table.subset(blanks)))[:, -2:].T
         margins = first - second
     with single_threaded_blas():
-        return blanks[choose_batch(pool, margins, min(n, len(blanks)))]
+        return sample.positions[blanks[choose_batch(pool, margins, min(n, len(blanks)))]]
 
 
 def _looks_like_classes(labels: NDArray[Any]) -> bool:

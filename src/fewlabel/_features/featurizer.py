@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fewlabel._arrays import Bools, Floats
 from fewlabel._errors import InputError
@@ -14,6 +15,7 @@ from fewlabel._features.layout import Layout
 from fewlabel._features.number_text import NumberFormat, typed_numbers
 from fewlabel._features.quantities import Quantities
 from fewlabel._features.rules import ColumnRules
+from fewlabel._features.slicing import RowError
 from fewlabel._features.table import Table, as_table
 from fewlabel._features.verdict import Encoder, Number, Verdict
 from fewlabel._stored import fitted
@@ -44,7 +46,7 @@ class Featurizer:
 
     def transform(self, X: Any) -> Floats:
         """The dense, finite, C-ordered matrix of rows that have the fitted columns in the fitted order."""
-        table = as_table(X)
+        table = as_table(X.toarray() if issparse(X) else X)
         if len(table.names) != len(self.columns):
             raise InputError(f"X has {len(table.names)} columns, but {len(self.columns)} were fitted.")
         if self.quantities is None:
@@ -144,11 +146,17 @@ def _as_given(table: Table) -> Floats:
     matrix = np.ascontiguousarray(matrix, dtype=np.float32 if matrix.dtype == np.float32 else np.float64)
     if not (np.isfinite(matrix.min()) and np.isfinite(matrix.max())):
         row, j = np.argwhere(~np.isfinite(matrix))[0]
-        raise InputError(
-            f"Column {table.names[j]!r}, row {row} (counting from 0) is {matrix[row, j]}, but "
-            "preprocess=None allows no NaN or inf. Replace the value, or use preprocess='auto'."
-        )
+        raise not_finite(table.names[j], int(row), matrix[row, j])
     return matrix
+
+
+def not_finite(name: str, row: int, value: float) -> RowError:
+    return RowError(
+        f"Column {name!r}, row ",
+        row,
+        f" (counting from 0) is {value}, but preprocess=None allows no NaN or inf. "
+        "Replace the value, or use preprocess='auto'.",
+    )
 
 
 def _numeric_column(table: Table, j: int) -> np.ndarray:

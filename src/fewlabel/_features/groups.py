@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from fewlabel._arrays import Ints
 from fewlabel._errors import InputError
-from fewlabel._features.table import as_table
+from fewlabel._features.table import as_table, is_dask
 
 
 def named_groups(groups: Any, n_rows: int) -> tuple[list[Any], Ints]:
@@ -16,6 +16,7 @@ def named_groups(groups: Any, n_rows: int) -> tuple[list[Any], Ints]:
 
     A group is a value, or a tuple of values for several columns. A gap is the value None.
     """
+    groups = groups.compute() if is_dask(groups) else groups
     if isinstance(groups, pa.Array | pa.ChunkedArray):
         groups = pa.table({"group": groups})
     elif hasattr(groups, "to_frame"):

@@ -1,6 +1,7 @@
 """Read `y` and the other per-row arguments of `fit`, whatever holds them and however gaps are written."""
 
 import warnings
+from collections.abc import Sized
 from numbers import Number
 from typing import Any
 
@@ -10,13 +11,13 @@ from sklearn.exceptions import DataConversionWarning
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
+from fewlabel._features.slicing import RowError, take_rows
+from fewlabel._features.table import is_dask
 
 
 def values_and_mask(y: Any, unlabeled: Any = None) -> tuple[NDArray[Any], Bools]:
     """`y` as a 1-d array, and which of its entries are labels."""
-    if y is None:
-        raise InputError("fit requires y to be passed, but the target y is None.")
-    values = _as_column(y)
+    values = _as_column(required(y))
     if values.dtype.kind in "fmM":
         known = ~np.isnan(values)
     elif values.dtype.kind in "OUT":
@@ -33,7 +34,32 @@ def values_and_mask(y: Any, unlabeled: Any = None) -> tuple[NDArray[Any], Bools]
     return values, known
 
 
-def check_one_per_row(known: Bools, n_rows: int) -> None:
+def required(y: Any) -> Any:
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None.")
+    return y
+
+
+def labeled_positions(y: Any, unlabeled: Any) -> Ints:
+    # pandas finds its own gaps far faster than a look at each value does.
+    rows = np.flatnonzero(y.notna()) if hasattr(y, "notna") and y.ndim == 1 else None
+    known = values_and_mask(y if rows is None else take_rows(y, rows), unlabeled)[1]
+    return np.flatnonzero(known) if rows is None else rows[known]
+
+
+def has_entries(argument: Any) -> bool:
+    """As opposed to None, or to one number for all rows."""
+    return hasattr(argument, "__len__") and getattr(argument, "ndim", 1) > 0
+
+
+def check_length(name: str, column: Sized, n_rows: int) -> None:
+    if name == "y":
+        check_one_per_row(column, n_rows)
+    elif len(column) != n_rows:
+        raise InputError(f"{name} has {len(column)} entries, but there are {n_rows} rows. Give one for each.")
+
+
+def check_one_per_row(known: Sized, n_rows: int) -> None:
     if len(known) != n_rows:
         raise InputError(
             f"X has {n_rows} rows but y has {len(known)}. Give one entry of y for each row, "
@@ -42,6 +68,7 @@ def check_one_per_row(known: Bools, n_rows: int) -> None:
 
 
 def _as_column(column: Any) -> NDArray[Any]:
+    column = column.compute() if is_dask(column) else column
     # Through NumPy, whole numbers with gaps would become floats, and a gap among strings the word "nan".
     if hasattr(column, "to_pylist"):
         column = column.to_pylist()
@@ -91,9 +118,11 @@ def as_quantities(values: NDArray[Any], known: Bools) -> Floats:
     else:
         numbers[known] = [_as_float(value) for value in values[known]]
     if len(bad := np.flatnonzero(known & ~np.isfinite(numbers))):
-        raise InputError(
-            f"y, row {bad[0]} (counting from 0) is {values[bad[0]]!r}, but a quantity must be a finite "
-            "number. Correct it, make it NaN or None if it is unknown, or use SpectralClassifier for classes."
+        raise RowError(
+            "y, row ",
+            int(bad[0]),
+            f" (counting from 0) is {values[bad[0]]!r}, but a quantity must be a finite number. "
+            "Correct it, make it NaN or None if it is unknown, or use SpectralClassifier for classes.",
         )
     return numbers
 
@@ -117,7 +146,7 @@ def warn_of_marker(values: NDArray[Any], known: Bools) -> None:
         warnings.warn(
             f"{marked.mean():.0%} of y is -1, which is taken as a real label. If it marks unlabeled rows, "
             "pass unlabeled=-1.",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 
@@ -130,8 +159,8 @@ def as_weights(sample_weight: Any, known: Bools) -> Floats:
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {len(known)} rows.")
     weights = np.where(known, weights, 0)
     if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
-        raise InputError(
-            f"sample_weight, row {bad[0]} is {weights[bad[0]]}, but weights must be finite and ≥ 0."
+        raise RowError(
+            "sample_weight, row ", int(bad[0]), f" is {weights[bad[0]]}, but weights must be finite and ≥ 0."
         )
     if known.any() and not weights.any():
         raise InputError(

@@ -42,9 +42,16 @@ class Table:
         return plain_array(source, name)
 
 
+def is_dask(given: Any) -> bool:
+    """Whether it is a Dask array, DataFrame or Series. Asking does not import Dask."""
+    return type(given).__module__.startswith(("dask.array", "dask.dataframe"))
+
+
 def as_table(X: Any) -> Table:
     if issparse(X):
-        raise InputError("Sparse input is not supported. Pass X.toarray().")
+        raise InputError("Sparse input is not supported here. Pass X.toarray().")
+    if is_dask(X):
+        raise InputError("A Dask collection is not supported here. Pass X.compute(), or a sample of it.")
     if nw.dependencies.is_pandas_dataframe(X):
         table = _from_pandas(X)
     elif isinstance(X, pa.Table | pa.RecordBatch) or nw.dependencies.is_into_dataframe(X):
@@ -52,16 +59,19 @@ def as_table(X: Any) -> Table:
         table = Table(tuple(arrow.column_names), True, arrow.num_rows, arrow.columns)
     else:
         table = _from_array(X)
-    shape = (table.n_rows, len(table.names))
-    for count, what in zip(shape, ("sample(s)", "feature(s)"), strict=True):
-        if count == 0:
-            raise InputError(f"Found 0 {what} (shape={shape}) while a minimum of 1 is required.")
+    check_not_empty((table.n_rows, len(table.names)))
     if len(table.names) > MAX_COLUMNS:
         raise InputError(
             f"The table has {len(table.names):,} columns and the limit is {MAX_COLUMNS:,}. "
             "Check that rows and columns are not swapped, or pass fewer columns."
         )
     return table
+
+
+def check_not_empty(shape: tuple[int, int]) -> None:
+    for count, what in zip(shape, ("sample(s)", "feature(s)"), strict=True):
+        if count == 0:
+            raise InputError(f"Found 0 {what} (shape={shape}) while a minimum of 1 is required.")
 
 
 def plain_array(column: pa.Array | pa.ChunkedArray, name: str) -> pa.Array:
@@ -122,6 +132,8 @@ def _from_array(X: Any) -> Table:
 
 
 def _to_arrow(source: Any, name: str) -> pa.Array | pa.ChunkedArray:
+    if hasattr(source, "sparse"):
+        source = source.sparse.to_dense()
     if source.dtype.kind == "S":
         source = np.char.decode(source, "utf-8", "replace")
     try:

@@ -1,0 +1,23 @@
+"""Checks of a single number or choice that the user gives."""
+
+from collections.abc import Sequence
+from math import inf
+from numbers import Real
+from typing import Any
+
+from fewlabel._errors import InputError
+
+
+def check_number(
+    value: Any, name: str, *, above: float = -inf, least: float = -inf, below: float = inf, most: float = inf
+) -> None:
+    if not isinstance(value, Real) or not (above < float(value) < below and least <= float(value) <= most):
+        limits = {"above": above, "at least": least, "below": below, "at most": most}
+        wanted = " and ".join(f"{words} {limit:g}" for words, limit in limits.items() if abs(limit) < inf)
+        raise InputError(f"{name} must be a finite number, {wanted}, got {value!r}.")
+
+
+def check_choice(value: Any, name: str, choices: Sequence[str | None]) -> None:
+    if not isinstance(value, str | None) or value not in choices:
+        *others, last = map(repr, choices)
+        raise InputError(f"{name} must be {', '.join(others)} or {last}, got {value!r}.")

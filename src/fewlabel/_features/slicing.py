@@ -1,0 +1,73 @@
+"""Some rows of a table or a column, in its own type, with the user's row numbers kept for messages."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from fewlabel._arrays import Ints
+from fewlabel._errors import InputError
+
+
+class RowError(InputError):
+    """Its arguments are the text before a row's position, that position, and the text after it."""
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.args))
+
+
+@contextmanager
+def numbered(positions: Ints | range) -> Iterator[None]:
+    """For work on the rows at these positions of a larger table."""
+    try:
+        yield
+    except RowError as error:
+        before, row, after = error.args
+        error.args = before, int(positions[row]), after
+        raise
+
+
+def take_rows(table: Any, kept: Ints | range) -> Any:
+    """`kept` must ascend for Arrow's tables. A sparse matrix must be CSR."""
+    index = slice(kept.start, kept.stop) if isinstance(kept, range) else kept
+    if hasattr(table, "iloc"):
+        return table.iloc[index]
+    if isinstance(table, list | tuple):
+        return [table[row] for row in kept]
+    if isinstance(table, pa.Table | pa.RecordBatch | pa.Array | pa.ChunkedArray):
+        return table[index] if isinstance(kept, range) else _take_arrow(table, kept)
+    if issparse(table) or nw.dependencies.is_into_series(table) or nw.dependencies.is_into_dataframe(table):
+        return table[index]
+    return np.asanyarray(table)[index]
+
+
+def by_part(positions: Ints, lengths: Sequence[int]) -> Iterator[tuple[int, Ints]]:
+    """Each of the consecutive parts that holds some of the ascending positions, and where in it they lie."""
+    starts = np.cumsum([0, *lengths])
+    cuts = np.searchsorted(positions, starts)
+    for part in np.flatnonzero(np.diff(cuts)).tolist():
+        yield part, positions[cuts[part] : cuts[part + 1]] - starts[part]
+
+
+def spread(values: NDArray[Any], positions: Ints, n_rows: int, gap: Any) -> NDArray[Any]:
+    """The reverse of taking rows: `values` at their positions, and `gap` elsewhere."""
+    column = np.full(n_rows, gap, values.dtype)
+    column[positions] = values
+    return column
+
+
+def _take_arrow(table: Any, kept: Ints) -> Any:
+    """Arrow's own `take` would join all chunks first, and has no kernel for views of strings."""
+    if isinstance(table, pa.Array | pa.ChunkedArray):
+        return _take_arrow(pa.table({"": table}), kept).column(0)
+    table = pa.table(table)
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    schema = pa.schema([field.with_type(plain.get(field.type, field.type)) for field in table.schema])
+    batches = table.to_batches()
+    parts = by_part(kept, [len(batch) for batch in batches])
+    return pa.Table.from_batches([batches[part].cast(schema).take(rows) for part, rows in parts], schema)
