@@ -18,8 +18,7 @@ from fewlabel.augment import Mask
 SIDES, RATE, WIDTHS, LABELS = 6, 0.5, (4, 8, 16, 24, 32, 64, 128), 100
 
 corners = np.array(list(product([-1.0, 1.0], repeat=SIDES)))
-views = np.array(list(product([-1.0, 0.0, 1.0], repeat=SIDES)))
-joint = np.where(views == 0, RATE, (1 - RATE) * (views == corners[:, None])).prod(axis=2)
+joint, views = theory.joint_table(corners, Mask(RATE))
 eigenvalues = theory.augmentation_spectrum(joint).eigenvalues
 subsets = [subset for degree in (1, 2) for subset in combinations(range(SIDES), degree)]
 

@@ -40,3 +40,11 @@ def test_rates_and_sizes():
 def test_bad_settings_are_refused(kind, value):
     with pytest.raises(InputError, match="must be"):
         kind(value)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"), [([[1, np.nan], [1, 2]], "row 0, column 1"), ([1, 2], "rows × dims")]
+)
+def test_rows_that_have_no_views_are_refused(X, message):
+    with pytest.raises(InputError, match=message):
+        Corrupt(0.1)(X)

@@ -93,3 +93,7 @@ def test_equal_losses_get_equal_weights(risk):
 def test_bad_values_are_refused(make):
     with pytest.raises(InputError, match="must be"):
         make()
+
+
+def test_a_gap_is_a_group():
+    assert GroupDRO()([1, 2, 4], ["a", None, None])[0] == 3

@@ -13,6 +13,8 @@ import numpy as np
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_number
+from fewlabel._features.plain_arrays import as_numbers
 from fewlabel._stored import setting
 
 __all__ = ["Augmentation", "BlockMask", "Corrupt", "Mask", "Noise"]
@@ -33,8 +35,8 @@ class _Stage:
 
 class Augmentation(ABC):
     def __call__(self, X: Any, rng: np.random.Generator | int | None = None) -> Floats:
-        """One view of each row of a numeric array."""
-        X = np.asarray(X, dtype=float)
+        """One view of each row of an array of finite numbers."""
+        X = as_numbers(X, "X", (2,)).astype(float, copy=False)
         stage = _Stage(X, np.arange(X.shape[1]), np.ones(X.shape[1], bool))
         return _views(self, X, stage, np.random.default_rng(rng))
 
@@ -53,8 +55,7 @@ class Noise(Augmentation):
     sigma: float
 
     def __post_init__(self) -> None:
-        if not 0 < self.sigma < np.inf:
-            raise InputError(f"sigma must be positive, got {self.sigma!r}.")
+        check_number(self.sigma, "sigma", above=0)
 
     def _draw(self, count: int, stage: _Stage, rng: np.random.Generator) -> tuple[Floats, Floats]:
         shifts = self.sigma * stage.continuous * rng.standard_normal((count, len(stage.source)))
@@ -66,8 +67,7 @@ class _AtRate(Augmentation):
     rate: float
 
     def __post_init__(self) -> None:
-        if not 0 <= self.rate < 1:
-            raise InputError(f"rate must be at least 0 and below 1, got {self.rate!r}.")
+        check_number(self.rate, "rate", least=0, below=1)
 
     def _spared(self, count: int, stage: _Stage, rng: np.random.Generator) -> Floats:
         return (rng.random((count, stage.n_sources)) >= self.rate).astype(float)[:, stage.source]
@@ -101,8 +101,11 @@ class BlockMask(_AtRate):
 
     flip: bool = False
 
+    def _length(self, n_columns: int) -> int:
+        return int(np.ceil(self.rate * n_columns - 1e-9))
+
     def _draw(self, count: int, stage: _Stage, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        length = int(np.ceil(self.rate * stage.n_sources - 1e-9))
+        length = self._length(stage.n_sources)
         offsets = stage.source - rng.integers(stage.n_sources - length + 1, size=(count, 1))
         factors = ((offsets < 0) | (offsets >= length)).astype(float)
         if self.flip:

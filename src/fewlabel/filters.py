@@ -6,12 +6,13 @@ The faster s falls, the more a fit leans on the few smoothest eigenfunctions.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from numbers import Integral
 
 import numpy as np
 
 from fewlabel._arrays import Floats
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_number
+from fewlabel._features.plain_arrays import as_numbers, check_count
 from fewlabel._stored import setting
 
 __all__ = ["Diffusion", "Filter", "Identity", "InverseLaplacian", "Polynomial", "TopD"]
@@ -43,8 +44,8 @@ class Polynomial(Filter):
     coefficients: Sequence[float]
 
     def __post_init__(self) -> None:
-        values = np.asarray(self.coefficients, dtype=float)
-        if values.ndim != 1 or not (np.isfinite(values).all() and (values >= 0).all() and values.any()):
+        values = as_numbers(self.coefficients, "coefficients", (1,)).astype(float)
+        if (values < 0).any() or not values.any():
             raise InputError(f"coefficients must be numbers ≥ 0, not all zero, got {self.coefficients!r}.")
         object.__setattr__(self, "coefficients", tuple(values.tolist()))
 
@@ -59,8 +60,7 @@ class Diffusion(Filter):
     steps: int
 
     def __post_init__(self) -> None:
-        if not isinstance(self.steps, Integral) or self.steps < 1:
-            raise InputError(f"steps must be a whole number, at least 1, got {self.steps!r}.")
+        check_count(self.steps, "steps", 1)
 
     def _gain(self, eigenvalues: Floats) -> Floats:
         return eigenvalues ** (self.steps - 1)
@@ -73,8 +73,7 @@ class InverseLaplacian(Filter):
     eta: float
 
     def __post_init__(self) -> None:
-        if not 0 <= self.eta < 1:
-            raise InputError(f"eta must be at least 0 and below 1, got {self.eta!r}.")
+        check_number(self.eta, "eta", least=0, below=1)
 
     def _gain(self, eigenvalues: Floats) -> Floats:
         return 1 / (1 - self.eta * eigenvalues)
@@ -87,8 +86,7 @@ class TopD(Filter):
     d: int
 
     def __post_init__(self) -> None:
-        if not isinstance(self.d, Integral) or self.d < 1:
-            raise InputError(f"d must be a whole number, at least 1, got {self.d!r}.")
+        check_count(self.d, "d", 1)
 
     def _gain(self, eigenvalues: Floats) -> Floats:
         return (np.arange(len(eigenvalues)) < self.d).astype(float)

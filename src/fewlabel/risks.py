@@ -14,6 +14,7 @@ from scipy.special import rel_entr
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_number
 from fewlabel._stored import setting
 
 __all__ = ["KL", "CVaR", "ChiSquare", "GroupDRO", "ImportanceWeighted", "Mean", "Risk", "Trimmed"]
@@ -32,7 +33,10 @@ class Risk(ABC):
         if self._group_risk() is not None:
             if groups is None or np.shape(groups) != losses.shape:
                 raise InputError(f"{self!r} needs a group for each loss.")
-            codes = np.unique(np.asarray(groups), return_inverse=True)[1]
+            groups = np.asarray(groups)
+            # None and text cannot be sorted together.
+            groups = groups.astype(str) if groups.dtype == object else groups
+            codes = np.unique(groups, return_inverse=True)[1]
         weights = self._weights_of_counted(losses, codes, shares)
         return float(weights @ losses), weights
 
@@ -88,8 +92,7 @@ class CVaR(Risk):
     tail: float
 
     def __post_init__(self) -> None:
-        if not 0 < self.tail <= 1:
-            raise InputError(f"tail must be a share above 0 and at most 1, got {self.tail!r}.")
+        check_number(self.tail, "tail", above=0, most=1)
 
     def _weights(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
         # Equal losses share the boundary, so that the order of the rows decides nothing.
@@ -106,7 +109,7 @@ class ChiSquare(Risk):
     radius: float = 0.5
 
     def __post_init__(self) -> None:
-        _check_radius(self.radius)
+        check_number(self.radius, "radius", least=0)
 
     def _weights(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
         def divergence(weights: Floats) -> float:
@@ -122,7 +125,7 @@ class KL(Risk):
     radius: float = 0.25
 
     def __post_init__(self) -> None:
-        _check_radius(self.radius)
+        check_number(self.radius, "radius", least=0)
 
     def _weights(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
         def divergence(weights: Floats) -> float:
@@ -142,10 +145,8 @@ class Trimmed(Risk):
     drop: float
 
     def __post_init__(self) -> None:
-        if not isinstance(self.risk, Risk):
-            raise InputError(f"risk must be one of fewlabel.risks, such as CVaR(0.5), got {self.risk!r}.")
-        if not 0 <= self.drop < 1:
-            raise InputError(f"drop must be a share of at least 0 and below 1, got {self.drop!r}.")
+        _check_risk(self.risk)
+        check_number(self.drop, "drop", least=0, below=1)
 
     def _weights(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
         return self.risk._weights_of_counted(losses, groups, shares * self._kept(losses, groups))
@@ -161,9 +162,9 @@ class Trimmed(Risk):
         return self.risk._group_risk()
 
 
-def _check_radius(radius: float) -> None:
-    if not 0 <= radius < np.inf:
-        raise InputError(f"radius must be a finite number, at least 0, got {radius!r}.")
+def _check_risk(risk: object) -> None:
+    if not isinstance(risk, Risk):
+        raise InputError(f"risk must be one of fewlabel.risks, such as CVaR(0.5), got {risk!r}.")
 
 
 def _tilt(

@@ -147,6 +147,7 @@ def test_a_conditional_saves_and_loads(model, tmp_path):
         (lambda m: m.conditional({"depth": np.nan}), "finite number"),
         (lambda m: m.probability([1, 2, 3]), "2 numbers"),
         (lambda m: m.probability({"heat": 2}, {"heat": 1}), "'heat', low is 2"),
+        (lambda m: m.marginal([True, False]), "no column True"),
         (lambda m: m.sample(0), "at least 1"),
         (lambda m: PSDDensity().fit(pd.DataFrame({"a": [1, 2], "b": ["x", "y"]})), "'b' holds 'x'"),
         (lambda m: PSDDensity().fit([[1, 7], [2, 7]]), "'x1' is 7.0 in every row"),
@@ -157,6 +158,25 @@ def test_a_conditional_saves_and_loads(model, tmp_path):
 def test_refusals(model, call, message):
     with pytest.raises(InputError, match=message):
         call(model)
+
+
+def test_a_series_is_matched_by_name(model):
+    high = pd.Series({"heat": 1.0, "depth": 3.0})
+
+    assert (
+        model.probability(high=high)
+        == model.probability(high=high[::-1])
+        == model.probability(high=dict(high))
+    )
+    assert model.conditional(high[["depth"]]).mean_ == model.conditional({"depth": 3}).mean_
+
+
+def test_a_failed_fit_leaves_no_model_behind():
+    model = PSDDensity(width=1, trace_penalty=0.1).fit([[1], [2], [4]])
+    with pytest.raises(InputError):
+        model.fit([[1, 7], [2, 7]])
+    with pytest.raises(NotFittedError):
+        model.score([[1, 7]])
 
 
 def test_it_must_be_fitted_first():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import norm
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.preprocessing import FunctionTransformer
 
 import fewlabel
@@ -179,6 +179,16 @@ def test_quantiles_never_cross_and_keep_the_order_asked_for(levels):
 @pytest.mark.parametrize("level", [0, 3])
 def test_a_constant_target_from_two_rows(model, level):
     assert model.fit([[0.5], [1.7]], [level, level]).predict(GRID) == pytest.approx(level, abs=0.07)
+
+
+@pytest.mark.parametrize("kind", [PSDRegressor, PSDQuantileRegressor])
+def test_a_failed_fit_leaves_no_model_behind(kind):
+    X, y = counts(20)
+    model = kind(**QUICK, tol=0.1).fit(X, y)
+    with pytest.raises(InputError, match="10 rows"):
+        model.fit(X[:10], 1000 * y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
 
 
 @pytest.mark.parametrize(

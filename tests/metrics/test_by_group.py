@@ -32,3 +32,8 @@ def test_a_quantitys_worst_group_has_the_largest_rmse():
 def test_mistakes_are_named(predicted, groups, message):
     with pytest.raises(InputError, match=message):
         by_group([1, 2], predicted, groups)
+
+
+def test_text_against_numbers_is_refused_and_not_scored_as_all_wrong():
+    with pytest.raises(InputError, match="one type"):
+        by_group([1, 2], ["1", "2"], ["a", "b"])

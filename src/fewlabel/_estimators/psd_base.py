@@ -1,13 +1,12 @@
 """What the three PSD estimators share: their settings, and the report of the fit."""
 
 import warnings
-from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_number
+from fewlabel._features.plain_arrays import check_count
 from fewlabel._psd.settings import Report, Settings
 
 
@@ -19,14 +18,23 @@ class PSDMixin:
     tol: float
     max_iter: int
 
+    def _forget(self) -> None:
+        """A fit that fails halfway must not leave the old model behind the new columns or scale."""
+        for name in [name for name in vars(self) if name.endswith("_") or name in ("_curves", "_density")]:
+            delattr(self, name)
+
     def _settings(self) -> Settings:
+        if not _is_auto(self.n_centres):
+            check_count(self.n_centres, "n_centres", 1)
+        check_number(self.tol, "tol", above=0)
+        check_count(self.max_iter, "max_iter", 1)
         return Settings(
             width=auto_or_number("width", self.width),
             trace=auto_or_number("trace_penalty", self.trace_penalty, zero=True),
             frobenius=auto_or_number("frobenius_penalty", self.frobenius_penalty, zero=True),
-            n_centres=None if _is_auto(self.n_centres) else as_count("n_centres", self.n_centres),
-            tolerance=_as_number("tol", self.tol, zero=False),
-            max_steps=as_count("max_iter", self.max_iter),
+            n_centres=None if _is_auto(self.n_centres) else int(self.n_centres),
+            tolerance=float(self.tol),
+            max_steps=int(self.max_iter),
         )
 
     def _keep_report(self, report: Report) -> None:
@@ -43,20 +51,9 @@ class PSDMixin:
 
 
 def auto_or_number(name: str, value: Any, *, zero: bool = False) -> float | None:
-    return None if _is_auto(value) else _as_number(name, value, zero=zero)
-
-
-def as_count(name: str, value: Any) -> int:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} must be a whole number, at least 1, got {value!r}.")
-    return int(value)
-
-
-def _as_number(name: str, value: Any, *, zero: bool) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) < np.inf or (value == 0 and not zero):
-        raise InputError(
-            f"{name} must be a finite number, {'at least' if zero else 'above'} 0, got {value!r}."
-        )
+    if _is_auto(value):
+        return None
+    check_number(value, name, **{"least" if zero else "above": 0})
     return float(value)
 
 

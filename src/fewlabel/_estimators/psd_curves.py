@@ -8,12 +8,12 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewlabel._arrays import Floats, Ints
+from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import TableEstimator
 from fewlabel._estimators.psd_base import PSDMixin
 from fewlabel._features.featurizer import Featurizer
-from fewlabel._features.labels import as_quantities, as_weights, values_and_mask
+from fewlabel._features.labels import as_quantities, as_weights, check_one_per_row, values_and_mask
 from fewlabel._psd.curve_fit import Material, gaussian_candidates
 from fewlabel._psd.curves import Curves, Features, GaussianFeatures, GivenFeatures
 from fewlabel._psd.search import search_rows
@@ -66,7 +66,7 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
         self, X: Any, targets: Floats, weights: Floats, groups: Ints, settings: Settings, seed: int
     ) -> Material:
         used, rng = weights > 0, np.random.default_rng(seed)
-        rows = self._fit_columns(X, used, seed) if self.features is None else self._fit_encoder(X, len(used))
+        rows = self._fit_columns(X, used, seed) if self.features is None else self._fit_encoder(X, used)
         # Rounded, so that another unit gives the very same targets and no choice can tip the other way.
         scaled = ((targets[used] - self._origin) / self._unit).round(10)
         examples = Examples(rows[used], scaled, weights[used], groups[used])
@@ -92,19 +92,19 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
         """The targets, the predictions and the weights of the labeled rows."""
         values, known = values_and_mask(y)
         predicted = self.predict(X)
-        _check_lengths(len(predicted), len(known))
+        check_one_per_row(known, len(predicted))
         if not known.any():
             raise InputError("y has no label to score. To cross-validate, use cv=fewlabel.LabeledKFold().")
         return as_quantities(values, known)[known], predicted[known], as_weights(sample_weight, known)[known]
 
-    def _fit_encoder(self, X: Any, n_targets: int) -> Floats:
+    def _fit_encoder(self, X: Any, used: Bools) -> Floats:
         if not (hasattr(self.features, "fit") and hasattr(self.features, "transform")):
             raise InputError(f"features must be None or a scikit-learn transformer, got {self.features!r}.")
         validate_data(self, X, skip_check_array=True)
         # Without y, so that the held-out rows stay held out.
         self._featurizer, self.features_ = None, clone(self.features).fit(X)
         rows = _encoded(self.features_.transform(X))
-        _check_lengths(len(rows), n_targets)
+        check_one_per_row(used, len(rows))
         return rows
 
 
@@ -117,8 +117,3 @@ def _encoded(output: Any) -> Floats:
             "but no NaN or inf is allowed. Add an imputer to it."
         )
     return rows
-
-
-def _check_lengths(n_rows: int, n_targets: int) -> None:
-    if n_rows != n_targets:
-        raise InputError(f"X has {n_rows} rows but y has {n_targets}. Give one entry of y for each row.")

@@ -15,8 +15,9 @@ from fewlabel._compute.machine import Machine, single_threaded_blas
 from fewlabel._compute.progress import progress
 from fewlabel._errors import InputError, nearest_names
 from fewlabel._estimators.base import seed_from
-from fewlabel._estimators.psd_base import PSDMixin, as_count
+from fewlabel._estimators.psd_base import PSDMixin
 from fewlabel._estimators.psd_numbers import check_varied, number_columns
+from fewlabel._features.plain_arrays import check_count
 from fewlabel._features.table import as_table
 from fewlabel._psd.density import Density
 from fewlabel._psd.density_fit import STAGES, fit_density
@@ -81,6 +82,7 @@ class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the rows of `X` that have no gap. `y` is ignored."""
+        self._forget()
         settings, machine, table = self._settings(), self._machine(), as_table(X)
         validate_data(self, X, skip_check_array=True)
         positions = np.arange(len(table.names)) if self.columns is None else _find(self.columns, table.names)
@@ -120,8 +122,9 @@ class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
     def sample(self, n: int = 1, random_state: Any = None) -> Floats:
         """`n` exact, independent draws, as rows."""
         check_is_fitted(self)
+        check_count(n, "n", 1)
         rng = np.random.default_rng(seed_from(random_state))
-        return sample(self._density, as_count("n", n), rng, self._machine())
+        return sample(self._density, int(n), rng, self._machine())
 
     def marginal(self, columns: Column | Sequence[Column]) -> "PSDDensity":
         """The density of these columns alone, in this order."""
@@ -132,8 +135,9 @@ class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
     def conditional(self, given: Mapping[Column, float]) -> "PSDDensity":
         """The density of the other columns, among rows that have the given values."""
         check_is_fitted(self)
-        if not isinstance(given, Mapping):
+        if not hasattr(given, "keys"):
             raise InputError(f"conditional takes {{column: value}}, got a {type(given).__name__}.")
+        given = dict(given)
         columns = _find(list(given), self.columns_)
         for column, value in given.items():
             if not isinstance(value, Real) or not np.isfinite(float(value)):
@@ -181,7 +185,9 @@ class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
         return derived
 
     def _bounds(self, name: str, given: Any, open_end: float) -> Floats:
-        bounds, named = np.full(len(self.columns_), open_end), isinstance(given, Mapping)
+        # A pandas Series is no Mapping, but it too must be matched by name.
+        bounds, named = np.full(len(self.columns_), open_end), hasattr(given, "keys")
+        given = dict(given) if named else given
         if given is None or (named and not given):
             return bounds
         columns = _find(list(given), self.columns_) if named else slice(None)
@@ -203,7 +209,7 @@ def _find(columns: Any, names: Sequence[str]) -> Ints:
     for column in columns if np.iterable(columns) and not isinstance(columns, str) else [columns]:
         if isinstance(column, str) and column in names:
             found.append(names.index(column))
-        elif isinstance(column, Integral) and 0 <= int(column) < len(names):
+        elif isinstance(column, Integral) and not isinstance(column, bool) and 0 <= int(column) < len(names):
             found.append(int(column))
         else:
             raise InputError(f"There is no column {column!r}. {nearest_names(str(column), names)}")

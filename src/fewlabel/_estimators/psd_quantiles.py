@@ -65,6 +65,7 @@ class PSDQuantileRegressor(PSDCurveEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from the rows that have a `y`."""
+        self._forget()
         self._asked = _as_levels(self.quantiles)
         settings = replace(self._settings(), ridge=auto_or_number("ridge", self.ridge))
         targets, weights = self._read_targets(y, sample_weight)

@@ -11,12 +11,13 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.psd_curves import PSDCurveEstimator
+from fewlabel._features.arguments import check_choice
 from fewlabel._features.groups import named_groups
 from fewlabel._psd.curve_fit import fit_non_negative
 from fewlabel._psd.losses import POISSON_FLOOR, Poisson, Squared
 from fewlabel._psd.settings import Settings
 from fewlabel._stored import listed
-from fewlabel.risks import Mean, Risk
+from fewlabel.risks import Mean, Risk, _check_risk
 
 _LOSSES: dict[str, type[Squared | Poisson]] = {"squared": Squared, "poisson": Poisson}
 _MOST_DUAL_ROWS = 300
@@ -86,8 +87,9 @@ class PSDRegressor(PSDCurveEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None) -> Self:
         """Learn from the rows that have a `y`. `sensitive_features` are the groups of a group risk."""
-        if not isinstance(self.loss, str) or self.loss not in _LOSSES:
-            raise InputError(f"loss must be 'squared' or 'poisson', got {self.loss!r}.")
+        self._forget()
+        check_choice(self.loss, "loss", list(_LOSSES))
+        check_choice(self.solver, "solver", ("low_rank", "dual"))
         risk = Mean() if self.risk is None else self.risk
         targets, weights = self._read_targets(y, sample_weight)
         groups = _groups_for(risk, sensitive_features, len(targets))
@@ -118,8 +120,6 @@ class PSDRegressor(PSDCurveEstimator):
         settings = self._settings()
         if self.solver == "low_rank":
             return settings
-        if self.solver != "dual":
-            raise InputError(f"solver must be 'low_rank' or 'dual', got {self.solver!r}.")
         if n_labels > _MOST_DUAL_ROWS or risk != Mean() or settings.frobenius == 0:
             raise InputError(
                 f"solver='dual' takes up to {_MOST_DUAL_ROWS} labeled rows (there are {n_labels:,}), "
@@ -143,9 +143,8 @@ class PSDRegressor(PSDCurveEstimator):
         self._floor = POISSON_FLOOR if poisson else 0.0
 
 
-def _groups_for(risk: Any, sensitive_features: Any, n_rows: int) -> Ints:
-    if not isinstance(risk, Risk):
-        raise InputError(f"risk must be one of fewlabel.risks, such as CVaR(0.5), got {risk!r}.")
+def _groups_for(risk: Risk, sensitive_features: Any, n_rows: int) -> Ints:
+    _check_risk(risk)
     if (group_risk := risk._group_risk()) is None:
         return np.zeros(n_rows, int)
     if group_risk.per_class:

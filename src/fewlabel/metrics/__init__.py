@@ -2,8 +2,8 @@
 
 from fewlabel.metrics._expected import expected_error
 from fewlabel.metrics._groups import by_group
-from fewlabel.metrics._information import MutualInformation, mutual_information
-from fewlabel.metrics._probe import Probe, linear_probe
+from fewlabel.metrics._information import mutual_information
+from fewlabel.metrics._probe import linear_probe
 from fewlabel.metrics._similarity import cca, cka
 from fewlabel.metrics._spectra import (
     contexture_score,
@@ -15,8 +15,6 @@ from fewlabel.metrics._spectra import (
 )
 
 __all__ = [
-    "MutualInformation",
-    "Probe",
     "by_group",
     "cca",
     "cka",

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_number
 from fewlabel._features.plain_arrays import as_encoding, check_count, check_same_rows
 from fewlabel.metrics._ridge import Ridge
 
@@ -25,8 +26,7 @@ def expected_error(Z: Any, reference: Any, *, labels: int = 200, noise: float = 
     check_count(labels, "labels", 2)
     if labels > (most := min(len(Z) - 1, MOST_LABELS)):
         raise InputError(f"With {len(Z):,} rows, labels can be at most {most:,}, got {labels:,}.")
-    if not 0 <= noise < np.inf:
-        raise InputError(f"noise must be a finite number, at least 0, got {noise!r}.")
+    check_number(noise, "noise", least=0)
     # In a block of labels + 1 rows, leaving each out in turn tests a probe with just that many labels.
     size = labels + 1
     n_blocks = min(len(Z) // size, _ROWS_TO_AVERAGE // size, _MOST_BLOCKS)

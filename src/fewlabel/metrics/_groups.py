@@ -1,18 +1,18 @@
 """Scores per group."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_choice
 from fewlabel._features.groups import named_groups
 from fewlabel._features.labels import as_quantities, values_and_mask
+from fewlabel._features.target import Task
 from fewlabel._learn.group_scores import GroupScores
 
 
-def by_group(
-    y_true: Any, y_pred: Any, groups: Any, *, task: Literal["classify", "regress"] | None = None
-) -> GroupScores:
+def by_group(y_true: Any, y_pred: Any, groups: Any, *, task: Task | None = None) -> GroupScores:
     """Each group's `size`, `score` and 90% `interval`, and the `worst` group.
 
     `groups` is one column or several. Rows without a true label are left out. Without `task`, the
@@ -26,11 +26,15 @@ def by_group(
         raise InputError("y_true has no label to score.")
     if len(blank := np.flatnonzero(known & ~answered)):
         raise InputError(f"y_pred, row {blank[0]} (counting from 0) is blank, but that row has a label.")
-    if task not in ("classify", "regress", None):
-        raise InputError(f"task must be 'classify', 'regress' or None, got {task!r}.")
+    check_choice(task, "task", ("classify", "regress", None))
     values = (*truth[known].tolist(), *predicted[known].tolist())
     fractional = any(isinstance(value, float) and not value.is_integer() for value in values)
     if classify := task == "classify" or (task is None and not fractional):
+        if isinstance(values[0], str) != isinstance(values[-1], str):
+            raise InputError(
+                f"y_true holds {values[0]!r} and y_pred {values[-1]!r}, but text never equals a number. "
+                "Give both in one type."
+            )
         errors = (truth[known].astype(object) != predicted[known].astype(object)).astype(float)
     else:
         errors = np.square(as_quantities(truth, known) - as_quantities(predicted, known))[known]

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from fewlabel._arrays import Bools, Floats
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_choice
 from fewlabel._features.plain_arrays import as_encoding, check_same_rows
 from fewlabel._features.rules import ColumnRules
 from fewlabel._features.target import Target, Task, read_target
@@ -71,8 +72,7 @@ def probe_error(Z: Floats, targets: Floats, test: tuple[Floats, Floats] | None =
 
 
 def _read_labels(y: Any, task: Task | None) -> Target:
-    if task not in (None, "classify", "regress"):
-        raise InputError(f"task must be 'classify', 'regress' or None, got {task!r}.")
+    check_choice(task, "task", ("classify", "regress", None))
     try:
         column = y if isinstance(y, pa.Array | pa.ChunkedArray) else pa.array(y, from_pandas=True)
     except (pa.ArrowException, TypeError) as error:

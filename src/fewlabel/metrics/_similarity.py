@@ -11,6 +11,7 @@ from fewlabel._arrays import Floats
 from fewlabel._compute.machine import Machine, slices
 from fewlabel._compute.tiles import RadialTiles
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_choice, check_number
 from fewlabel._spectral.centring import Centring
 from fewlabel.metrics._pairs import Canonical, Scatter, as_pair, centring_of
 
@@ -45,10 +46,8 @@ def cka(
     `bandwidth` is the Gaussian's, in median distances. `debiased` is near 0 for independent encodings,
     however wide, and can be negative. No rows × rows array is built.
     """
-    if kernel not in ("linear", "gaussian", "rbf"):
-        raise InputError(f"kernel must be 'linear' or 'gaussian' (also called 'rbf'), got {kernel!r}.")
-    if not 0 < bandwidth < np.inf:
-        raise InputError(f"bandwidth must be positive, got {bandwidth!r}.")
+    check_choice(kernel, "kernel", ("linear", "gaussian", "rbf"))
+    check_number(bandwidth, "bandwidth", above=0)
     A, B = as_pair(A, B)
     if debiased and len(A) < 4:
         raise InputError(f"Debiased CKA needs at least 4 rows, but there are {len(A)}.")

@@ -7,7 +7,7 @@ from scipy.special import entr
 
 from fewlabel._arrays import Floats
 from fewlabel._compute.machine import slices
-from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_number
 from fewlabel._features.plain_arrays import as_encoding, as_numbers, as_spectrum, as_views, check_count
 from fewlabel._spectral.centring import TILE_ROWS, Centring, narrowed, streamed_moments
 
@@ -66,8 +66,7 @@ def contexture_score(views: Any, *, beta: float = 1.0, max_dims: int = 512) -> f
     scores are comparable only at equal `max_dims`.
     """
     check_count(max_dims, "max_dims", 2)
-    if not 0 < beta < np.inf:
-        raise InputError(f"beta must be positive, got {beta!r}.")
+    check_number(beta, "beta", above=0)
     spectrum = _spectrum(views)[:max_dims]
     if not spectrum.any():
         return np.inf

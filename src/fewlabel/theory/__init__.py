@@ -3,35 +3,13 @@
 X is a row, A a view of it. Here, unlike in `fewlabel.metrics`, the constant counts as a coordinate.
 """
 
-from fewlabel.theory._bounds import (
-    ApproximationFloor,
-    ErrorBoundTerms,
-    TraceGapBound,
-    approximation_floor,
-    error_bound_terms,
-    trace_gap,
-    trace_gap_bound,
-)
+from fewlabel.theory._bounds import approximation_floor, error_bound_terms, trace_gap, trace_gap_bound
 from fewlabel.theory._enumeration import joint_table
-from fewlabel.theory._finite import Spectrum, augmentation_kernel, augmentation_spectrum, complexity
-from fewlabel.theory._functions import (
-    EncoderMoments,
-    Isometry,
-    encoder_moments,
-    estimate_complexity,
-    isometry,
-    soft_invariance,
-)
-from fewlabel.theory._probe import ErrorParts, constrained_probe, error_decomposition
+from fewlabel.theory._finite import augmentation_kernel, augmentation_spectrum, complexity
+from fewlabel.theory._functions import encoder_moments, estimate_complexity, isometry, soft_invariance
+from fewlabel.theory._probe import constrained_probe, error_decomposition
 
 __all__ = [
-    "ApproximationFloor",
-    "EncoderMoments",
-    "ErrorBoundTerms",
-    "ErrorParts",
-    "Isometry",
-    "Spectrum",
-    "TraceGapBound",
     "approximation_floor",
     "augmentation_kernel",
     "augmentation_spectrum",

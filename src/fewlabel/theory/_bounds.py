@@ -11,8 +11,8 @@ import numpy as np
 
 from fewlabel._arrays import Floats
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_number
 from fewlabel._features.plain_arrays import as_spectrum, check_count
-from fewlabel.theory._checks import check_epsilon, check_size
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,9 @@ def error_bound_terms(
 
     error ≤ 9τ²(τ + ε)B² / ((1 - τ²)(1 - ε)) + c₀ κ (B² + σB) √(S(d + 1) / labels) / (1 - ε)
     """
-    check_epsilon(epsilon)
-    check_size(gap=gap, kappa=kappa, norm=norm, noise=noise)
+    check_number(epsilon, "epsilon", least=0, below=1)
+    for name, size in {"gap": gap, "kappa": kappa, "norm": norm, "noise": noise}.items():
+        check_number(size, name, least=0)
     check_count(labels, "labels", 1)
     trace = _leading(eigenvalues, dims).sum()
     estimation = kappa * (norm**2 + noise * norm) * sqrt(trace / labels) / (1 - epsilon)
@@ -80,8 +81,8 @@ def error_bound_terms(
 
 def approximation_floor(eigenvalues: Any, dims: int, *, epsilon: float, norm: float) -> ApproximationFloor:
     """Proposition 6: e B², with e = λ_{d+1} ε / ((1 - λ_{d+1})(1 - ε)), as long as e ≤ ½."""
-    check_epsilon(epsilon)
-    check_size(norm=norm)
+    check_number(epsilon, "epsilon", least=0, below=1)
+    check_number(norm, "norm", least=0)
     following = float(_leading(eigenvalues, dims)[-1])
     share = following * epsilon / ((1 - following) * (1 - epsilon)) if following < 1 else inf
     if share > 0.5:
@@ -107,10 +108,10 @@ def trace_gap_bound(
     τ² ≤ λ_{d+1} + (2 + √(2 log(2/δ))) (1/λ_d + √condition / λ̄_d + 2) κ² d / √rows,
     where `condition` is the condition number of their G under the true distribution.
     """
-    check_size(kappa=kappa)
+    check_number(kappa, "kappa", least=0)
     check_count(rows, "rows", 1)
-    if not (0 < delta < 1 and condition >= 1):
-        raise InputError(f"delta must be in (0, 1) and condition at least 1, got {delta!r}, {condition!r}.")
+    check_number(delta, "delta", above=0, below=1)
+    check_number(condition, "condition", least=1)
     empirical = as_spectrum(empirical_eigenvalues, "empirical_eigenvalues")
     dims = len(empirical)
     last, following = map(float, _leading(eigenvalues, dims)[-2:])

@@ -1,6 +1,6 @@
 """Every view that one of `fewlabel.augment` can make of a small table, with its probability."""
 
-from math import ceil, prod
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ def _cases(X: Floats, augmentation: object) -> list[list[Fates]]:
     if isinstance(augmentation, Corrupt):
         return [[_corrupted(column, augmentation.rate) for column in X.T]]
     if isinstance(augmentation, BlockMask):
-        length, flip = ceil(augmentation.rate * width - 1e-9), augmentation.flip * augmentation.rate / 2
+        length, flip = augmentation._length(width), augmentation.flip * augmentation.rate / 2
         masked, spared = np.array([[0.0, 0, 1]]), np.array([[1, 0, 1 - flip], [-1, 0, flip]])
         starts = range(width - length + 1 if length else 1)
         return [[masked if 0 <= at - start < length else spared for at in range(width)] for start in starts]

@@ -8,11 +8,11 @@ import numpy as np
 from fewlabel._arrays import Floats
 from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_number
 from fewlabel._features.plain_arrays import as_numbers, as_views, check_same_rows
 from fewlabel._spectral.centring import TILE_ROWS, Centring, narrowed, streamed_moments
 from fewlabel._spectral.features import whitener
 from fewlabel._spectral.view_pairs import ViewMoments
-from fewlabel.theory._checks import check_epsilon
 from fewlabel.theory._finite import Joint, Spectrum
 
 # One row's K(x, x) is too noisy to trust, so the maximum is taken to be the mean over this share of rows.
@@ -75,7 +75,9 @@ def soft_invariance(g: Any, joint: Any = None) -> float:
 
 def isometry(f: Any, spectrum: Spectrum, epsilon: float) -> Isometry:
     """Is `f`, a value for each row, the mean over views of some function that is ε-invariant?"""
-    check_epsilon(epsilon)
+    check_number(epsilon, "epsilon", least=0, below=1)
+    if not isinstance(spectrum, Spectrum):
+        raise InputError(f"spectrum must come from augmentation_spectrum, got a {type(spectrum).__name__}.")
     f, weights = as_numbers(f, "f", (1,)).astype(float), spectrum.row_weights
     check_same_rows(f=f, spectrum=weights)
     square, coefficients = float(weights @ f**2), (weights * f) @ spectrum.row_functions

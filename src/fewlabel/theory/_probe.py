@@ -8,9 +8,9 @@ from scipy.optimize import brentq
 
 from fewlabel._arrays import Floats
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_number
 from fewlabel._features.plain_arrays import as_encoding, as_numbers, check_same_rows
 from fewlabel._spectral.features import whitener
-from fewlabel.theory._checks import check_epsilon, check_size
 from fewlabel.theory._finite import Spectrum
 
 
@@ -29,8 +29,8 @@ def constrained_probe(features: Any, y: Any, G: Any, *, norm: float, epsilon: fl
 
     `norm` bounds the target's root mean square. `features` and `G` come from `encoder_moments`.
     """
-    check_epsilon(epsilon)
-    check_size(norm=norm)
+    check_number(epsilon, "epsilon", least=0, below=1)
+    check_number(norm, "norm", least=0)
     features, y, G = (
         as_numbers(features, "features", (2,)),
         as_numbers(y, "y", (1,)),
