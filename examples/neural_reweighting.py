@@ -36,15 +36,16 @@ def compare(width, penalty):
     # Weight decay on the moves is the penalty (μ/2) ‖θ - θ₀‖².
     optimizer = torch.optim.SGD(moves, STEP_SIZE, weight_decay=penalty)
 
-    def predict(rows):
-        return network(rows, *map(torch.add, start, moves)) - network(rows, *start)
+    def moved(rows):
+        return network(rows, *map(torch.add, start, moves))
 
+    targets = y + network(X, *start)  # a prediction is the change from the start
     for _ in range(STEPS):
-        errors = (predict(X) - y).square()
+        errors = (moved(X) - targets).square()
         optimizer.zero_grad()
         ((row_weights * errors).sum() / 2).backward()
         optimizer.step()
-    plain, reweighted = predict(new).unbind(dim=1)
+    plain, reweighted = moved(new).unbind(dim=1)
     return (plain - reweighted).square().mean().sqrt().item(), errors.mean(dim=2).max().item()
 
 

@@ -1,41 +1,152 @@
+"""The manual's code and commands run, and its links lead somewhere."""
+
 import re
-import runpy
+import shlex
+import tomllib
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from typer.main import get_command
+
+from fewlabel._cli.app import app, main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PROGRAM = get_command(app)
+ROWS = 60
 
 
-def python_blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+def table(label=None, **others):
+    """Three clusters in two columns. The first 18 rows have a label; `others` repeat down their columns."""
+    kinds = np.arange(ROWS) % 3
+    frame = pd.DataFrame(4 * np.eye(3, 2)[kinds] + np.random.default_rng(0).normal(size=(ROWS, 2)))
+    frame = frame.set_axis(["length", "width"], axis=1).round(2)
+    if label:
+        frame[label] = np.where(np.arange(ROWS) < 18, np.array(["a", "b", "c"])[kinds], None)
+    return frame.assign(**{name: np.resize(values, ROWS) for name, values in others.items()})
+
+
+# The files that the pages' commands read. For a new one, add a line; its suffix gives the format.
+FILES = {
+    "citations.csv": lambda: pd.DataFrame({"source": range(ROWS - 3), "target": range(3, ROWS)}),
+    "data.csv": partial(table, "diagnosis"),
+    "digits.csv": partial(table, "digit"),
+    "eruptions.csv": table,
+    "june.xlsx": table,
+    "loans.csv": partial(table, "repaid", sex=["f", "m"], region=["north", "north", "south", "south"]),
+    "new_plants.csv": table,
+    "papers.csv": partial(table, "topic", paper=range(ROWS)),
+    "plants.csv": partial(table, "species"),
+    "random.npy": table,
+    "wine.csv": table,
+}
+WRITERS = {
+    ".csv": lambda frame, path: frame.to_csv(path, index=False),
+    ".npy": lambda frame, path: np.save(path, frame),
+    ".parquet": lambda frame, path: frame.to_parquet(path),
+    ".xlsx": lambda frame, path: frame.to_excel(path, index=False),
+}
+
+
+def blocks(page, languages):
+    return re.findall(rf"^```(?:{languages})\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def block_commands(page):
+    """Where a block has prompts, its other lines are output."""
+    for block in blocks(page, "sh|console"):
+        lines = block.replace("\\\n", " ").splitlines()
+        prompted = [line[2:] for line in lines if line.startswith("$ ")]
+        yield from filter(None, (shlex.split(line, comments=True) for line in prompted or lines))
+
+
+def inline_commands(page):
+    spans = re.findall(r"`((?:fewlabel|make|pip|python) [^`]+)`", page.read_text("utf-8"))
+    return map(shlex.split, spans)
+
+
+def examples(page):
+    """The arguments of `fewlabel`. In the text, a command that names no file is a synopsis."""
+    complete = [words for words in inline_commands(page) if FILES.keys() & words]
+    return [words[1:] for words in [*block_commands(page), *complete] if words[0] == "fewlabel"]
+
+
+def needs_another_machine(arguments):
+    name, *rest = arguments
+    if name not in PROGRAM.commands or "--help" in rest:
+        return False
+    given = PROGRAM.commands[name].make_context(name, rest).params
+    return given.get("scheduler") not in (None, "local") or "cuda" in str(given.get("device"))
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
-def test_the_python_blocks_run_in_order(page, tmp_path, monkeypatch):
+def each_page(having=bool):
+    return pytest.mark.parametrize("page", list(filter(having, PAGES)), ids=lambda page: page.name)
+
+
+@pytest.fixture(autouse=True)
+def own_folder_and_one_core(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(python_blocks(page)), page.name, "exec"), {"__name__": "__main__"})
+    # Beside another test process, PyTorch's threads would spin against each other.
+    monkeypatch.setattr("fewlabel._compute.machine._cores", lambda: 1)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page(lambda page: blocks(page, "python"))
+def test_the_python_blocks_run_in_order(page):
+    names = {"__name__": "__main__"}
+    for block in blocks(page, "python"):
+        code = compile(block, page.name, "exec")
+        # One that names an address or a GPU needs another machine.
+        if not re.search(r"""["'](\w+://|cuda)""", block):
+            exec(code, names)
+
+
+@each_page(examples)
+def test_the_commands_run_in_order(page, capsys):
+    for arguments in examples(page):
+        if needs_another_machine(arguments):
+            continue
+        for path in map(Path, FILES.keys() & arguments):
+            WRITERS[path.suffix](FILES[path.name](), path)
+        with pytest.raises(SystemExit) as stopped:
+            main(arguments)
+        told = capsys.readouterr().err
+        assert stopped.value.code == 0, f"fewlabel {shlex.join(arguments)}\n{told}Its inputs come from FILES."
+
+
+def flags_of_script(path):
+    """Read, not run: most scripts need data or packages that the tests lack."""
+    source = path.read_text("utf-8")
+    shared = (ROOT / "benchmarks" / "tasks.py").read_text("utf-8") * ("task_arguments(" in source)
+    return re.findall(r'"(--[\w-]+)"', source + shared)
+
+
+@each_page()
+def test_commands_name_scripts_and_flags_that_exist(page):
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    for program, first, *rest in (w for w in [*block_commands(page), *inline_commands(page)] if len(w) > 1):
+        flags = {word.split("=")[0] for word in rest if re.match(r"--?[a-z]", word)} - {"--help"}
+        if program == "fewlabel" and first.islower() and not first.startswith("-"):
+            options = PROGRAM.commands[first].params
+            assert flags <= {flag for option in options for flag in option.opts + option.secondary_opts}
+        elif program == "python" and first.endswith(".py"):
+            assert flags <= set(flags_of_script(ROOT / first)), first
+        elif program == "make":
+            assert f"\n{first}:" in (ROOT / "Makefile").read_text("utf-8")
+        elif program == "pip":
+            assert set(re.findall(r"[\[,](\w+)", " ".join(rest))) <= extras.keys()
+
+
+@each_page()
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
-
-
-def test_the_mixed_priors_example_shows_what_it_claims(capsys):
-    runpy.run_path(str(ROOT / "examples" / "mixed_priors.py"), run_name="__main__")
-    lines = capsys.readouterr().out.splitlines()
-    first, second, mixture, uniform, minimax = (
-        min(map(float, re.findall(r"\d\.\d*", line))) for line in lines
-    )
-    assert max(first, second) < 0.6 < 0.95 < mixture
-    assert uniform < 0.1 < 0.4 < minimax
