@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy.sparse import block_diag, csr_array, triu
@@ -22,6 +24,51 @@ def test_links_alone_label_old_and_new_nodes(nodes, labels, tmp_path):
     fewlabel.save(model, tmp_path / "model")
     assert np.mean(model.transduction_ == truth[:-50]) > 0.97
     assert fewlabel.load(tmp_path / "model").score(links[-50:, :-50], truth[-50:]) > 0.95
+
+
+def planted(nodes, classes):
+    """Ten links a node, of which nine stay within its class."""
+    truth, rng = np.arange(nodes) % classes, np.random.default_rng(0)
+    source, anywhere = rng.integers(nodes, size=(2, 5 * nodes))
+    alike = truth[source] + classes * rng.integers(nodes // classes, size=len(source))
+    ends = source, np.where(rng.random(len(source)) < 0.9, alike, anywhere)
+    links = csr_array((np.ones(len(source)), ends), shape=(nodes, nodes))
+    return links + links.T, truth
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Leaves spreading as the only head."""
+    monkeypatch.setattr("fewlabel._learn.candidates._MOST_LABELS_TIMES_LINKS", 0)
+
+
+@pytest.mark.usefixtures("as_if_large")
+def test_a_slight_lean_outvotes_the_commonest_label(tmp_path):
+    links, truth = planted(4000, 2)
+    y = np.where(np.arange(4000) < np.where(truth, 80, 130), truth, np.nan)
+    fewlabel.save(SpectralClassifier("precomputed").fit(links, y), tmp_path / "model")
+    assert fewlabel.load(tmp_path / "model").score(links, truth) > 0.97
+
+
+@pytest.mark.usefixtures("as_if_large")
+def test_many_classes_share_a_few_values_per_node(monkeypatch, tmp_path):
+    links, truth = planted(2000, 100)
+    y = np.where(np.arange(2000) < 500, truth, np.nan)
+    exact = SpectralClassifier("precomputed").fit(links, y)
+    monkeypatch.setattr("fewlabel.priors._links._MOST_VALUES", 0)
+    coded = SpectralClassifier("precomputed").fit(links, y)
+    fewlabel.save(coded, tmp_path / "model")
+
+    assert len(pickle.dumps(coded._predictor)) < 0.4 * len(pickle.dumps(exact._predictor))
+    assert np.mean(fewlabel.load(tmp_path / "model").predict(links) == exact.predict(links)) > 0.98
+
+
+def test_one_column_at_a_time_gives_what_blocks_give(monkeypatch):
+    links, y, _ = communities()
+    expected = SpectralClassifier("precomputed").fit(links, y).predict_proba(links)
+    monkeypatch.setattr("fewlabel._spectral.graph._MOST_BLOCK_NODES", 0)
+    found = SpectralClassifier("precomputed", n_jobs=2).fit(links, y).predict_proba(links)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_a_link_given_one_way_holds_both_ways():

@@ -9,7 +9,7 @@ from fewlabel._spectral.functions import Function
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
-from fewlabel.priors._links import links_of
+from fewlabel.priors._link_functions import links_of
 
 _PRIOR_LABELS = 20
 
@@ -62,11 +62,15 @@ class WhereReached(Function):
     without: Function
 
     def __call__(self, rows: Rows) -> Floats:
-        return np.where(_touch(rows, self.reached)[:, None], self.with_links(rows), self.without(rows))
+        values = self.with_links(rows)
+        if len(beyond := np.flatnonzero(~_touch(rows, self.reached))):
+            values[beyond] = self.without(rows.subset(beyond))
+        return values
 
 
 def _touch(rows: Rows, nodes: Bools) -> Bools:
-    return links_of(rows) @ nodes.astype(float) > 0
+    # As booleans, so that a batch does not convert a flag for every node of the graph.
+    return links_of(rows).astype(bool) @ nodes
 
 
 def fallback_shares(pool: Pool, labels: Labels) -> Floats:

@@ -1,7 +1,7 @@
 """Filters of a sparse graph's spectrum, by matrix-vector products alone."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebmulx
 from scipy.fft import dct
 from scipy.linalg import qr
-from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse import csr_array, eye_array
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import Machine, slices
@@ -18,7 +18,8 @@ from fewlabel.filters import Filter, TopD
 
 _CHEBYSHEV_NODES = 8192
 _DENSE_NODES = 400
-_BLOCK_COLUMNS = 64
+_BLOCK_COLUMNS, _MOST_BLOCK_NODES = 64, 2**15
+_BYTES_PER_NODE = 48  # for each column of a recurrence
 _MOST_SWEEPS, _MOST_DEGREE = 40, 24
 
 
@@ -33,11 +34,15 @@ class Graph:
         self.degrees: Floats = weights.sum(axis=1, dtype=np.float64)
         linked = self.degrees > 0
         self.inverse_roots: Floats = linked / np.sqrt(np.where(linked, self.degrees, 1))
-        scaling = diags_array(self.inverse_roots)
         self._tolerance = tolerance
         self._dtype: type[np.floating[Any]] = np.float64 if tolerance < 1e-5 else np.float32
-        self.operator = csr_array(scaling @ weights @ scaling)
-        self._twice = (2 * self.operator).astype(self._dtype)
+        values = weights.data * self.inverse_roots[weights.indices]
+        values *= self.inverse_roots.repeat(np.diff(weights.indptr))
+        # The two share their indices, and a product is bound by the bytes that it reads.
+        index = np.int32 if max(weights.nnz, len(self)) < 2**31 else np.int64
+        places = weights.indices.astype(index), weights.indptr.astype(index)
+        self.operator = csr_array((values, *places), shape=weights.shape)
+        self._twice = csr_array((2 * values.astype(self._dtype), *places), shape=weights.shape)
         self._memo = Memo()
 
     def __len__(self) -> int:
@@ -77,9 +82,17 @@ class Graph:
                         blocks[index, :, part] += series[degree] * seen
 
         if smooth:
-            width = min(machine.tile_rows(4 * 8 * len(self)), _BLOCK_COLUMNS)
-            machine.map(fill, slices(len(columns), width))
+            self.for_columns(fill, len(columns), machine)
         return blocks
+
+    def for_columns(self, work: Callable[[slice], None], count: int, machine: Machine) -> None:
+        """Spreads blocks of a signal's columns over the threads.
+
+        A product reads the nodes at random, so in a large graph it pays to keep one column in the cache.
+        """
+        width = _BLOCK_COLUMNS if len(self) <= _MOST_BLOCK_NODES else 1
+        machine = machine.shared_by(_BYTES_PER_NODE * len(self))
+        machine.map(work, slices(count, min(machine.tile_rows(_BYTES_PER_NODE * len(self)), width)))
 
     def eigenpairs(self, count: int) -> tuple[Floats, Floats]:
         """Up to `count` of T's largest eigenvalues, the positive ones, with unit eigenvectors."""

@@ -1,9 +1,11 @@
 """Priors from links or kernel values that the user gives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._spectral.features import Features
@@ -11,14 +13,17 @@ from fewlabel._spectral.functions import Function
 from fewlabel._spectral.graph import Graph
 from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.pool import Labels, Pool
-from fewlabel._spectral.rows import Links, Rows
-from fewlabel._stored import fitted
+from fewlabel._spectral.rows import Rows
 from fewlabel.filters import Filter, Identity, InverseLaplacian
 from fewlabel.priors._base import KernelPrior, TeacherPrior
+from fewlabel.priors._link_functions import Decoded, LinkMean, LinkSum, Ratio, Sharpened, links_of
 
 SPREAD = InverseLaplacian(0.97)
 _FILTERS = (InverseLaplacian(0.9), InverseLaplacian(0.99))
 _TOLERANCE = 1e-4
+_GAINS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0)
+_FEWEST_TO_SHARPEN = 10
+_MOST_VALUES, _SHORTEST_CODE = 2**25, 32
 
 
 class GivenKernel(KernelPrior):
@@ -44,10 +49,61 @@ class Spreading(TeacherPrior):
         return True
 
     def _teach(self, pool: Pool, labels: Labels) -> Function:
+        # A fold's predictor is used once, and would hold a value for each node and class until the end.
+        return _Afresh(partial(self._finish, pool, labels, ()))
+
+    def _finish(self, pool: Pool, labels: Labels, taught: Sequence[Function]) -> Function:
+        # One number, learned from the first fold's training labels, serves all the fits.
+        gain = pool.shared((self, "gain"), lambda: self._gain(pool, labels))
+        return _sharpened(self._spread(pool, labels), labels, gain)
+
+    def _gain(self, pool: Pool, labels: Labels) -> float:
+        """Far from every label, a node's mean is nearly that of all, yet its slight lean can be right."""
+        first = np.isin(labels.folds, np.unique(labels.folds)[::2])
+        if np.count_nonzero(~first) < _FEWEST_TO_SHARPEN:
+            return 1.0
+        taught, tested = labels[np.flatnonzero(first)], labels[np.flatnonzero(~first)]
+        rows, spread = pool.rows.part(tested.rows), self._spread(pool, taught)
+        misses = np.stack([_sharpened(spread, taught, gain)(rows) - tested.targets for gain in _GAINS])
+        errors = np.square(misses).sum(axis=2) * tested.weights
+        changes = errors - errors[0]
+        best = int(changes.mean(axis=1).argmin())
+        return _GAINS[best] if changes[best].mean() < -2 * changes[best].std() / np.sqrt(len(tested)) else 1.0
+
+    def _spread(self, pool: Pool, labels: Labels) -> Ratio:
         mean = labels.weights @ labels.targets / len(labels)
-        weighted = labels.weights[:, None] * np.column_stack([labels.targets - mean, np.ones(len(labels))])
-        sums = _LinkKernel(pool, (self.filter,), 0).expand(labels.rows, weighted)
-        return Ratio(sums, mean, 1e-3 * float(np.abs(sums.values[:, -1]).mean()) or 1.0)
+        signal = labels.weights[:, None] * np.column_stack([labels.targets - mean, np.ones(len(labels))])
+        codes = _codes(len(mean), pool)
+        sums = _LinkKernel(pool, (self.filter,), 0).expand(
+            labels.rows, signal if codes is None else signal @ codes
+        )
+        little = 1e-3 * float(np.abs(sums.values[:, -1]).mean()) or 1.0
+        return Ratio(sums if codes is None else Decoded(sums, codes), mean, little)
+
+
+def _sharpened(spread: Ratio, labels: Labels, gain: float) -> Function:
+    size = float(np.sqrt(labels.weights @ np.square(labels.targets - spread.mean).sum(axis=1) / len(labels)))
+    return Sharpened(spread, gain, size) if gain > 1 and size else spread
+
+
+def _codes(n_classes: int, pool: Pool) -> Floats | None:
+    """Where a value for each node and class is too much: a short unit vector for each class, then the total.
+
+    The vectors are nearly orthogonal, so a node's sum of them still shows which classes prevail there.
+    """
+    length = max(_MOST_VALUES // links_of(pool.rows).shape[1], _SHORTEST_CODE)
+    if n_classes <= length:
+        return None
+    codes = np.linalg.qr(pool.rng("class codes").normal(size=(n_classes, length)))[0]
+    return block_diag(codes / np.linalg.norm(codes, axis=1, keepdims=True), 1)
+
+
+@dataclass(frozen=True)
+class _Afresh(Function):
+    make: Callable[[], Function]
+
+    def __call__(self, rows: Rows) -> Floats:
+        return self.make()(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +142,17 @@ class _LinkKernel(Kernel):
         )
         return scaling[rows] * blocks[self.index] * scaling[centres].T
 
-    def expand(self, centres: Ints, coefficients: Floats) -> "LinkMean":
-        signal, scaling = np.zeros((len(self._graph), coefficients.shape[1])), self._scaling
-        signal[self.pool.positions[centres]] = coefficients
-        return LinkMean(scaling * self._graph.gain(self.siblings[self.index], scaling * signal))
+    def expand(self, centres: Ints, coefficients: Floats) -> LinkMean:
+        graph, scaling, nodes = self._graph, self._scaling, self.pool.positions[centres]
+        values = np.empty((len(graph), coefficients.shape[1]))
+
+        def fill(part: slice) -> None:
+            signal = np.zeros(values[:, part].shape)
+            signal[nodes] = scaling[nodes] * coefficients[:, part]
+            values[:, part] = scaling * graph.gain(self.siblings[self.index], signal)
+
+        graph.for_columns(fill, values.shape[1], self.pool.machine)
+        return LinkMean(values)
 
     def filtered(self, filters: Sequence[Filter] | None) -> list[Kernel]:
         siblings = tuple(filters or _FILTERS)
@@ -99,46 +162,3 @@ class _LinkKernel(Kernel):
         eigenvalues, vectors = self._graph.eigenpairs(self.pool.resolution.components + 1)
         nodes = self._scaling * vectors / np.sqrt(eigenvalues)
         return Features(LinkMean(nodes)(self.pool.rows), lambda weights: LinkMean(nodes @ weights))
-
-
-@fitted
-class LinkSum(Function):
-    centres: Ints
-    coefficients: Floats
-
-    def __call__(self, rows: Rows) -> Floats:
-        return links_of(rows)[:, self.centres] @ self.coefficients
-
-
-@fitted
-class LinkMean(Function):
-    """The weighted mean of `values` over the nodes that a row links to; 0 without links."""
-
-    values: Floats
-
-    def __call__(self, rows: Rows) -> Floats:
-        links = links_of(rows)
-        degrees = links.sum(axis=1)
-        return links @ self.values / np.where(degrees > 0, degrees, 1)[:, None]
-
-    def merged(self, other: Function) -> Function | None:
-        return LinkMean(self.values + other.values) if isinstance(other, LinkMean) else None
-
-
-@fitted
-class Ratio(Function):
-    """mean + sums / total, where the last of the sums is the total. Little evidence leaves the mean."""
-
-    sums: Function
-    mean: Floats
-    little: float
-
-    def __call__(self, rows: Rows) -> Floats:
-        sums = self.sums(rows)
-        return self.mean + sums[:, :-1] / (np.abs(sums[:, -1:]) + self.little)
-
-
-def links_of(rows: Rows) -> Links:
-    if rows.links is None:
-        raise TypeError("These rows came without links.")
-    return rows.links
