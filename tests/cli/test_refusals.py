@@ -38,7 +38,7 @@ def refused(run, trees, tmp_path, monkeypatch):
         (f"{FILL} --sheet 1", "only a workbook"),
         ("fill trees.csv --target leaf --min-confidence 0.5", "is a quantity"),
         ("fill absent.csv --target kind", "no such file"),
-        ("fill . --target kind", "is a folder"),
+        ("fill . --target kind -o out.csv", "would become a part of the input"),
         (f"{FILL} -o .", "is a folder"),
         (f"{FILL} -o out.json", "format is unknown"),
         (f"{FILL} -o absent/out.csv", "no folder"),

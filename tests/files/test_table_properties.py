@@ -64,9 +64,9 @@ def test_typed_cells_read_back_the_same(tmp_path, suffix, cells):
 @given(st.lists(st.sampled_from(["a,b\n", ",", '"', '""', "a", "é", " ", "\n", "\r", "\r\n", '"x,\ny"'])))
 def test_the_fast_parser_agrees_with_the_careful_one(pieces):
     text = "".join(pieces).encode()
-    fast = parsing.parse_regular(pa.py_buffer(text), Dialect(), 2)
+    fast = parsing.parse_regular(text, Dialect(), 2)
     if fast is not None:
-        careful = parsing.parse_any(parsing.read_records(text, Dialect()), Dialect(), 2, [])
+        careful, _ = parsing.parse_block(text, Dialect(), 2, 1, parsing.ShortRows(), regular=False)
         assert [column.to_pylist() for column in fast] == [column.to_pylist() for column in careful]
 
 

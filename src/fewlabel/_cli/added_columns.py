@@ -1,5 +1,7 @@
 """The columns that the commands add to a table, and what they mean when the table comes back."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
@@ -20,6 +22,9 @@ GIVEN, PREDICTED = "given", "predicted"  # in COLUMN_source
 TO_LABEL, LABELED = "yes", "done"  # in COLUMN_suggested
 FILL_PARTS = ("source", "predicted", "confidence", "low", "high")
 
+# Rows by target, stem and what they show. It tells our columns from the user's, and adds up over batches.
+Tally = Counter[tuple[str, str, str]]
+
 
 @dataclass(frozen=True)
 class AddedColumns:
@@ -28,6 +33,7 @@ class AddedColumns:
     table: Table
     target: str
     stem: str  # the target's name, unless the user has columns of their own such as `income_source`
+    tally: Tally  # of the whole table
 
     def name(self, part: str) -> str:
         wanted = f"{self.target if part == 'suggested' else self.stem}_{part}"
@@ -36,8 +42,11 @@ class AddedColumns:
     def present(self, parts: tuple[str, ...] = FILL_PARTS) -> list[str]:
         return [name for name in map(self.name, parts) if name in self.table.names]
 
-    def earlier_fills(self) -> tuple[Bools, Bools]:
-        """The rows that were predicted before: those left as they were, and those that the user took over."""
+    def earlier_fills(self, spellings: pa.Array) -> tuple[Bools, Bools]:
+        """The rows that were predicted before: those left as they were, and those that the user took over.
+
+        `spellings` are labels from the whole table, which settle how its numbers are written.
+        """
         nowhere = np.zeros(len(self.table), dtype=bool)
         if self.target not in self.table.names or not self.present(("source", "predicted")):
             return nowhere, nowhere
@@ -46,18 +55,19 @@ class AddedColumns:
         has_fill = ~_equal(fill, "")
         # Without one of the two columns, the other has to do.
         standing = _equal(source, PREDICTED) if self.present(("source",)) else has_fill
-        untouched = standing & (_same_value(label, fill, standing) | ~has_fill)
+        untouched = standing & (self._same_value(label, fill, standing, spellings) | ~has_fill)
         return untouched, (standing | has_fill) & ~untouched & ~_equal(label, "")
 
     def marked(self) -> Bools:
         """The rows that `suggest` has chosen, in any round."""
+        if not self.present(("suggested",)):
+            return np.zeros(len(self.table), dtype=bool)
         marks = self._words("suggested")
         return _equal(marks, TO_LABEL) | _equal(marks, LABELED)
 
     def has_marks(self) -> bool:
         """Whether COLUMN_suggested is there and is ours."""
-        blank, marked = _equal(self._words("suggested"), ""), self.marked()
-        return bool(self.present(("suggested",))) and 2 * marked.sum() >= (~blank).sum()
+        return bool(self.present(("suggested",))) and 2 * self._rows("marked") >= self._rows("any mark")
 
     def check_room_for_marks(self) -> None:
         if self.present(("suggested",)) and not self.has_marks():
@@ -68,18 +78,39 @@ class AddedColumns:
     def are_ours(self) -> bool:
         """Whether the columns under this stem were written by `fill` or `predict`."""
         if self.present(("source",)):
-            source = self._words("source")
-            known = _equal(source, GIVEN) | _equal(source, PREDICTED)
-            if (written := ~_equal(source, "")).any():
-                return bool(2 * known.sum() >= written.sum())
+            if self._rows("any source"):
+                return 2 * self._rows("known source") >= self._rows("any source")
             return bool(self.present(("predicted",)))  # --min-confidence left every row blank.
-        if not self.present(("predicted",)) or self.target not in self.table.names:
-            return False
         # Our predictions skip the given labels and equal the fills. Another model's do neither.
-        fill, label = self._words("predicted"), _plain(self.table.cells[self.target])
-        has_fill = ~_equal(fill, "")
-        skips_labels = (~has_fill & ~_equal(label, "")).any()
-        return bool(skips_labels and 2 * (has_fill & _equal(fill, label)).sum() > has_fill.sum())
+        return self._rows("skipped label") > 0 and 2 * self._rows("same fill") > self._rows("any fill")
+
+    def evidence(self) -> Iterator[tuple[str, Bools]]:
+        """The rows that `has_marks` and `are_ours` count."""
+        if self.present(("suggested",)):
+            yield "marked", self.marked()
+            yield "any mark", ~_equal(self._words("suggested"), "")
+        if self.present(("source",)):
+            source = self._words("source")
+            yield "known source", _equal(source, GIVEN) | _equal(source, PREDICTED)
+            yield "any source", ~_equal(source, "")
+        elif self.present(("predicted",)) and self.target in self.table.names:
+            fill, label = self._words("predicted"), _plain(self.table.cells[self.target])
+            has_fill = ~_equal(fill, "")
+            yield "any fill", has_fill
+            yield "same fill", has_fill & _equal(fill, label)
+            yield "skipped label", ~has_fill & ~_equal(label, "")
+
+    def _rows(self, showing: str) -> int:
+        return self.tally[self.target, self.stem, showing]
+
+    def _same_value(self, label: Column, fill: Column, among: Bools, spellings: pa.Array) -> Bools:
+        """A spreadsheet may respell one column and not the other, 1200.5 as $1,200.50. That is no edit."""
+        same = _equal(label, fill).copy()
+        if (differing := np.flatnonzero(among & ~same)).size:
+            rules = ColumnRules(decimal=self.table.dialect.decimal)
+            labels = pa.concat_arrays([plain_array(each, "") for each in (label, _plain(spellings))])
+            same[differing] = _numbers(labels, rules)[differing] == _numbers(fill, rules)[differing]
+        return same
 
     def _words(self, part: str) -> Column:
         if self.name(part) not in self.table.names:
@@ -87,25 +118,47 @@ class AddedColumns:
         return _plain(self.table.cells[self.name(part)])
 
 
-def added_columns(table: Table, target: str) -> AddedColumns:
-    stems = (f"{target}{'_fill' * repeats}" for repeats in count())
-    candidates = (AddedColumns(table, target, stem) for stem in stems)
-    return next(added for added in candidates if not added.present() or added.are_ours())
+def added_columns(table: Table, target: str, tally: Tally) -> AddedColumns:
+    return next(added for added in _stems(table, target, tally) if not added.present() or added.are_ours())
 
 
-def all_added_names(table: Table, target: str) -> set[str]:
+def all_added_names(table: Table, target: str, tally: Tally) -> set[str]:
     """Every column that a command added, for this target or an earlier one."""
-    targets = {target}
-    for name in table.names:
-        for ending in ("_source", "_fill_source", "_suggested"):
-            if name.endswith(ending) and name.removesuffix(ending) in table.names:
-                targets.add(name.removesuffix(ending))
     names = set()
-    for added in (added_columns(table, each) for each in targets):
+    for added in (added_columns(table, each, tally) for each in _targets(table, target)):
         names.update(added.present())
         if added.has_marks():
             names.add(added.name("suggested"))
     return names
+
+
+def tally(table: Table, target: str) -> Tally:
+    found = ((added, *each) for added in _candidates(table, target) for each in added.evidence())
+    return Counter({(added.target, added.stem, showing): int(rows.sum()) for added, showing, rows in found})
+
+
+def has_candidates(table: Table, target: str) -> bool:
+    """Whether any column is named like one that a command adds."""
+    return any(added.present((*FILL_PARTS, "suggested")) for added in _candidates(table, target))
+
+
+def _candidates(table: Table, target: str) -> Iterator[AddedColumns]:
+    for each in _targets(table, target):
+        for added in _stems(table, each, Counter()):
+            yield added
+            if not added.present():
+                break
+
+
+def _stems(table: Table, target: str, tally: Tally) -> Iterator[AddedColumns]:
+    return (AddedColumns(table, target, f"{target}{'_fill' * repeats}", tally) for repeats in count())
+
+
+def _targets(table: Table, target: str) -> set[str]:
+    names = set(table.names)
+    endings = "_source", "_fill_source", "_suggested"
+    stems = {name.removesuffix(ending) for name in names for ending in endings if name.endswith(ending)}
+    return {target} | (stems & names)
 
 
 def _plain(column: Column) -> Column:
@@ -116,16 +169,8 @@ def _equal(text: Column, other: Column | str) -> Bools:
     return pc.equal(text, other).to_numpy(zero_copy_only=False)
 
 
-def _same_value(label: Column, fill: Column, among: Bools) -> Bools:
-    """A spreadsheet may respell one column and not the other, 1200.5 as $1,200.50. That is no edit."""
-    same = _equal(label, fill).copy()
-    if (differing := np.flatnonzero(among & ~same)).size:
-        same[differing] = _numbers(label)[differing] == _numbers(fill)[differing]
-    return same
-
-
-def _numbers(text: Column) -> Floats:
+def _numbers(text: Column, rules: ColumnRules) -> Floats:
     cells = read_cells(plain_array(text, ""), ())
     if not len(cells.values):
         return np.full(len(text), np.nan)
-    return cells.spread(guess_number_format(cells, ColumnRules())[1].values, np.nan)
+    return cells.spread(guess_number_format(cells, rules)[1].values, np.nan)

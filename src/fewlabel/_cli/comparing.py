@@ -8,7 +8,8 @@ import numpy as np
 
 from fewlabel._arrays import Ints
 from fewlabel._cli.embedding_files import read_embedding
-from fewlabel._cli.inputs import read_features, read_labels
+from fewlabel._cli.inputs import read_features
+from fewlabel._cli.labels import read_labels
 from fewlabel._errors import InputError
 from fewlabel._estimators.comparison import RELIABILITY, Ranked, Reliability, rank_encodings
 from fewlabel._features.cells import counted
@@ -136,8 +137,8 @@ def _target(
         target = read_target(labels.column, name, task, rules, table.rows)
     except InputError as error:
         # The ranking needs no labels, so unusable ones need not stop it.
-        return None, [*labels.notices, f"There is no probe. {error}"]
-    return target, [*labels.notices, *target.notices]
+        return None, [*labels.notices(labels.counts), f"There is no probe. {error}"]
+    return target, [*labels.notices(labels.counts), *target.notices]
 
 
 def _sample(n_rows: int, target: Target | None, seed: int) -> Ints:

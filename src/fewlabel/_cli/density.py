@@ -44,14 +44,15 @@ def density(
     from fewlabel._cli.densities import fit_table
     from fewlabel._cli.inputs import column_rules
     from fewlabel._cli.outputs import check_outputs, check_room, table_output
+    from fewlabel._files.folders import list_parts
     from fewlabel._files.formats import read_table, write_table
     from fewlabel._files.table import ReadOptions
 
     if plot is not None and plot.suffix.lower() != ".png":
         raise InputError(f"--plot writes a PNG image, so {plot} must end in .png.")
     table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row))
-    output = table_output(output, path, "sample" if sample else "density")
-    check_outputs([output, plot], [path], force=force)
+    output = table_output(output, list_parts(path), "sample" if sample else "density")
+    check_outputs([output, plot], list_parts(path).parts, force=force)
     if not sample:
         check_room(table, output)
     rules = column_rules(table, ignore, columns, None, missing, decimal, None)

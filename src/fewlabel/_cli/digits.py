@@ -9,9 +9,11 @@ from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
-from fewlabel._cli.filling import fill_table
+from fewlabel._cli.filling import fit_table
+from fewlabel._cli.job import Job
 from fewlabel._cli.summary import FillSummary
 from fewlabel._features.rules import ColumnRules
+from fewlabel._files.source import Source
 from fewlabel._files.table import Table
 
 LABELS_KEPT = 50
@@ -41,11 +43,13 @@ def fill_digits(seed: int, *, verbose: bool) -> DemoSummary:
     hidden = ~np.isin(rows, kept)
     cells = pa.table([*pixels.T, pa.array(truth, mask=hidden)], names=[*digits.feature_names, "digit"])
 
-    filled = fill_table(Table(cells, rows + 1, "parquet"), "digit", ColumnRules(), seed=seed, verbose=verbose)
+    table = Table(cells, rows + 1, "parquet")
+    fitted = fit_table(Job(Source.of(table), verbose=verbose), "digit", ColumnRules(), seed=seed)
+    filled, counts = fitted.filler(table)
     forest = RandomForestClassifier(random_state=seed).fit(pixels[kept], truth[kept])
 
     return DemoSummary(
-        **vars(filled.summary),
-        true_error=float(np.mean(filled.table.cells["digit"].to_numpy()[hidden] != truth[hidden])),
+        **vars(fitted.summary(counts)),
+        true_error=float(np.mean(filled.cells["digit"].to_numpy()[hidden] != truth[hidden])),
         forest_error=float(np.mean(forest.predict(pixels[hidden]) != truth[hidden])),
     )

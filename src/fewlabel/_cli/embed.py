@@ -45,6 +45,7 @@ def embed(
     ] = None,
     memory: options.Memory = "2GB",
     device: options.Device = None,
+    scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
     force: options.Force = False,
     json: options.Json = False,
@@ -66,29 +67,29 @@ def embed(
     """
     from fewlabel._cli.embedding import check_plot, draw_map, embed_table
     from fewlabel._cli.inputs import column_rules
-    from fewlabel._cli.outputs import check_outputs, check_room, table_output
-    from fewlabel._files.formats import read_table, write_table
+    from fewlabel._cli.job import open_job
     from fewlabel._files.table import ReadOptions
 
     check_plot(plot, color, dims)
-    table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row, (color,) if color else ()))
-    output = table_output(output, path, "embedded")
-    check_outputs([output, plot], [path], force=force)
-    check_room(table, output)
-    rules = column_rules(table, ignore, keep, categorical, missing, decimal, day_first)
-    color = None if color is None else table.require(color, "--color")
+    with open_job(
+        path,
+        ReadOptions(encoding, delimiter, sheet, header_row, (color,) if color else (), color),
+        output,
+        "embedded",
+        other_outputs=[plot],
+        force=force,
+        memory=memory,
+        device=device,
+        scheduler=scheduler,
+        verbose=not quiet,
+    ) as job:
+        rules = column_rules(job.source.empty, ignore, keep, categorical, missing, decimal, day_first)
+        color = None if color is None else job.source.empty.require(color, "--color")
+        settings = {"memory": memory} | ({"device": device} if device else {})
+        embedded = embed_table(job, rules, color, method.value, dims, settings, seed)
 
-    settings = {"memory": memory, "random_state": seed, "verbose": not quiet}
-    settings |= {"device": device} if device else {}
-    embedded = embed_table(table, rules, color, method.value, dims, settings)
-
-    notices = write_table(embedded.table, output, verbose=not quiet)
+    summary = embedded.summary
     if plot is not None:
-        notices += draw_map(embedded, rules, color, plot, seed)
-    summary = replace(
-        embedded.summary,
-        output=str(output),
-        plot=str(plot) if plot else None,
-        notices=(*embedded.summary.notices, *notices),
-    )
+        notices = draw_map(embedded, rules, color, plot, seed)
+        summary = replace(summary, plot=str(plot), notices=(*summary.notices, *notices))
     terminal.show(summary, as_json=json, quiet=quiet)

@@ -1,8 +1,10 @@
-"""From a table in memory to the table with its embedding, and a map of that."""
+"""From a table to the table with its embedding, and a map of that."""
 
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +15,15 @@ import pyarrow as pa
 from fewlabel import priors
 from fewlabel._arrays import Floats, Ints
 from fewlabel._cli.inputs import read_features
+from fewlabel._cli.job import Job
+from fewlabel._cli.sampling import Kept, Scan
 from fewlabel._cli.summary import by_kind, listed
 from fewlabel._errors import InputError
 from fewlabel._estimators.encoder import KernelEncoder
 from fewlabel._estimators.neural import NeuralEncoder
 from fewlabel._features.cells import Cells, counted, read_cells
 from fewlabel._features.featurizer import ColumnReport
+from fewlabel._features.fit_sample import sample_size
 from fewlabel._features.number_text import guess_number_format
 from fewlabel._features.rules import ColumnRules
 from fewlabel._features.table import plain_array
@@ -41,6 +46,7 @@ _KERNELS = {
 }
 _PLACES = 5  # Each column has variance 1.
 _MOST_NUMBERS_AS_CLASSES = 10
+_COLORED_DOTS = 1_000  # on the map first, as a few labels among many rows would be lost in its sample
 
 
 @dataclass(frozen=True)
@@ -70,9 +76,29 @@ class EmbedSummary:
 
 
 @dataclass(frozen=True, eq=False)
+class Embedder:
+    """Adds the embedding to a batch."""
+
+    encoder: Any
+    columns: list[str]
+    names: tuple[str, ...]  # to add
+
+    def coordinates(self, cells: pa.Table) -> Floats:
+        return self.encoder.transform(cells.select(self.columns))[:, : len(self.names)]
+
+    def __call__(self, table: Table) -> tuple[Table, Counter[str]]:
+        for name, values in zip(self.names, self.coordinates(table.cells).T, strict=True):
+            column = pa.array(values.round(_PLACES) + 0.0)
+            table = table.with_column(
+                name, as_text(column, table.dialect.decimal) if table.is_text else column
+            )
+        return table, Counter()
+
+
+@dataclass(frozen=True, eq=False)
 class Embedded:
-    table: Table
-    coordinates: Floats
+    scan: Scan  # the rows of the fit, and some that have a color
+    embedder: Embedder
     summary: EmbedSummary
 
 
@@ -86,12 +112,23 @@ def check_plot(plot: Path | None, color: str | None, dims: int) -> None:
 
 
 def embed_table(
-    table: Table, rules: ColumnRules, color: str | None, method: str, dims: int, settings: dict[str, Any]
+    job: Job,
+    rules: ColumnRules,
+    color: str | None,
+    method: str,
+    dims: int,
+    settings: dict[str, Any],
+    seed: int,
 ) -> Embedded:
-    if len(table) < 2:
+    """`settings` are for the encoder."""
+    empty = job.source.empty
+    if len(job.source) < 2:
         raise InputError("The table has only 1 row, but an embedding compares rows. Add more.")
-    X, rules = read_features(table, color or "", rules)
-    settings = {**settings, "preprocess": rules}
+    X, rules = read_features(empty, color or "", rules, job.survey(color or "").tally)
+    size = sample_size(X.num_columns)
+    scan = job.gather("Sampling", partial(_scan, color=color, missing=rules.missing, size=size, seed=seed))
+    X = scan.others.chosen().table.cells.select(X.column_names)
+    settings = {**settings, "preprocess": rules, "random_state": seed, "verbose": job.verbose}
     encoder = (
         KernelEncoder(_KERNELS[method], n_components=dims, **settings)
         if method in _KERNELS
@@ -99,39 +136,56 @@ def embed_table(
     )
     with warnings.catch_warnings(record=True) as cautions:
         warnings.filterwarnings("ignore", ".*outputs are 0")  # Such columns are left out here.
-        coordinates = encoder.fit_transform(X)
-    notices = [*table.notices, *encoder.notices_, *(str(caution.message) for caution in cautions)]
+        encoder.fit(X)
+    notices = [*empty.notices, *encoder.notices_, *(str(caution.message) for caution in cautions)]
     if not (found := int(np.count_nonzero(encoder.eigenvalues_ > 0))):
         raise InputError(f"--method {method} finds no difference between the rows. Try another method.")
     if found < dims:
         notices.append(
             f"--method {method} finds only {counted(found, 'dimension')} in this table, not {dims}."
         )
+    if len(X) < len(job.source):
+        notices.append(f"The embedding was fitted on a sample of {len(X):,} rows.")
 
-    names = _free_names(table, found)
-    for name, values in zip(names, coordinates.T, strict=False):
-        column = pa.array(values.round(_PLACES) + 0.0)
-        table = table.with_column(name, as_text(column, table.dialect.decimal) if table.is_text else column)
+    embedder = Embedder(job.for_batches(encoder), X.column_names, _free_names(empty, found))
+    notices += job.write("Embedding", embedder, job.step(encoder, dims))[1]
     eigenvalues = tuple(encoder.eigenvalues_[:found].tolist())
-    summary = EmbedSummary(None, None, method, len(table), names, eigenvalues, encoder.columns_, (*notices,))
-    return Embedded(table, coordinates[:, :found], summary)
+    summary = EmbedSummary(
+        str(job.output),
+        None,
+        method,
+        len(job.source),
+        embedder.names,
+        eigenvalues,
+        encoder.columns_,
+        (*notices,),
+    )
+    return Embedded(scan, embedder, summary)
+
+
+def _scan(batch: Table, *, color: str | None, missing: Sequence[str], size: int, seed: int) -> Scan:
+    colored = np.zeros(len(batch), dtype=bool)
+    if color is not None:
+        colored = read_cells(plain_array(batch.cells[color], color), missing).filled
+    every = np.ones(len(batch), dtype=bool)
+    return Scan(Kept.of(batch, colored, _COLORED_DOTS, seed), Kept.of(batch, every, size, seed))
 
 
 def draw_map(embedded: Embedded, rules: ColumnRules, color: str | None, path: Path, seed: int) -> list[str]:
     """Returns notices."""
     from fewlabel._pages.embedding_plot import MOST_DOTS, plot_embedding
 
-    shown = np.random.default_rng(seed).permutation(len(embedded.table))
+    table = embedded.scan.table()
+    shown = np.random.default_rng(seed).permutation(len(table))
     coloring, notices = None, []
     if color is not None:
-        cells = read_cells(plain_array(embedded.table.cells[color], color), rules.missing)
-        # A few labels among many rows would otherwise be lost in the sample.
+        cells = read_cells(plain_array(table.cells[color], color), rules.missing)
         colored = cells.filled[shown]
-        shown = shown[np.argsort(~(colored & (colored.cumsum() <= MOST_DOTS // 5)), kind="stable")]
+        shown = shown[np.argsort(~(colored & (colored.cumsum() <= _COLORED_DOTS)), kind="stable")]
         coloring = _coloring(cells, rules, shown[:MOST_DOTS])
     if len(shown) > MOST_DOTS:
         notices.append(f"The map shows a sample of {MOST_DOTS:,} rows.")
-    points = embedded.coordinates[shown[:MOST_DOTS]]
+    points = embedded.embedder.coordinates(table.cells.take(shown[:MOST_DOTS]))
     if points.shape[1] > 2:  # Weak dimensions would otherwise count as much as strong ones.
         points = points * np.sqrt(embedded.summary.eigenvalues)
     return notices + plot_embedding(points, coloring, color or "", path, seed)

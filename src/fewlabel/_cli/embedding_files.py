@@ -13,7 +13,8 @@ from fewlabel._features.number_text import guess_number_format, typed_numbers
 from fewlabel._features.plain_arrays import as_encoding, as_numbers
 from fewlabel._features.rules import ColumnRules
 from fewlabel._features.table import plain_array
-from fewlabel._files.formats import format_of, read_table
+from fewlabel._files.formats import read_table
+from fewlabel._files.suffixes import format_of
 from fewlabel._files.table import Table
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from fewlabel._cli import options, terminal
+from fewlabel._errors import InputError
 
 
 def fill(
@@ -35,6 +36,7 @@ def fill(
     effort: options.EffortChoice = options.Effort.default,
     memory: options.Memory = "2GB",
     device: options.Device = None,
+    scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
     force: options.Force = False,
     json: options.Json = False,
@@ -55,46 +57,59 @@ def fill(
     Writes NAME.filled.EXT. Correct or add labels there, and fill that file again.
     """
     from fewlabel._cli.edges import check_graph_options, read_graph
-    from fewlabel._cli.filling import fill_table
+    from fewlabel._cli.filling import fit_table
     from fewlabel._cli.inputs import column_rules
-    from fewlabel._cli.outputs import check_outputs, check_report, check_room, table_output
+    from fewlabel._cli.job import open_job
+    from fewlabel._cli.outputs import check_report
     from fewlabel._cli.risk_choice import RiskChoice
-    from fewlabel._files.formats import read_table, write_table
     from fewlabel._files.models import save
     from fewlabel._files.table import ReadOptions
 
     check_graph_options(edges, id_column, model)
+    if edges and scheduler:
+        raise InputError("--edges needs the whole graph in one process. Leave out --scheduler.")
     check_report(report)
-    table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row, expected=(target,)))
-    output = table_output(output, path, "filled")
-    check_outputs([output, model, report], [path, edges] if edges else [path], force=force)
-    check_room(table, output)
-    rules = column_rules(table, ignore, keep, categorical, missing, decimal, day_first)
-
-    filled = fill_table(
-        table,
-        target,
-        rules,
-        task=task.value if task else None,
-        unit=unit,
-        graph=read_graph(table, id_column or "", edges, encoding) if edges else None,
-        choice=RiskChoice(risk.value, outliers, groups or ()),
-        min_confidence=min_confidence,
-        settings={"effort": effort.value, "memory": memory, "device": device or "cpu"},
-        seed=seed,
+    with open_job(
+        path,
+        ReadOptions(encoding, delimiter, sheet, header_row, expected=(target,), may_lack=target),
+        output,
+        "filled",
+        other_inputs=[edges],
+        other_outputs=[model, report],
+        force=force,
+        memory=memory,
+        device=device,
+        scheduler=scheduler,
         verbose=not quiet,
-    )
+    ) as job:
+        graph = None
+        if edges:
+            job, nodes = job.in_memory()
+            graph = read_graph(nodes, id_column or "", edges, encoding)
+        fitted = fit_table(
+            job,
+            target,
+            column_rules(job.source.empty, ignore, keep, categorical, missing, decimal, day_first),
+            task=task.value if task else None,
+            unit=unit,
+            graph=graph,
+            choice=RiskChoice(risk.value, outliers, groups or ()),
+            min_confidence=min_confidence,
+            settings={"effort": effort.value, "memory": memory, "device": device or "cpu"},
+            seed=seed,
+        )
+        counts, notices = fitted.filler.fill(job)
 
-    notices = write_table(filled.table, output, verbose=not quiet)
+    summary = fitted.summary(counts)
     if model is not None:
-        save(filled.model, model)
+        save(fitted.fits.model, model)
     if report is not None:
-        filled.write_report(report, path.name)
+        fitted.write_report(summary, report, path.absolute().name)
     summary = replace(
-        filled.summary,
-        output=str(output),
+        summary,
+        output=str(job.output),
         model=str(model) if model else None,
         report=str(report) if report else None,
-        notices=(*filled.summary.notices, *notices),
+        notices=(*summary.notices, *notices),
     )
     terminal.show(summary, as_json=json, quiet=quiet)

@@ -1,55 +1,30 @@
-"""A table and the user's options, turned into features and labels."""
+"""A table and the user's options, turned into features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._arrays import Bools, Ints
-from fewlabel._cli.added_columns import AddedColumns, added_columns, all_added_names
+from fewlabel._arrays import Ints
+from fewlabel._cli.added_columns import Tally, all_added_names, tally
 from fewlabel._errors import InputError
-from fewlabel._features.cells import counted, read_cells
+from fewlabel._features.cells import read_cells
 from fewlabel._features.rules import ColumnRules
 from fewlabel._features.table import plain_array
-from fewlabel._features.target import label_cells
 from fewlabel._files.table import Table
 
 
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """The target column, with what an earlier run predicted taken out again."""
+def read_features(
+    table: Table, target: str, rules: ColumnRules, whole: Tally | None = None
+) -> tuple[pa.Table, ColumnRules]:
+    """The columns to learn from, and `rules` with their names spelt as in the table.
 
-    name: str
-    column: pa.Array
-    given: Bools
-    added: AddedColumns
-    notices: tuple[str, ...]
-
-
-def read_labels(table: Table, name: str, rules: ColumnRules) -> Labels:
-    """A column that the table lacks has no labels."""
-    added = added_columns(table, name)
-    column = plain_array(table.cells[name] if name in table.names else pa.nulls(len(table)), name)
-    untouched, taken_over = added.earlier_fills()
-    notices = []
-    if untouched.any() or taken_over.any():
-        column = column.take(pa.array(np.arange(len(table)), mask=untouched))
-        notices.append(
-            f"This table was filled before: {counted(untouched.sum(), 'predicted cell')} taken as blank, and "
-            f"{taken_over.sum():,} that you changed or marked 'given' taken as labels."
-        )
-    if added.stem != name:
-        notices.append(f"The usual names are in use, so the added columns start with {added.stem + '_'!r}.")
-    decoded = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-    return Labels(name, column, label_cells(decoded, rules).filled, added, tuple(notices))
-
-
-def read_features(table: Table, target: str, rules: ColumnRules) -> tuple[pa.Table, ColumnRules]:
-    """The columns to learn from, and `rules` with their names spelt as in the table."""
-    dropped = all_added_names(table, target) | {target}
+    If `table` has only some of the rows, `whole` is the tally of all.
+    """
+    dropped = all_added_names(table, target, tally(table, target) if whole is None else whole) | {target}
     X = table.cells.select([name for name in table.names if name not in dropped])
     if not X.num_columns:
         raise InputError(f"The table has no column beside {target!r}. Add columns that describe the rows.")

@@ -39,6 +39,12 @@ def _decimal(given: str | None) -> str | None:
     return given
 
 
+def _address(given: str | None) -> str | None:
+    if given is not None and not given.strip():
+        raise BadParameter("give an address such as tcp://HOST:8786, or the word local.")
+    return given
+
+
 def _probability(given: float | None) -> float | None:
     if given is not None and not 0 <= given <= 1:
         raise BadParameter("give a number from 0 to 1, such as 0.8.")
@@ -52,7 +58,12 @@ def _minority(given: float) -> float:
 
 
 TablePath = Annotated[
-    Path, Argument(metavar="TABLE", help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file.", readable=False)
+    Path,
+    Argument(
+        metavar="TABLE",
+        help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file, or a folder of parts.",
+        readable=False,
+    ),
 ]
 Target = Annotated[
     str, Option("--target", "-t", metavar="COL", help="The column of labels. A blank cell has no label yet.")
@@ -75,6 +86,14 @@ EffortChoice = Annotated[Effort, Option("--effort", help="How much time to trade
 Memory = Annotated[str, Option(metavar="SIZE", help="The memory budget, such as 500MB.")]
 Device = Annotated[
     str | None, Option(metavar="NAME", help="cpu, or a PyTorch device such as cuda.", show_default=False)
+]
+Scheduler = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        callback=_address,
+        help="Work on this Dask cluster, or on `local` processes. Writes Parquet parts.",
+    ),
 ]
 Force = Annotated[bool, Option("--force", help="Replace outputs that exist.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]

@@ -6,31 +6,47 @@ from pathlib import Path
 
 from fewlabel._errors import InputError
 from fewlabel._files.atomic import check_writable
-from fewlabel._files.formats import format_of, split_suffix
+from fewlabel._files.folders import Listing
+from fewlabel._files.suffixes import format_of, is_table_name, split_suffix
 from fewlabel._files.table import Table
 from fewlabel._files.workbook_writer import check_fits_sheet
 
 
-def table_output(chosen: Path | None, source: Path, tag: str) -> Path:
-    """The user's choice, or NAME.tag.EXT beside the source."""
+def table_output(chosen: Path | None, source: Listing, tag: str, *, in_parts: bool = False) -> Path:
+    """The user's choice, or NAME.tag.EXT beside the source. With `in_parts` it is a folder of Parquet."""
     if chosen is None:
-        stem, suffix = split_suffix(source)
-        return source.with_name(f"{stem}.{tag}{suffix}")
-    check_writable(chosen)  # A folder is better refused as a folder than for its suffix.
-    split_suffix(chosen)
+        path, (stem, suffix) = source.path, split_suffix(source.parts[0])
+        if source.is_folder:
+            path = path.resolve() if path.name in ("", "..") else path
+            stem = split_suffix(path)[0] if is_table_name(path) else path.name
+        return path.parent / f"{stem}.{tag}{'.parquet' if in_parts else suffix}"
+    if not in_parts:
+        check_writable(chosen)  # A folder is better refused as a folder than for its suffix.
+        split_suffix(chosen)
+    elif is_table_name(chosen) and format_of(chosen) != "parquet":
+        raise InputError(f"--scheduler writes a folder of Parquet files, so {chosen} must end in .parquet.")
+    if source.is_folder and source.path.resolve() in chosen.resolve().parents:
+        raise InputError(f"{chosen} would become a part of the input {source.path}. Write it elsewhere.")
     return chosen
 
 
-def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path], *, force: bool) -> None:
-    """Refuse outputs that cannot be written, or that would take the place of an input or of each other."""
+def check_outputs(
+    outputs: Sequence[Path | None], inputs: Sequence[Path], *, force: bool, folder: Path | None = None
+) -> None:
+    """Refuse outputs that cannot be written, or that would take the place of an input or of each other.
+
+    `folder` is the one among them that is a folder of parts.
+    """
     wanted = [output for output in outputs if output is not None]
     for at, output in enumerate(wanted):
         for source in inputs:
-            if _same_file(output, source):
+            if _same_file(output, source) or (
+                output is folder and output.resolve() in source.resolve().parents
+            ):
                 raise InputError(f"Writing {output} would overwrite the input {source}. Choose another name.")
         if any(_same_file(output, earlier) for earlier in wanted[:at]):
             raise InputError(f"Two outputs would both be written to {output}. Give each its own name.")
-        check_writable(output)
+        check_writable(output, folder=output is folder)
         if output.exists() and not force:
             raise InputError(f"{output} exists already. Add --force to replace it, or choose another name.")
 

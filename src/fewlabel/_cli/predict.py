@@ -1,6 +1,5 @@
 """`fewlabel predict`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +21,7 @@ def predict(
     min_confidence: options.MinConfidence = None,
     memory: options.Memory = "2GB",
     device: options.Device = None,
+    scheduler: options.Scheduler = None,
     force: options.Force = False,
     json: options.Json = False,
     quiet: options.Quiet = False,
@@ -34,20 +34,25 @@ def predict(
 
     Writes NAME.predicted.EXT. Columns are matched by name, and labels that the table has are kept.
     """
-    from fewlabel._cli.outputs import check_outputs, check_room, table_output
-    from fewlabel._cli.predicting import load_predictor, needed_columns, predict_table
-    from fewlabel._files.formats import read_table, write_table
+    from fewlabel._cli.job import open_job
+    from fewlabel._cli.predicting import load_predictor, needed_columns, predict_table, target_name
     from fewlabel._files.table import ReadOptions
 
     model = load_predictor(model_path)
-    table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row, needed_columns(model)))
-    output = table_output(output, path, "predicted")
-    check_outputs([output], [path, model_path], force=force)
-    check_room(table, output)
-
-    model.memory, model.device, model.verbose = memory, device or "cpu", not quiet
-    predicted, summary = predict_table(model, table, target, min_confidence)
-
-    notices = write_table(predicted, output, verbose=not quiet)
-    summary = replace(summary, output=str(output), notices=(*summary.notices, *notices))
+    model.memory, model.device = memory, device or "cpu"
+    with open_job(
+        path,
+        ReadOptions(
+            encoding, delimiter, sheet, header_row, needed_columns(model), target_name(model, target)
+        ),
+        output,
+        "predicted",
+        other_inputs=[model_path],
+        force=force,
+        memory=memory,
+        device=device,
+        scheduler=scheduler,
+        verbose=not quiet,
+    ) as job:
+        summary = predict_table(job, model, target, min_confidence)
     terminal.show(summary, as_json=json, quiet=quiet)

@@ -1,21 +1,20 @@
 """Filling a table with a model that was fitted on another."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fewlabel._cli.inputs import read_labels
-from fewlabel._cli.predictions import check_min_confidence, predict_rows, with_predictions
+from fewlabel._cli.job import Job
+from fewlabel._cli.labels import LabelReader
+from fewlabel._cli.predictions import Filler, check_min_confidence, prediction_notices
 from fewlabel._cli.summary import filled_line, listed
 from fewlabel._errors import InputError, nearest_names
+from fewlabel._estimators.few_labels import FewLabelEstimator
 from fewlabel._features.label_style import ClassStyle, QuantityStyle
 from fewlabel._features.rules import ColumnRules
-from fewlabel._files.cells import as_text
 from fewlabel._files.models import load
 from fewlabel._files.origin import Origin
 from fewlabel._files.table import Table
@@ -42,8 +41,10 @@ class PredictSummary:
 
 def load_predictor(path: Path) -> Any:
     model = load(path)
-    if not hasattr(model, "predict"):
-        raise InputError(f"{path} holds a {type(model).__name__}, which does not predict labels.")
+    if not isinstance(model, FewLabelEstimator):
+        raise InputError(
+            f"{path} holds a {type(model).__name__}, which does not predict labels here. Use it from Python."
+        )
     if getattr(model, "_linked_rows", 0):
         raise InputError(
             f"{path} was fitted on links between rows, which `predict` does not take. Add the new rows and "
@@ -52,47 +53,42 @@ def load_predictor(path: Path) -> Any:
     return model
 
 
+def target_name(model: Any, chosen: str | None) -> str:
+    return chosen or (model.origin_.target if hasattr(model, "origin_") else _UNNAMED_TARGET)
+
+
 def needed_columns(model: Any) -> tuple[str, ...]:
     return tuple(column.name for column in model.columns_ if column.used)
 
 
-def predict_table(
-    model: Any, table: Table, target: str | None, min_confidence: float | None
-) -> tuple[Table, PredictSummary]:
+def predict_table(job: Job, model: Any, target: str | None, min_confidence: float | None) -> PredictSummary:
+    empty, name = job.source.empty, target_name(model, target)
+    name = empty.find(name) or name
     origin: Origin | None = getattr(model, "origin_", None)
-    wanted = target or (origin.target if origin else _UNNAMED_TARGET)
-    name = table.find(wanted) or wanted
     quantity = not hasattr(model, "classes_")
     check_min_confidence(min_confidence, name, quantity=quantity)
-    X = _model_inputs(model, table, name)
+    columns = _model_inputs(model, empty, name)
     rules = model.preprocess if isinstance(model.preprocess, ColumnRules) else ColumnRules()
-    labels = read_labels(table, name, rules)
-    if origin and not quantity:  # A class such as "-" would otherwise pass for a blank.
-        known = pc.is_in(as_text(labels.column), pa.array(model.classes_, pa.string()))
-        labels = replace(labels, given=labels.given | known.to_numpy(zero_copy_only=False))
+    classes = pa.array(model.classes_, pa.string()) if origin and not quantity else None
+    read = LabelReader(name, rules, job.survey(name), classes)
+    style = _style_in(empty, origin.style) if origin else None
+    foreign = not (quantity or (origin and origin.typed_as_text))
+    filler = Filler(job.for_batches(model), read, columns, style, min_confidence, foreign=foreign)
 
-    style = _style_in(table, origin.style) if origin else None
-    with warnings.catch_warnings():
-        # A model of an array calls its columns x0, x1 and so on, and they were just found by those names.
-        warnings.filterwarnings("ignore", "X has feature names")
-        predictions = predict_rows(model, X.filter(~labels.given), None, style, min_confidence)
-    predicted = with_predictions(table, labels, predictions)
-    if not (quantity or (origin and origin.typed_as_text)):
-        predicted = replace(predicted, foreign=frozenset({name, labels.added.name("predicted")}))
-    labeled, filled = int(labels.given.sum()), int(predictions.confident.sum())
-    return predicted, PredictSummary(
-        output=None,
+    counts, notices = filler.fill(job)
+    return PredictSummary(
+        output=str(job.output),
         target=name,
         task="regress" if quantity else "classify",
-        rows=len(table),
-        labeled=labeled,
-        filled=filled,
-        left_blank=len(table) - labeled - filled,
-        notices=(*table.notices, *labels.notices, *predictions.notices),
+        rows=len(job.source),
+        labeled=counts["labeled"],
+        filled=counts["filled"],
+        left_blank=len(job.source) - counts["labeled"] - counts["filled"],
+        notices=(*empty.notices, *read(empty).notices(counts), *prediction_notices(counts), *notices),
     )
 
 
-def _model_inputs(model: Any, table: Table, target: str) -> pa.Table:
+def _model_inputs(model: Any, table: Table, target: str) -> dict[str, str | None]:
     """The model's columns in its order, found by name. Those that it left out need not be there."""
     found = {name: table.find(name) for name in needed_columns(model)}
     if absent := [name for name, match in found.items() if match is None]:
@@ -103,12 +99,7 @@ def _model_inputs(model: Any, table: Table, target: str) -> pa.Table:
         )
     if target in found.values():
         raise InputError(f"The model predicts from column {target!r}. Name another column with --target.")
-    return pa.table(
-        {
-            column.name: table.cells[found[column.name]] if column.used else pa.nulls(len(table))
-            for column in model.columns_
-        }
-    )
+    return {column.name: found.get(column.name) for column in model.columns_}
 
 
 def _style_in(table: Table, style: ClassStyle | QuantityStyle) -> ClassStyle | QuantityStyle:

@@ -1,38 +1,129 @@
 """Predicting a table's blank labels, and writing them into it."""
 
-from contextlib import suppress
+import math
+import warnings
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.sparse import csr_array
 
 from fewlabel._arrays import Bools, Floats
 from fewlabel._cli.added_columns import GIVEN, PREDICTED
-from fewlabel._cli.inputs import Labels
+from fewlabel._cli.job import Job
+from fewlabel._cli.label_column import common_type, with_cells
+from fewlabel._cli.labels import LabelReader
 from fewlabel._errors import InputError
 from fewlabel._features.label_style import ClassStyle, QuantityStyle
-from fewlabel._files.cells import Column, as_numbers, as_text, is_text
+from fewlabel._files.cells import as_text, is_text
+from fewlabel._files.numerals import as_numbers
 from fewlabel._files.table import Table
 
 COVERAGE = 0.9  # of COLUMN_low to COLUMN_high
 
+_TELLING_QUANTITIES = np.array([1 / 3, -1e14, 1e14])  # A type that holds these holds any prediction.
+
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
-    """One entry per blank label."""
+class Filler:
+    """Fills a batch. Nothing in it depends on the batch, so all batches get the same types and spellings."""
 
-    values: pa.Array
-    confident: Bools  # the rest stay blank
-    confidence: Floats | None = None
-    bounds: tuple[pa.Array, pa.Array] | None = None
+    model: Any
+    read: LabelReader
+    columns: dict[str, str | None]  # the model's, each with its name in the table if the model uses it
+    style: ClassStyle | QuantityStyle | None  # None for a model from Python, whose values stay as they are
+    min_confidence: float | None
+    links: csr_array | None = None  # of the whole table; without `columns` they are all that the model has
+    foreign: bool = False  # the classes did not come from delimited text
 
     @property
-    def notices(self) -> list[str]:
-        if self.bounds and self.bounds[0].null_count:
-            return [f"There are too few labels for a {COVERAGE:.0%} range, so low and high are blank."]
-        return []
+    def n_outputs(self) -> int:
+        return len(self.model.classes_) if hasattr(self.model, "classes_") else 3
+
+    def fill(self, job: Job) -> tuple[Counter[str], list[str]]:
+        """Write the filled table. Returns the counts of all batches, and the writer's notices."""
+        return job.write("Predicting", self, job.step(self.model, self.n_outputs))
+
+    def __call__(self, table: Table) -> tuple[Table, Counter[str]]:
+        """`table` with its blank labels filled, and the columns that tell fills from labels."""
+        labels, classify = self.read(table), hasattr(self.model, "classes_")
+        blank = ~labels.given
+        scores = self._predict(table, blank) if blank.any() else np.empty((0, self.n_outputs))
+        filled = blank.copy()
+        if classify:
+            possible, confidence = self._classes(table), scores.max(axis=1).astype(np.float64).round(3)
+            filled[blank] = confidence >= (self.min_confidence or 0)
+            guesses = possible.take(scores.argmax(axis=1))
+            parts = {"predicted": guesses, "confidence": _confidence_cells(confidence, table)}
+        else:
+            possible = self._quantities(_TELLING_QUANTITIES, table)
+            numbers = zip(("predicted", "low", "high"), self._rounded_outwards(scores), strict=True)
+            parts = {part: self._quantities(values, table) for part, values in numbers}
+        position = pa.array(np.cumsum(blank) - 1, mask=labels.given)
+        source = pa.array([GIVEN, PREDICTED]).take(pa.array(blank.astype(int), mask=blank & ~filled))
+        parts = {"source": source} | {part: cells.take(position) for part, cells in parts.items()}
+
+        own = table.cells[labels.name].type if labels.name in table.names else pa.null()
+        n_levels = len(self.read.survey.spellings) + len(possible) if classify else math.inf
+        fills = pc.if_else(filled, parts["predicted"], None)
+        table = with_cells(table, labels.name, blank, fills, common_type(own, possible, n_levels))
+        added = {labels.added.name(part): column for part, column in parts.items()}
+        table = table.without(set(labels.added.present()) - set(added))
+        for name, column in added.items():
+            table = table.with_column(name, column)
+        if self.foreign:
+            table = replace(table, foreign=frozenset({labels.name, labels.added.name("predicted")}))
+        unbounded = int(np.isinf(scores).any(axis=1).sum())
+        return table, labels.counts + Counter(filled=int(filled.sum()), unbounded=unbounded)
+
+    def _predict(self, table: Table, blank: Bools) -> Floats:
+        """Rows × classes, or rows × (value, low, high)."""
+        X = links = None if self.links is None else self.links[table.start + np.flatnonzero(blank)]
+        if self.columns:
+            unused = pa.nulls(len(table))
+            cells = {own: unused if name is None else table.cells[name] for own, name in self.columns.items()}
+            X = pa.table(cells).filter(blank)
+        links = links if self.columns else None
+        with warnings.catch_warnings():
+            # A model of an array calls its columns x0, x1 and so on, and they were found by those names.
+            warnings.filterwarnings("ignore", "X has feature names")
+            if hasattr(self.model, "classes_"):
+                return self.model.predict_proba(X, links=links)
+            return self.model._predict_with_interval(X, COVERAGE, links=links)
+
+    def _classes(self, table: Table) -> pa.Array:
+        """As this file would hold them, which may not be how the labels' file did."""
+        classes = self.style.format(self.model.classes_) if self.style else pa.array(self.model.classes_)
+        if table.is_text:
+            return as_text(classes, table.dialect.decimal)
+        return as_numbers(classes, ".") if is_text(classes.type) and not self._holds_words(table) else classes
+
+    def _quantities(self, numbers: Floats, table: Table) -> pa.Array:
+        style = self.style
+        if isinstance(style, QuantityStyle) and style.type_name == "string" and not table.is_text:
+            bare = not (style.prefix or style.suffix or self._holds_words(table))
+            style = replace(style, type_name="double") if bare else style
+        cells = style.format(numbers) if style else pa.array(numbers, from_pandas=True)
+        return as_text(cells, table.dialect.decimal) if table.is_text else cells
+
+    def _holds_words(self, table: Table) -> bool:
+        return len(self.read.survey.spellings) > 0 and self.read.name not in table.mixed
+
+    def _rounded_outwards(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
+        """Rounding inwards would cost the interval its coverage."""
+        middle, low, high = np.where(np.isinf(scores), np.nan, scores).T
+        if isinstance(self.style, QuantityStyle) and not self.style.scientific:
+            step = 10.0**-self.style.places
+            low, high = np.floor(low / step) * step, np.ceil(high / step) * step
+        return middle, low, high
+
+
+def prediction_notices(counts: Counter[str]) -> list[str]:
+    notice = f"There are too few labels for a {COVERAGE:.0%} range, so low and high are blank."
+    return [notice] if counts["unbounded"] else []
 
 
 def check_min_confidence(min_confidence: float | None, target: str, *, quantity: bool) -> None:
@@ -43,102 +134,8 @@ def check_min_confidence(min_confidence: float | None, target: str, *, quantity:
         )
 
 
-def predict_rows(
-    model: Any, X: Any, links: Any, style: ClassStyle | QuantityStyle | None, min_confidence: float | None
-) -> Predictions:
-    """`style` is None for a model fitted in Python, whose values are written as they are."""
-    n_rows, linked = X.shape[0], {} if links is None else {"links": links}
-    if hasattr(model, "classes_"):
-        probabilities = model.predict_proba(X, **linked) if n_rows else np.empty((0, len(model.classes_)))
-        classes = style.format(model.classes_) if style else pa.array(model.classes_)
-        confidence = probabilities.max(axis=1).astype(np.float64).round(3)
-        values = classes.take(probabilities.argmax(axis=1))
-        return Predictions(values, confidence >= (min_confidence or 0), confidence=confidence)
-
-    middle = model.predict(X, **linked) if n_rows else np.empty(0)
-    low, high = (model.predict_interval(X, coverage=COVERAGE, **linked) if n_rows else np.empty((0, 2))).T
-    if isinstance(style, QuantityStyle) and not style.scientific:
-        # Rounding inwards would cost the interval its coverage.
-        step = 10.0**-style.places
-        low, high = np.floor(low / step) * step, np.ceil(high / step) * step
-    spell = style.format if style else lambda numbers: pa.array(numbers, from_pandas=True)
-    low, high = (np.where(np.isfinite(bound), bound, np.nan) for bound in (low, high))
-    return Predictions(spell(middle), np.ones(n_rows, dtype=bool), bounds=(spell(low), spell(high)))
-
-
-def with_predictions(table: Table, labels: Labels, predictions: Predictions) -> Table:
-    """`table` with its blank labels filled, and the columns that tell fills from labels."""
-    blank = ~labels.given
-    filled = blank.copy()
-    filled[blank] = predictions.confident
-    position = pa.array(np.cumsum(blank) - 1, mask=labels.given)
-
-    def per_row(values: pa.Array) -> pa.Array:
-        return _as_cells(values, table, labels.name).take(position)
-
-    guesses = per_row(predictions.values)
-    source = pa.array([GIVEN, PREDICTED]).take(pa.array(blank.astype(int), mask=blank & ~filled))
-    parts = {"source": source, "predicted": guesses}
-    if predictions.confidence is not None:
-        parts["confidence"] = _confidence_cells(predictions.confidence, table).take(position)
-    if predictions.bounds is not None:
-        parts["low"], parts["high"] = map(per_row, predictions.bounds)
-
-    table = with_cells(table, labels.name, blank, pc.if_else(filled, guesses, None))
-    added = {labels.added.name(part): column for part, column in parts.items()}
-    table = table.without(set(labels.added.present()) - set(added))
-    for name, column in added.items():
-        table = table.with_column(name, column)
-    return table
-
-
-def with_cells(table: Table, name: str, rows: Bools, values: pa.Array) -> Table:
-    """`table` with `values` (one per row of the table) in these `rows` of a column, which may be new."""
-    if name not in table.names:
-        return table.with_column(name, values)
-    column = table.cells[name]
-    changed = table.with_column(name, _merged(column, rows, values))
-    if table.format == "xlsx" and column.type != values.type and not rows.all():
-        # The other cells keep their own types: a number beside a word stays a number.
-        own = table.mixed[name] if name in table.mixed else _objects(column)
-        return replace(changed, mixed={**changed.mixed, name: np.where(rows, _objects(values), own)})
-    return changed
-
-
-def _merged(column: pa.ChunkedArray, rows: Bools, values: pa.Array) -> Column:
-    if pa.types.is_dictionary(column.type):
-        levels = column.unify_dictionaries().chunk(0).dictionary
-        merged = _merged(column.cast(levels.type), rows, values)
-        codes = pc.index_in(merged, levels) if merged.type == levels.type else None
-        if codes is None or codes.null_count > merged.null_count:
-            return merged.dictionary_encode()
-        codes = codes.cast(column.type.index_type).combine_chunks()
-        return pa.DictionaryArray.from_arrays(codes, levels, ordered=column.type.ordered)
-    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return pc.if_else(rows, values.cast(column.type), column)
-    if rows.all():
-        return pa.chunked_array([values])
-    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # Whole numbers, and fills with decimals.
-        return pc.if_else(rows, values, column.cast(values.type))
-    text = pc.if_else(rows, as_text(values), as_text(column))
-    return pc.if_else(pc.equal(text, ""), None, text)
-
-
-def _as_cells(values: pa.Array, table: Table, target: str) -> pa.Array:
-    """Predictions as this file would hold them, which may not be how the labels' file did."""
-    if table.is_text:
-        return as_text(values, table.dialect.decimal)
-    column = table.cells[target] if target in table.names else pa.nulls(0)
-    holds_words = is_text(column.type) and column.null_count < len(column) and target not in table.mixed
-    return as_numbers(values, ".") if is_text(values.type) and not holds_words else values
-
-
 def _confidence_cells(confidence: Floats, table: Table) -> pa.Array:
     if not table.is_text:
         return pa.array(confidence)
     thousandths = pa.array([f"{step / 1000:.3f}".replace(".", table.dialect.decimal) for step in range(1001)])
     return thousandths.take(np.rint(confidence * 1000).astype(int))
-
-
-def _objects(column: Column) -> np.ndarray:
-    return np.array(column.to_pylist(), dtype=np.object_)

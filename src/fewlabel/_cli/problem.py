@@ -8,7 +8,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array, issparse
 
 from fewlabel._arrays import Ints
-from fewlabel._cli.inputs import Labels
+from fewlabel._cli.labels import Labels
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.regressor import SpectralRegressor
 from fewlabel._features.rules import ColumnRules
@@ -32,10 +32,8 @@ class Problem:
 
     def fit(self, risk: Risk | None, seed: int, verbose: bool) -> Any:
         estimator = SpectralClassifier if self.target.task == "classify" else SpectralRegressor
-        prior = "precomputed" if issparse(self.X) else "auto"
-        model = estimator(
-            prior, risk=risk, preprocess=self.rules, random_state=seed, verbose=verbose, **self.settings
-        )
+        settings = self.settings | ({"prior": "precomputed"} if issparse(self.X) else {})
+        model = estimator(risk=risk, preprocess=self.rules, random_state=seed, verbose=verbose, **settings)
         groups = self.groups
         if groups is None and risk is not None and risk._group_risk() is not None:
             groups = pa.repeat("", len(self.labels.given))  # One nameless group, split by class.
@@ -45,11 +43,6 @@ class Problem:
             return model.fit(
                 self.X, self.target.values, sensitive_features=groups, units=self.units, links=self.links
             )
-
-    def blank_rows(self) -> tuple[Any, csr_array | None]:
-        blank = ~self.labels.given
-        X = self.X[blank] if issparse(self.X) else self.X.filter(blank)
-        return X, None if self.links is None else self.links[blank]
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,23 +49,13 @@ class RiskChoice:
             return risks.Trimmed(risk, self.outliers)
         return None if self.name == "mean" else risk
 
-    def read_groups(self, table: Table, target: str, labeled: Bools, rules: ColumnRules) -> pa.Table | None:
+    def group_names(self, table: Table, target: str) -> list[str]:
         names = [name for wanted in self.groups for name in named_columns(table, wanted, "groups")]
         if target in names:
             raise InputError(
                 f"--groups: {target!r} is the target. To serve its classes, use --risk balanced."
             )
-        if not names:
-            return None
-        groups = pa.table({name: _spelt_alike(table, name, rules) for name in names})
-        n_labels = int(labeled.sum())
-        count = len(named_groups(groups.filter(labeled), n_labels)[0])
-        if count > max(n_labels / 2, _ALWAYS_ALLOWED_GROUPS):
-            raise InputError(
-                f"--groups: {quoted(names)} makes {count:,} groups of the {n_labels:,} labeled rows, so most "
-                "could not be judged. Choose columns with a few values, such as bands of age."
-            )
-        return groups
+        return names
 
     def results(
         self, groups: pa.Table | None, target: Target, model: Any, plain: Any | None
@@ -90,6 +80,20 @@ class RiskChoice:
             )
             for each in worst_first(own)
         )
+
+
+def read_groups(table: Table, names: list[str], labeled: Bools, rules: ColumnRules) -> pa.Table | None:
+    if not names:
+        return None
+    groups = pa.table({name: _spelt_alike(table, name, rules) for name in names})
+    n_labels = int(labeled.sum())
+    count = len(named_groups(groups.filter(labeled), n_labels)[0])
+    if count > max(n_labels / 2, _ALWAYS_ALLOWED_GROUPS):
+        raise InputError(
+            f"--groups: {quoted(names)} makes {count:,} groups of the {n_labels:,} labeled rows, so most "
+            "could not be judged. Choose columns with a few values, such as bands of age."
+        )
+    return groups
 
 
 def _spelt_alike(table: Table, name: str, rules: ColumnRules) -> pa.Array:

@@ -36,12 +36,13 @@ def suggest(
     from fewlabel._cli.inputs import column_rules
     from fewlabel._cli.outputs import check_outputs, check_room, table_output
     from fewlabel._cli.suggesting import mark_rows
+    from fewlabel._files.folders import list_parts
     from fewlabel._files.formats import read_table, write_table
     from fewlabel._files.table import ReadOptions
 
     table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row, expected=(target,)))
-    output = table_output(output, path, "suggested")
-    check_outputs([output], [path], force=force)
+    output = table_output(output, list_parts(path), "suggested")
+    check_outputs([output], list_parts(path).parts, force=force)
     check_room(table, output)
     rules = column_rules(table, ignore, keep, categorical, missing, decimal, day_first)
 

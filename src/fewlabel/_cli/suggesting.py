@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from fewlabel._arrays import Bools
 from fewlabel._cli.added_columns import LABELED, TO_LABEL
-from fewlabel._cli.inputs import Labels, read_features, read_labels
-from fewlabel._cli.predictions import with_cells
+from fewlabel._cli.inputs import read_features
+from fewlabel._cli.label_column import with_cells
+from fewlabel._cli.labels import Labels, read_labels
 from fewlabel._cli.summary import listed
 from fewlabel._errors import InputError
 from fewlabel._estimators.suggest import suggest
@@ -59,7 +60,7 @@ def mark_rows(
     X, rules = read_features(table, name, rules)
     labels = read_labels(table, name, rules)
     labels.added.check_room_for_marks()
-    notices += labels.notices
+    notices += labels.notices(labels.counts)
     blanks = int((~labels.given).sum())
     if not blanks:
         raise InputError(f"Every row of {name!r} has a label, so there is none to suggest.")
@@ -107,7 +108,7 @@ def _with_marks(table: Table, labels: Labels, chosen: Bools) -> Table:
     # Typing the very value that `fill` had put in a cell would not show as an edit, so empty the cell.
     for name in (labels.name, *labels.added.present(("source",))):
         kind = table.cells[name].type if name in table.names else pa.string()
-        table = with_cells(table, name, chosen, pa.nulls(len(table), kind))
+        table = with_cells(table, name, chosen, pa.nulls(len(table), kind), kind)
     done = labels.added.marked() & labels.given
     marks = pa.array([TO_LABEL, LABELED]).take(pa.array(done.astype(int), mask=~(chosen | done)))
     return table.with_column(labels.added.name("suggested"), marks)

@@ -1,13 +1,14 @@
 """From a fitted model to the summary of `fill`."""
 
 import math
+from collections import Counter
 from typing import Any
 
 from scipy.sparse import issparse
 
 from fewlabel._cli.edges import Graph
-from fewlabel._cli.inputs import Labels
-from fewlabel._cli.predictions import Predictions
+from fewlabel._cli.labels import Labels
+from fewlabel._cli.predictions import prediction_notices
 from fewlabel._cli.problem import Fits, Problem
 from fewlabel._cli.risk_choice import RiskChoice
 from fewlabel._cli.summary import DoubtfulLabel, FillSummary
@@ -25,23 +26,31 @@ def summarize(
     graph: Graph | None,
     choice: RiskChoice,
     fits: Fits,
-    predictions: Predictions,
+    n_rows: int,
+    counts: Counter[str],
 ) -> FillSummary:
+    """`table` has the rows of the fit. `n_rows` and `counts` are those of the whole table."""
     model, plain = fits.model, fits.plain
     assessment, labels, target = model.assessment_, problem.labels, problem.target
     low, high = map(_known, assessment.interval)
     cautions = [*(graph.warnings if graph else ()), *map(_without_python, assessment.warnings)]
-    notices = [*table.notices, *labels.notices, *target.notices, *model.notices_, *predictions.notices]
+    notices = [*table.notices, *labels.notices(counts), *target.notices, *model.notices_]
+    notices += prediction_notices(counts)
+    if len(table) < n_rows:
+        notices.append(
+            f"The model was fitted on every labeled row and a sample of {(~labels.given).sum():,} of the "
+            "others. Notes on the columns are about those rows."
+        )
     notices += graph.notices if graph else ()
     if issparse(problem.X):
         notices.append("No other column is usable, so the predictions come from the links alone.")
     neglected = neglected_class(model)
-    if chosen := (labels.added.marked() & labels.given).sum():
+    if chosen := counts["suggested"]:
         cautions.append(
             f"`fewlabel suggest` chose {chosen:,} of the labeled rows. They are not a random sample but the "
             "harder cases, so the estimate is likely pessimistic."
         )
-    labeled, filled = int(labels.given.sum()), int(predictions.confident.sum())
+    labeled, filled = counts["labeled"], counts["filled"]
     return FillSummary(
         output=None,
         model=None,
@@ -49,10 +58,10 @@ def summarize(
         target=labels.name,
         task=target.task,
         task_reason=target.reason,
-        rows=len(table),
+        rows=n_rows,
         labeled=labeled,
         filled=filled,
-        left_blank=len(table) - labeled - filled,
+        left_blank=n_rows - labeled - filled,
         links=graph.links.nnz // 2 if graph else None,
         error=_known(assessment.error),
         interval=None if low is None or high is None else (low, high),

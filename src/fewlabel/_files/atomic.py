@@ -1,6 +1,7 @@
-"""Writing a file so that it is either whole or absent."""
+"""Writing a file, or a folder of parts, so that it is either whole or absent."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """
     with _explained(path):
         final = _destination(path)
-        draft = final.with_name(f".fewlabel-{secrets.token_hex(6)}.part")
+        draft = _hidden(final)
         nameless = _open_nameless(final.parent)
         try:
             with nameless or draft.open("xb") as file:
@@ -38,12 +39,53 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
-    """Raise now what `replacing(path)` would raise only after the long work."""
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """Yield a hidden folder for files named by `part_name`, which takes the place of `path` in the end."""
     with _explained(path):
-        probe = _destination(path).with_name(f".fewlabel-{secrets.token_hex(6)}.part")
+        final = _folder_destination(path)
+        draft, waste = _hidden(final), _hidden(final)
+        try:
+            draft.mkdir()
+            yield draft
+            _folder_destination(path)  # Someone may have put a file there since.
+            waste.mkdir()
+            if final.exists():
+                final.rename(waste / "earlier")
+            draft.rename(final)
+        finally:
+            if os.path.lexists(waste / "earlier") and not final.exists():
+                (waste / "earlier").rename(final)
+            if draft.exists():  # Under another name, so that workers who are still at it can add nothing.
+                waste.mkdir(exist_ok=True)
+                draft.rename(waste / "draft")
+            shutil.rmtree(waste, ignore_errors=True)
+
+
+def part_name(at: int, count: int) -> str:
+    return f"part-{at:0{max(len(str(count)), 5)}}.parquet"
+
+
+def check_writable(path: str | os.PathLike[str], *, folder: bool = False) -> None:
+    """Raise now what `replacing` or `replacing_folder` would raise only after the long work."""
+    with _explained(path):
+        probe = _hidden(_folder_destination(Path(path)) if folder else _destination(path))
         probe.touch(exist_ok=False)
         probe.unlink()
+
+
+def _hidden(beside: Path) -> Path:
+    return beside.with_name(f".fewlabel-{secrets.token_hex(6)}.part")
+
+
+def _folder_destination(path: Path) -> Path:
+    """Replacing a folder deletes what is in it, so only one that we wrote will do."""
+    if not path.is_dir():
+        return _destination(path)
+    for entry in path.iterdir():
+        if not (re.fullmatch(r"part-\d{5,}\.parquet", entry.name) and entry.is_file()):
+            raise InputError(f"Cannot write {path}: that folder holds {entry.name!r}. Choose another name.")
+    return path.resolve()
 
 
 def _destination(path: str | os.PathLike[str]) -> Path:

@@ -57,21 +57,6 @@ def cell_text(value: Any, decimal: str = ".") -> str:
     return str(value)
 
 
-def as_numbers(text: Column, decimal: str) -> Column:
-    """Text as numbers if it is all plain numbers and nothing is lost, as `00017` would be; else as it is."""
-    blank = pc.equal(text, "")
-    plain = pc.match_substring_regex(text, rf"^(0|-?[1-9]\d*|-?(0|[1-9]\d*)[{decimal}]\d+|)$")
-    if pc.all(blank).as_py() or not pc.all(plain).as_py():
-        return text
-    # A spreadsheet keeps 15 digits, so a longer whole number is a code.
-    if pc.any(pc.match_substring_regex(text, r"^-?\d{16}")).as_py():
-        return text
-    dotted = pc.replace_substring(pc.if_else(blank, None, text), decimal, ".")
-    numbers = dotted.cast(pa.float64() if pc.any(pc.match_substring(dotted, ".")).as_py() else pa.int64())
-    # Section 1.10 is not section 1.1.
-    return numbers if pc.count_distinct(numbers) == pc.count_distinct(dotted) else text
-
-
 def _without_needless_exponents(text: Column) -> Column:
     # Arrow writes 12345678901.5 as 1.23456789015e+10.
     large = pc.match_substring(text, "e+1").to_numpy(zero_copy_only=False)

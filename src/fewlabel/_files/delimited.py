@@ -1,99 +1,133 @@
-"""Reading CSV and TSV, gzipped or not, into columns of strings."""
+"""Reading CSV and TSV into columns of strings.
 
-import codecs
-import gzip
-import zlib
-from collections.abc import Sequence
-from dataclasses import replace
+A first reading checks every row, finds what is not data, and notes where blocks of whole rows begin.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.csv
-
-from fewlabel._errors import InputError
+from fewlabel._compute.progress import Advance
 from fewlabel._files import limits
+from fewlabel._files.cells import Column
 from fewlabel._files.dialect import SAMPLE_BYTES, decimal_mark, sniff
-from fewlabel._files.grid import find_body
+from fewlabel._files.grid import Body, BodyFinder
 from fewlabel._files.header import SAMPLE_ROWS, Row, filled, find_header
-from fewlabel._files.parsing import is_well_quoted, offset_of_line, parse_any, parse_regular, read_records
-from fewlabel._files.table import Format, ReadOptions, Table
+from fewlabel._files.parsing import (
+    BadQuote,
+    ShortRows,
+    offset_of_line,
+    parse_block,
+    read_records,
+    split_blocks,
+)
+from fewlabel._files.source import Piece, Rows, Source, in_sequence
+from fewlabel._files.table import Dialect, Format, ReadOptions, Table
+from fewlabel._files.text import Text
 
-_OTHER_FORMATS = (b"PK\x03\x04", b"PAR1", b"\x1f\x8b")  # how a workbook, Parquet and gzip begin
+
+@dataclass(frozen=True)
+class _Block:
+    start: int  # in bytes of UTF-8
+    size: int
+    line: int
+    rows: range  # as a spreadsheet numbers them
+    n_rows: int  # of data, and perhaps of margins
+    regular: bool
 
 
-def read_delimited(path: Path, format: Format, options: ReadOptions) -> Table:
-    text, bom = _read_as_utf8(path, options.encoding)
-    dialect = sniff(_first_lines(text), "\t" if format == "tsv" else ",", options)
-    if dialect.delimiter == "\t" and not dialect.padded:
-        dialect = replace(dialect, quoting=is_well_quoted(pa.py_buffer(text), "\t"))
-    sample = list(islice(read_records(text, dialect), SAMPLE_ROWS + (options.header_row or 0)))
-    rows = [row for _, row in sample]
+def open_delimited(
+    path: Path, format: Format, options: ReadOptions, batch_bytes: int, advance: Advance | None, *, keep: bool
+) -> Source:
+    """With `keep`, a file of one batch stays in memory."""
+    text = Text(path, options.encoding)
+    with text.open() as file:
+        opening = _whole_lines(file.read(SAMPLE_BYTES + 1))
+    dialect = sniff(opening, "\t" if format == "tsv" else ",", options)
+    try:
+        return _index(text, format, dialect, options, batch_bytes, advance, keep)
+    except BadQuote:
+        if dialect.delimiter != "\t" or dialect.padded:
+            raise
+    return _index(text, format, replace(dialect, quoting=False), options, batch_bytes, advance, keep)
+
+
+def _index(
+    text: Text,
+    format: Format,
+    dialect: Dialect,
+    options: ReadOptions,
+    batch_bytes: int,
+    advance: Advance | None,
+    keep: bool,
+) -> Source:
+    top, below, start, first_line = _find_top(text, dialect, options)
+    width, rows = _width(top[-1], below), range(len(top) + 1)
+    finder, short, blocks = BodyFinder(top, width), ShortRows(), []
+    with text.open(start, first_line, advance) as file:
+        for line, content in split_blocks(file, dialect, batch_bytes, first_line):
+            columns, regular = parse_block(content, dialect, width, line, short)
+            rows = range(rows.stop, rows.stop + len(columns[0]))
+            blocks.append(_Block(start, len(content), line, rows, finder.add(columns), regular))
+            start += len(content)
+    body = finder.finish(partial(_grids, text, dialect, width, blocks))
+
+    notices = [*body.notices, *short.notices(width)]
+    if width > len(top[-1]):
+        notices.append(f"Rows end with one more {dialect.delimiter!r} than the header. It is ignored.")
+    decimal = decimal_mark(chain.from_iterable(below), dialect.delimiter)
+    saved = replace(dialect, bom=text.bom, decimal=decimal)
+    empty = Table(*body.cut([column[:0] for column in columns], 0), format, saved, None, tuple(notices))
+    empty = replace(empty, typed_names=body.typed_names)
+    if keep and len(blocks) == 1:
+        cells, numbers = body.cut(columns, rows.start)
+        return replace(Source.of(replace(empty, cells=cells, rows=numbers), text.path), size=start)
+
+    pieces = []
+    for run in [[each] for each in blocks] if text.seekable else [blocks]:
+        margins = sum(run[0].rows.start <= row < run[-1].rows.stop for row in body.margins)
+        n_rows = sum(each.n_rows for each in run) - margins
+        pieces.append(Piece(text.path, partial(_rows, text, dialect, body, run), n_rows))
+    return Source(text.path, empty, in_sequence(pieces), start)
+
+
+def _find_top(text: Text, dialect: Dialect, options: ReadOptions) -> tuple[list[Row], list[Row], int, int]:
+    """The rows down to the header, some below it, and the byte and line at which those begin."""
+    wanted = SAMPLE_ROWS + (options.header_row or 0)
+    with text.open() as file:
+        sample = list(islice(read_records(file, dialect), wanted + 1))
+    rows: list[Row] = [row for _, row in sample[:wanted]]
     limits.check_shape(0, max(map(len, rows), default=0))
     if dialect.sep_line:
         rows[0] = []
-    at = find_header(rows, options)
-    width = _width(rows[at], rows[at + 1 :])
-    limits.check_shape(max(text.count(b"\n"), text.count(b"\r")), width)
-
-    notices = []
-    if width > len(rows[at]):
-        notices.append(f"Rows end with one more {dialect.delimiter!r} than the header. It is ignored.")
-    start = offset_of_line(text, sample[at + 1][0]) if at + 1 < len(sample) else len(text)
-    columns = parse_regular(pa.py_buffer(text)[start:], dialect, width)
-    if columns is None:
-        columns = parse_any(islice(read_records(text, dialect), at + 1, None), dialect, width, notices)
-    body = find_body(rows[: at + 1], columns)
-    decimal = decimal_mark(chain.from_iterable(rows[at + 1 :]), dialect.delimiter)
-    return Table(
-        body.cells,
-        body.rows,
-        format,
-        replace(dialect, bom=bom, decimal=decimal),
-        notices=(*body.notices, *notices),
-        typed_names=body.typed_names,
-    )
+    below = find_header(rows, options) + 1
+    line = sample[below][0] if below < len(sample) else None
+    with text.open() as file:
+        start = offset_of_line(file, line)
+    return rows[:below], rows[below:], start, line or 1
 
 
-def _read_as_utf8(path: Path, encoding: str | None) -> tuple[bytes, bool]:
-    """The file's text, and whether Excel would need a byte-order mark to show it as it shows the file."""
-    data = _unpacked(path)
-    marked = data.startswith(codecs.BOM_UTF8)
-    try:
-        text = data.decode(encoding or "utf-8-sig").removeprefix("\ufeff").encode()
-    except LookupError:
-        raise InputError(f"--encoding {encoding!r} is unknown. Usual ones are cp1252 and utf-16.") from None
-    except UnicodeError as error:
-        if data.startswith(_OTHER_FORMATS):
-            raise InputError("it is not text. Give it the suffix of its format, such as .xlsx.") from None
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(
-            f"line {line} is not {encoding or 'UTF-8'} text. Name the file's encoding, such as --encoding "
-            "cp1252 (Excel on Windows) or --encoding utf-16, or save it as 'CSV UTF-8'."
-        ) from None
-    recoded = not data.endswith(text)
-    if marked and recoded:
-        raise InputError(f"it is marked as UTF-8, not {encoding}. Leave out --encoding.")
-    return text, marked or recoded
+def _grids(
+    text: Text, dialect: Dialect, width: int, blocks: Sequence[_Block]
+) -> Iterator[tuple[list[Column], int]]:
+    """The columns of consecutive blocks, each with the number of its first row."""
+    with text.open(blocks[0].start, blocks[0].line) as file:
+        for block in blocks:
+            content = file.read(block.size)
+            columns, _ = parse_block(content, dialect, width, block.line, ShortRows(), block.regular)
+            yield columns, block.rows.start
 
 
-def _unpacked(path: Path) -> bytes:
-    if path.suffix.lower() != ".gz":
-        limits.check_unpacked_size(path.stat().st_size, limits.MAX_TEXT_BYTES)
-        return path.read_bytes()
-    try:
-        with gzip.open(path) as file:
-            # Seeking unpacks without keeping anything.
-            limits.check_unpacked_size(file.seek(limits.MAX_TEXT_BYTES + 1), limits.MAX_TEXT_BYTES)
-            file.seek(0)
-            return file.read()
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"it is not a whole gzip file ({error}). Copy or pack it again.") from None
+def _rows(text: Text, dialect: Dialect, body: Body, blocks: Sequence[_Block]) -> Iterator[Rows]:
+    for columns, row in _grids(text, dialect, len(body.header), blocks):
+        yield body.cut(columns, row)
 
 
-def _first_lines(text: bytes) -> str:
-    sample = text[:SAMPLE_BYTES]
-    if len(text) > SAMPLE_BYTES:
+def _whole_lines(opening: bytes) -> str:
+    sample = opening[:SAMPLE_BYTES]
+    if len(opening) > SAMPLE_BYTES:
         sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"))]
     return sample.decode(errors="ignore")
 

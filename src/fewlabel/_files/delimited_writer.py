@@ -1,31 +1,30 @@
 """Writing CSV and TSV."""
 
 import codecs
+from collections.abc import Iterable
 from gzip import GzipFile
 from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._compute.progress import Advance
 from fewlabel._files.cells import Column, as_text, is_text
 from fewlabel._files.table import Dialect, Table
 
-_BATCH_CELLS = 2_000_000
 _FORMULA = r"(?s)^\s*[=+\-@].|^[\t\r]"
 _SIGNED_NUMBER = r"^\s*[+-][\d.,]+([eE][+-]?\d+)?%?\s*$"
 
 
-def write_delimited(table: Table, file: BinaryIO | GzipFile, dialect: Dialect, advance: Advance) -> list[str]:
-    """Write `table` as UTF-8, and return notices."""
-    # Text typed into a CSV file goes back as typed. Text from elsewhere was inert there, and must stay so.
-    guarded = [not table.is_text or name in table.foreign for name in table.names]
+def write_delimited(batches: Iterable[Table], file: BinaryIO | GzipFile, dialect: Dialect) -> list[str]:
+    """Write a table as UTF-8, and return notices."""
     escaped: dict[str, int] = {}
 
-    def write_rows(columns: list[Column]) -> None:
+    def write_rows(table: Table, columns: list[Column]) -> None:
         fields = []
-        for name, column, guard in zip(table.names, columns, guarded, strict=True):
+        for name, column in zip(table.names, columns, strict=True):
             text = as_text(column, dialect.decimal)
+            # Text typed into a CSV file goes back as typed. Text from elsewhere was inert, and must stay so.
+            guard = not table.is_text or name in table.foreign
             if guard and (is_text(column.type) or "binary" in str(column.type)):
                 text, count = _escape_formulas(text)
                 escaped[name] = escaped.get(name, 0) + count
@@ -36,11 +35,11 @@ def write_delimited(table: Table, file: BinaryIO | GzipFile, dialect: Dialect, a
         file.write(codecs.BOM_UTF8)
     if dialect.sep_line:
         file.write(f"sep={dialect.delimiter}{dialect.newline}".encode())
-    write_rows([pa.array([name]) for name in table.header])
-    step = max(_BATCH_CELLS // len(guarded), 2_000)
-    for start in range(0, len(table), step):
-        write_rows([column.combine_chunks() for column in table.cells.slice(start, step).columns])
-        advance(step)
+    for at, batch in enumerate(batches):
+        if not at:
+            write_rows(batch, [pa.array([name]) for name in batch.header])
+        if len(batch):
+            write_rows(batch, [column.combine_chunks() for column in batch.cells.columns])
 
     if not any(escaped.values()):
         return []

@@ -7,7 +7,7 @@ from statistics import median_high
 
 from fewlabel._errors import InputError
 from fewlabel._files.names import folded
-from fewlabel._files.table import ReadOptions
+from fewlabel._files.table import NoRows, ReadOptions
 
 Row = Sequence[str]
 
@@ -36,7 +36,7 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> int:
         return options.header_row - 1
     sizes = {index: len(filled(row)) for index, row in enumerate(rows) if filled(row)}
     if not sizes:
-        raise InputError("it is empty. It needs a row of column names, and rows of data below it.")
+        raise NoRows("it is empty. It needs a row of column names, and rows of data below it.")
 
     # An index column has no name, and that is no sign of a title.
     left = min(next(at for at, cell in enumerate(rows[index]) if cell.strip()) for index in sizes)

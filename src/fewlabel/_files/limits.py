@@ -1,4 +1,4 @@
-"""How large a table may be. Every table is held in memory, so each limit is checked before loading it."""
+"""How large a table may be. The limits on cells and bytes hold only for what is in memory at once."""
 
 from fewlabel._errors import InputError
 

@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from fewlabel._errors import InputError
 
 
+@lru_cache(maxsize=2**16)  # Every batch of a wide table looks the same names up.
 def folded(name: str) -> str:
     """What `Leaf mm`, `leaf_mm` and `LEAF_MM ` have in common."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()

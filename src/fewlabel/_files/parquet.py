@@ -1,5 +1,9 @@
 """Reading and writing Parquet."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,39 +13,111 @@ import pyarrow.parquet as pq
 
 from fewlabel._errors import InputError
 from fewlabel._files import limits
+from fewlabel._files.cells import is_text
 from fewlabel._files.names import clean_names
-from fewlabel._files.table import Table
+from fewlabel._files.numerals import MOST_SPELLINGS, Numerals, as_type
+from fewlabel._files.source import Piece, Rows, Source, in_sequence
+from fewlabel._files.table import NoRows, Table
+
+_MOST_BATCH_ROWS = 2**17  # Repeated text takes far more room in memory than the file admits to.
+_MOST_PIECES = 256  # Each reads the file's footer again.
+_WIDE = 100  # columns, beyond which each remembers fewer spellings
 
 
-def read_parquet(path: Path) -> Table:
+def open_parquet(path: Path, batch_bytes: int) -> Source:
+    with _opened(path) as file:
+        about, schema = file.metadata, file.schema_arrow
+        groups = [about.row_group(at) for at in range(about.num_row_groups)]
+        header, nothing = schema.names, pa.Table.from_batches([], schema)
+    limits.check_shape(0, len(header))
+    n_rows, size = sum(group.num_rows for group in groups), sum(group.total_byte_size for group in groups)
+    if n_rows <= 0 or not header:
+        raise NoRows("it has no rows.")
+    names = clean_names(header, range(len(header)))
+    step = int(np.clip(batch_bytes // max(size // n_rows, 8 * len(header)), 1, _MOST_BATCH_ROWS))
+
+    pieces, first, start, end = [], 0, 0, 0
+    for at, group in enumerate(groups, 1):
+        end += group.num_rows
+        if end - start >= max(step, n_rows // _MOST_PIECES) or at == len(groups):
+            pieces.append(
+                Piece(path, partial(_rows, path, names, range(first, at), start, step), end - start)
+            )
+            first, start = at, end
+    typed_names = {name: typed for name, typed in zip(names, header, strict=True) if name != typed}
+    empty = Table(_renamed(nothing, names), np.zeros(0, int), "parquet", typed_names=typed_names)
+    return Source(path, empty, in_sequence(pieces), size)
+
+
+def holds_values(path: Path, position: int) -> bool:
+    """Whether a column has anything but nulls."""
+    with _opened(path) as file:
+        batches = file.iter_batches(columns=[file.schema_arrow.names[position]])
+        return any(batch.column(0).null_count < len(batch) for batch in batches)
+
+
+def _rows(path: Path, names: list[str], groups: range, start: int, step: int) -> Iterator[Rows]:
+    with _opened(path) as file:
+        for batch in file.iter_batches(step, groups):
+            batch.validate(full=True)
+            yield _renamed(pa.Table.from_batches([batch]), names), np.arange(len(batch)) + start + 1
+            start += len(batch)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     with path.open("rb") as file:
         try:
-            source = pq.ParquetFile(file, page_checksum_verification=True)
-            about = source.metadata
-            limits.check_shape(about.num_rows, len(source.schema_arrow))
-            size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
-            limits.check_unpacked_size(size, limits.MAX_PARQUET_BYTES)
-            cells = source.read()
-            cells.validate(full=True)
-            header = cells.column_names
+            # Without a buffer, or with `pre_buffer`, Arrow loads whole row groups however small the batches.
+            yield pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             cause = str(error).strip().splitlines()[0].rstrip(".")
             raise InputError(f"it is not a whole Parquet file ({cause}). Copy or export it again.") from None
-    if not cells.num_rows or not header:
-        raise InputError("it has no rows.")
-    names = clean_names(header, range(len(header)))
-    return Table(
-        _renamed(cells, names),
-        np.arange(1, len(cells) + 1),
-        "parquet",
-        typed_names={name: typed for name, typed in zip(names, header, strict=True) if name != typed},
-    )
 
 
-def write_parquet(table: Table, file: BinaryIO) -> None:
-    # Blank header cells would give several columns the same name.
-    names = [typed if typed.strip() else name for name, typed in zip(table.names, table.header, strict=True)]
-    pq.write_table(_renamed(table.cells, names), file, write_page_checksum=True)
+def write_parquet(batches: Iterable[Table], file: BinaryIO) -> dict[str, Numerals]:
+    """Delimited text is written as text. What its columns have shown is returned, for `write_numbers`."""
+    found: dict[str, Numerals] = {}
+
+    def cells_of(table: Table) -> pa.Table:
+        # Blank header cells would give several columns the same name.
+        names = [
+            typed if typed.strip() else own for own, typed in zip(table.names, table.header, strict=True)
+        ]
+        most = MOST_SPELLINGS * _WIDE // max(len(names), _WIDE)
+        for name, column in zip(names, table.cells.columns, strict=True):
+            if table.is_text and is_text(column.type):
+                seen = Numerals.of(column, table.dialect.decimal, most)
+                found[name] = found[name] + seen if name in found else seen
+        return _renamed(table.cells, names)
+
+    _write(map(cells_of, batches), file)
+    return found
+
+
+def write_numbers(
+    draft: BinaryIO, file: BinaryIO, types: dict[str, pa.DataType | None], decimal: str
+) -> None:
+    """Copy a file from `write_parquet`, giving these types to the columns that are still text."""
+
+    def typed(cells: pa.Table) -> pa.Table:
+        columns: Sequence[pa.ChunkedArray] = [
+            as_type(column, decimal, types.get(name) if is_text(column.type) else None)
+            for name, column in zip(cells.column_names, cells.columns, strict=True)
+        ]
+        return pa.table(columns, names=cells.column_names)
+
+    source = pq.ParquetFile(draft, pre_buffer=False)
+    _write((typed(source.read_row_group(at)) for at in range(source.num_row_groups)), file)
+
+
+def _write(tables: Iterator[pa.Table], file: BinaryIO) -> None:
+    first = next(tables)
+    # A dictionary of a batch's measurements is as long as they are, and takes longer than all the rest.
+    repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+    with pq.ParquetWriter(file, first.schema, use_dictionary=repeating, write_page_checksum=True) as writer:
+        for cells in chain([first], tables):
+            writer.write_table(cells)
 
 
 def _renamed(cells: pa.Table, names: list[str]) -> pa.Table:

@@ -1,7 +1,7 @@
 """A table in memory, with what it takes to write it back the way it came."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -9,11 +9,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fewlabel._arrays import Ints
+from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError, nearest_names
 from fewlabel._files.names import find_name
 
 Mark = Literal[".", ","]
 Format = Literal["csv", "tsv", "parquet", "xlsx"]
+
+
+class NoRows(InputError):
+    """A file holds no data, which is no fault in one part of a folder."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class ReadOptions:
     sheet: str | None = None
     header_row: int | None = None  # counting from 1
     expected: tuple[str, ...] = ()  # names that the caller will look for; they point to the header and sheet
+    may_lack: str | None = None  # a column that some parts of a folder need not have
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class Dialect:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The data rows of a file. Cells of delimited text are strings, exactly as typed."""
+    """The data rows of a file, or a batch of them. Cells of delimited text are strings, exactly as typed."""
 
     cells: pa.Table
     rows: Ints  # where a spreadsheet shows each row of the file, counting from 1
@@ -56,6 +62,7 @@ class Table:
     mixed: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     # Text columns of a delimited file that hold words from elsewhere, which could run as formulas.
     foreign: frozenset[str] = frozenset()
+    start: int = 0  # of a batch, how many rows of the whole table come before it
 
     @property
     def names(self) -> list[str]:
@@ -71,6 +78,15 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def split(self, most: int) -> Iterator["Table"]:
+        """Batches of about equal length. A sheet, whose `mixed` columns can change, stays whole."""
+        if len(self) <= most or self.format == "xlsx":
+            yield self
+            return
+        count = -(-len(self) // most)
+        for part in slices(len(self), -(-len(self) // count)):
+            yield replace(self, cells=self.cells[part], rows=self.rows[part], start=self.start + part.start)
 
     def find(self, wanted: str) -> str | None:
         return find_name(wanted, self.names)

@@ -15,7 +15,7 @@ from fewlabel._errors import InputError
 from fewlabel._files import limits
 from fewlabel._files.cells import cell_text
 from fewlabel._files.dialect import decimal_mark
-from fewlabel._files.grid import find_body
+from fewlabel._files.grid import BodyFinder
 from fewlabel._files.header import SAMPLE_ROWS, filled, find_header, holds_expected
 from fewlabel._files.names import find_name
 from fewlabel._files.table import Dialect, ReadOptions, Table
@@ -33,17 +33,21 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     texts = [
         pa.chunked_array([[cell_text(cell, decimal) for cell in column]], pa.string()) for column in values
     ]
-    body = find_body(sample[: at + 1], texts)
+    finder = BodyFinder(sample[: at + 1], len(sample[at]))
+    if texts:
+        finder.add(texts)
+    body = finder.finish(lambda: [(texts, at + 2)])
+    cells, rows = body.cut(texts, at + 2)
     columns, mixed = {}, {}
-    for name, position in zip(body.cells.column_names, body.columns, strict=True):
-        own = values[position, body.rows - at - 2]
+    for name, position in zip(body.names, body.columns, strict=True):
+        own = values[position, rows - at - 2]
         column = _typed(own)
         if column is None:
-            column, mixed[name] = body.cells[name], own
+            column, mixed[name] = cells[name], own
         columns[name] = column
     return Table(
         pa.table(columns),
-        body.rows,
+        rows,
         "xlsx",
         Dialect(bom=True),
         sheet=sheet,

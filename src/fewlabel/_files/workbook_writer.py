@@ -24,22 +24,26 @@ _TIME_FORMATS = {
     dt.timedelta: "[h]:mm:ss",
 }
 _BATCH_ROWS = 10_000
+_REMEDY = "Write CSV or Parquet instead, with -o."
+
+
+def check_sheet_size(n_rows: int, n_columns: int) -> None:
+    if n_rows >= limits.MAX_SHEET_ROWS or n_columns > limits.MAX_COLUMNS:
+        raise InputError(
+            f"A sheet holds {limits.MAX_SHEET_ROWS:,} rows and {limits.MAX_COLUMNS:,} columns, and the "
+            f"output has {n_rows + 1:,} and {n_columns:,}. {_REMEDY}"
+        )
 
 
 def check_fits_sheet(table: Table) -> None:
-    remedy = "Write CSV or Parquet instead, with -o."
-    if len(table) >= limits.MAX_SHEET_ROWS or len(table.names) > limits.MAX_COLUMNS:
-        raise InputError(
-            f"A sheet holds {limits.MAX_SHEET_ROWS:,} rows and {limits.MAX_COLUMNS:,} columns, and the "
-            f"output has {len(table) + 1:,} and {len(table.names):,}. {remedy}"
-        )
+    check_sheet_size(len(table), len(table.names))
     for name, column in zip(table.names, table.cells.columns, strict=True):
         if is_text(column.type) or not pa.types.is_primitive(column.type):
             long = pc.greater(pc.utf8_length(as_text(column)), limits.MAX_SHEET_CELL_LENGTH)
             if (at := pc.index(long, True).as_py()) >= 0:
                 raise InputError(
                     f"Column {name!r}, row {table.rows[at]} is longer than the "
-                    f"{limits.MAX_SHEET_CELL_LENGTH:,} characters that a sheet's cell holds. {remedy}"
+                    f"{limits.MAX_SHEET_CELL_LENGTH:,} characters that a sheet's cell holds. {_REMEDY}"
                 )
 
 

@@ -28,6 +28,7 @@ class Context:
 
     target: str | None = None
     source: str | None = None  # the file's name
+    n_rows: int | None = None  # if the model was given only a sample of them
     row_numbers: Ints | None = None  # as a spreadsheet shows them; None counts from 0
     warnings: tuple[str, ...] | None = None  # in place of the model's own
     notices: tuple[str, ...] | None = None  # likewise
@@ -78,7 +79,7 @@ def summarize(sample: Sample, context: Context) -> Summary:
     quoted = [position for position, _, _ in mattering.columns] if mattering else sample.pool.layout.positions
     return Summary(
         context=context,
-        rows=len(sample.known),
+        rows=context.n_rows or len(sample.known),
         labeled=len(model._held_out_scores),
         classes=len(model.classes_) if sample.classify else 0,
         by_links=placed is not sample.pool,

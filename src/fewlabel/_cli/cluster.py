@@ -1,0 +1,203 @@
+"""`--scheduler`: the same passes over a table, made by Dask's workers, which read and write the files."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from importlib.metadata import version
+from itertools import chain
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from fewlabel._cli import terminal
+from fewlabel._cli.job import Job, Rewrite, Total, batch_bytes, rewritten
+from fewlabel._cluster.runtime import dask_module, sent_once
+from fewlabel._compute.machine import Machine, slices
+from fewlabel._compute.progress import progress
+from fewlabel._errors import InputError
+from fewlabel._files.atomic import part_name, replacing, replacing_folder
+from fewlabel._files.folders import Listing, join_parts
+from fewlabel._files.formats import open_file, open_part
+from fewlabel._files.numerals import Numerals
+from fewlabel._files.parquet import write_numbers, write_parquet
+from fewlabel._files.source import Piece
+from fewlabel._files.suffixes import format_of
+from fewlabel._files.table import ReadOptions, Table
+
+_SECONDS_TO_CONNECT = 5
+_RUNS_PER_THREAD = 2  # Each run of pieces sends on a whole sample, so there are few.
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterJob(Job):
+    client: Any = None
+
+    def gather(self, description: str, work: Callable[[Table], Total]) -> Total:
+        pieces, sent = self.source.pieces, self._sent(work)
+        n_runs = _RUNS_PER_THREAD * max(sum(self.client.nthreads().values()), 1)
+        runs = [pieces[run] for run in slices(len(pieces), -(-len(pieces) // n_runs))]
+        totals = tasks = [self.client.submit(partial(_gather, run), sent, pure=False) for run in runs]
+        while len(totals) > 1:
+            pairs = (totals[pair] for pair in slices(len(totals), 2))
+            totals = [self.client.submit(_sum, *pair, pure=False) for pair in pairs]
+        _await(self.client, description, tasks, verbose=self.verbose)
+        return totals[0].result()
+
+    def write(self, description: str, rewrite: Rewrite, step: int) -> tuple[Counter[str], list[str]]:
+        pieces, sent = self.source.pieces, self._sent(rewrite)
+        each = partial(_on_each, self.client, verbose=self.verbose)
+        with replacing_folder(self.output) as draft, _explained():
+            paths = [draft / part_name(at, len(pieces)) for at in range(len(pieces))]
+            works = [partial(_write, piece, path, step) for piece, path in zip(pieces, paths, strict=True)]
+            counts: Counter[str] = Counter()
+            numerals: dict[str, Numerals] = {}
+            for done, seen in each(description, works, sent):
+                counts += done
+                numerals = {name: numerals[name] + own for name, own in seen.items()} if numerals else seen
+            if types := {name: seen.type() for name, seen in numerals.items()}:
+                decimal = self.source.empty.dialect.decimal
+                list(each("Writing", [partial(_retype, path, types, decimal) for path in paths]))
+        return counts, []
+
+    def for_batches(self, model: Any) -> Any:
+        model = super().for_batches(model)
+        model.n_jobs = 1  # Dask runs a task on each core.
+        return model
+
+    def _sent(self, work: Any) -> Any:
+        return self.client.compute(sent_once((work, self.source.empty)))
+
+
+@contextmanager
+def cluster_job(
+    address: str, listing: Listing, options: ReadOptions, output: Path, memory: int, *, verbose: bool
+) -> Iterator[Job]:
+    if format_of(listing.parts[0]) == "xlsx":
+        raise InputError("--scheduler: a workbook is read whole, by one process. Leave out --scheduler.")
+    # The workers have folders of their own to work in.
+    listing = replace(listing, path=listing.path.absolute(), parts=(*map(Path.absolute, listing.parts),))
+    with _connected(address) as client, _explained():
+        _check_workers(client, verbose=verbose)
+        opener = open_part if listing.is_folder else open_file
+        works = [
+            partial(_at, at, opener, part, options, batch_bytes(memory))
+            for at, part in enumerate(listing.parts)
+        ]
+        found = dict(_on_each(client, "Checking the rows", works, verbose=verbose))
+        parts = [found[at] for at in range(len(works))]
+        source = join_parts(listing, parts, options.may_lack) if listing.is_folder else parts[0]
+        yield ClusterJob(source, output, memory, verbose, client)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    distributed = dask_module("distributed")
+    with ExitStack() as stack:
+        if address == "local":
+            local = distributed.LocalCluster(
+                n_workers=Machine.from_settings(1, None).threads,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=None,  # --memory is the budget, and the workers hold nothing to spill.
+                silence_logs=logging.CRITICAL,  # They would print a traceback for each `InputError`.
+            )
+            address = stack.enter_context(local).scheduler_address
+        try:
+            client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"--scheduler: no Dask scheduler answers at {address!r} ({error}). Give the address that "
+                "`dask scheduler` prints, such as tcp://HOST:8786, or the word local."
+            ) from None
+        yield stack.enter_context(client)
+
+
+def _check_workers(client: Any, *, verbose: bool) -> None:
+    versions = client.run(version, "fewlabel", on_error="return")
+    for worker, theirs in versions.items():
+        if theirs != version("fewlabel"):
+            raise InputError(
+                f"--scheduler: the worker at {worker} does not have fewlabel {version('fewlabel')}. "
+                "Install that version on the scheduler and on every worker."
+            )
+    if verbose and not versions:
+        terminal.tell("The scheduler has no worker yet. Waiting for one.")
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    distributed = dask_module("distributed")
+    try:
+        yield
+    except distributed.KilledWorker:
+        raise InputError(
+            "--scheduler: one piece of the table ended several workers in turn, so nothing was written. "
+            "If they ran out of memory, lower --memory, which holds for each of their threads."
+        ) from None
+    except (CancelledError, distributed.comm.CommClosedError):
+        raise InputError(
+            "--scheduler: the scheduler went away or cancelled the work, so nothing was written. Try again."
+        ) from None
+
+
+def _on_each(
+    client: Any, description: str, works: Sequence[Callable[..., Total]], *given: Any, verbose: bool
+) -> Iterator[Total]:
+    """The results as they come. Each is then let go, so that no lost worker makes it run again."""
+    return _results(client, description, [client.submit(work, *given, pure=False) for work in works], verbose)
+
+
+def _results(client: Any, description: str, tasks: list[Any], verbose: bool) -> Iterator[Any]:
+    try:
+        with progress(description, len(tasks), show=verbose) as advance:
+            for task in dask_module("distributed").as_completed(tasks, loop=client.loop):
+                yield task.result()
+                task.release()
+                advance(1)
+    finally:
+        for task in tasks:
+            task.release()
+
+
+def _await(client: Any, description: str, tasks: list[Any], *, verbose: bool) -> None:
+    """Leaves the results with the workers."""
+    with progress(description, len(tasks), show=verbose) as advance:
+        for task in dask_module("distributed").as_completed(tasks, loop=client.loop):
+            if task.status != "finished":
+                task.result()
+            advance(1)
+
+
+def _at(at: int, work: Callable[..., Total], *arguments: Any) -> tuple[int, Total]:
+    return at, work(*arguments)
+
+
+def _sum(*totals: Total) -> Total:
+    return reduce(add, totals)
+
+
+def _gather(pieces: Sequence[Piece], sent: tuple[Callable[[Table], Total], Table]) -> Total:
+    work, like = sent
+    return reduce(add, map(work, chain.from_iterable(piece.batches(like) for piece in pieces)))
+
+
+def _write(
+    piece: Piece, path: Path, step: int, sent: tuple[Rewrite, Table]
+) -> tuple[Counter[str], dict[str, Numerals]]:
+    rewrite, like = sent
+    counts: Counter[str] = Counter()
+    with replacing(path) as file:
+        return counts, write_parquet(rewritten(piece.batches(like), rewrite, step, counts), file)
+
+
+def _retype(path: Path, types: dict[str, pa.DataType | None], decimal: str) -> None:
+    with replacing(path) as file, path.open("rb") as draft:
+        write_numbers(draft, file, types, decimal)

@@ -1,0 +1,129 @@
+"""The passes that `fill`, `predict` and `embed` make over their table. A small table is one batch."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fewlabel._cli.added_columns import has_candidates
+from fewlabel._cli.labels import Survey
+from fewlabel._cli.outputs import check_outputs, table_output
+from fewlabel._compute.machine import Machine
+from fewlabel._compute.progress import Advance, progress
+from fewlabel._estimators.linked import LinkedEstimator
+from fewlabel._files.folders import list_parts
+from fewlabel._files.formats import open_source, write_batches
+from fewlabel._files.source import Source
+from fewlabel._files.suffixes import format_of
+from fewlabel._files.table import ReadOptions, Table
+from fewlabel._files.workbook_writer import check_fits_sheet, check_sheet_size
+
+Total = TypeVar("Total")
+Rewrite = Callable[[Table], tuple[Table, Counter[str]]]  # also counts what it did
+
+# A batch is held as bytes, as cells, and again as both on its way out.
+_BATCHES_IN_MEMORY = 64
+_FEWEST_BATCH_BYTES, _MOST_BATCH_BYTES = 2**16, 2**28
+_MOST_ROWS_AT_ONCE = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    source: Source
+    output: Path = Path()
+    memory: int = Machine().memory
+    verbose: bool = False
+
+    def gather(self, description: str, work: Callable[[Table], Total]) -> Total:
+        """The sum of `work` on each batch, in order."""
+        with progress(description, len(self.source), show=self.verbose) as advance:
+            return reduce(add, map(work, _counting(self.source.batches(), advance)))
+
+    def write(self, description: str, rewrite: Rewrite, step: int) -> tuple[Counter[str], list[str]]:
+        """Rewrite up to `step` rows at a time into the output. Returns the counts' sum, and notices."""
+        counts: Counter[str] = Counter()
+
+        def batches() -> Generator[Table]:
+            with progress(description, len(self.source), show=self.verbose) as advance:
+                yield from _counting(rewritten(self.source.batches(), rewrite, step, counts), advance)
+
+        with closing(batches()) as written:
+            return counts, write_batches(written, self.output, verbose=self.verbose)
+
+    def survey(self, target: str) -> Survey:
+        if target not in self.source.empty.names and not has_candidates(self.source.empty, target):
+            return Survey.of(self.source.empty, target)
+        return self.gather("Looking for labels", partial(Survey.of, target=target))
+
+    def for_batches(self, model: Any) -> Any:
+        """A copy of `model` that shows no progress of its own."""
+        quiet = model._bare() if isinstance(model, LinkedEstimator) else copy(model)
+        quiet.verbose = False
+        return quiet
+
+    def step(self, model: Any, outputs: int) -> int:
+        """How many rows' features and results fit in a quarter of the budget."""
+        bytes_per_row = 8 * len(model._featurizer.layout.source) + 32 * outputs
+        return min(max(self.memory // 4 // bytes_per_row, 1), _MOST_ROWS_AT_ONCE)
+
+    def in_memory(self) -> tuple["Job", Table]:
+        table = self.source.whole()
+        return replace(self, source=Source.of(table, self.source.path)), table
+
+
+@contextmanager
+def open_job(
+    path: Path,
+    reading: ReadOptions,
+    output: Path | None,
+    tag: str,
+    *,
+    other_inputs: Sequence[Path | None] = (),
+    other_outputs: Sequence[Path | None] = (),
+    force: bool,
+    memory: str,
+    device: str | None,
+    scheduler: str | None,
+    verbose: bool,
+) -> Iterator[Job]:
+    """Settles the output, by default NAME.tag.EXT, before it reads the table."""
+    budget = Machine.from_settings(memory, None, device or "cpu").memory
+    listing = list_parts(path)
+    output = table_output(output, listing, tag, in_parts=scheduler is not None)
+    inputs = [*listing.parts, *filter(None, other_inputs)]
+    check_outputs([output, *other_outputs], inputs, force=force, folder=output if scheduler else None)
+    if scheduler is not None:
+        from fewlabel._cli.cluster import cluster_job
+
+        with cluster_job(scheduler, listing, reading, output, budget, verbose=verbose) as job:
+            yield job
+        return
+    job = Job(open_source(listing, reading, batch_bytes(budget), verbose=verbose), output, budget, verbose)
+    if format_of(output) == "xlsx":
+        check_sheet_size(len(job.source), len(job.source.empty.names))
+        job, table = job.in_memory()
+        check_fits_sheet(table)
+    yield job
+
+
+def batch_bytes(memory: int) -> int:
+    return min(max(memory // _BATCHES_IN_MEMORY, _FEWEST_BATCH_BYTES), _MOST_BATCH_BYTES)
+
+
+def rewritten(batches: Iterable[Table], rewrite: Rewrite, step: int, counts: Counter[str]) -> Iterator[Table]:
+    for batch in batches:
+        for part in batch.split(step):
+            table, done = rewrite(part)
+            counts.update(done)
+            yield table
+
+
+def _counting(batches: Iterable[Table], advance: Advance) -> Iterator[Table]:
+    for batch in batches:
+        yield batch
+        advance(len(batch))
