@@ -136,6 +136,7 @@ def test_bad_input_is_refused_before_anything_is_predicted(table):
         (lambda: SpectralClassifier().fit(lazy, y, links=csr_array((ROWS, ROWS))), "do not go together"),
         (lambda: SpectralRegressor(memory="10KB").fit(lazy, lazy["a"]), "Collecting 900 labeled rows"),
         (lambda: SpectralRegressor().fit(lazy, ragged(y.where(y.index > 1600))), "y, row 807 "),
+        (lambda: KernelEncoder(n_components=1).set_output(transform="pandas").fit_transform(lazy), "collect"),
         (lambda: fewlabel.PSDRegressor().fit(lazy, X["a"]), "Dask collection is not supported"),
     ]:
         with pytest.raises(ValueError, match=message):

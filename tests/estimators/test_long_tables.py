@@ -82,11 +82,11 @@ def test_the_fill_does_not_follow_later_changes_to_the_table(blobs, memory):
 
 
 def test_predicting_holds_a_chunk_of_the_features_and_not_all():
-    X = np.random.default_rng(0).normal(size=(20_000, 100)).astype(np.float32)
+    X = np.random.default_rng(0).normal(size=(8000, 100)).astype(np.float32)
     model = SpectralRegressor(priors.Linear()).fit(X[:100], X[:100, 0])
     expected = model.predict(X)
     tracemalloc.start()
-    predicted = model.set_params(memory="2MB").predict(X)
+    predicted = model.set_params(memory="1MB").predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_allclose(predicted, expected, atol=1e-4)

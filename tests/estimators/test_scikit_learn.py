@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -13,9 +14,8 @@ from fewlabel import InputError, KernelEncoder, LabeledKFold, SpectralClassifier
 def checks_that_cannot_apply(estimator):
     if isinstance(estimator, KernelEncoder):
         return {}
-    return {
-        "check_sample_weight_equivalence_on_dense_data": "Repeated rows shape the priors; weights do not."
-    }
+    reason = "Repeated rows shape the priors; weights do not."
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
 
 
 @parametrize_with_checks(
@@ -23,7 +23,10 @@ def checks_that_cannot_apply(estimator):
     expected_failed_checks=checks_that_cannot_apply,
 )
 def test_estimator_checks(estimator, check):
-    check(estimator)
+    # These fit once for each sparse format, and no prior ever sees the format.
+    check(
+        clone(estimator).set_params(prior=priors.Linear()) if "estimator_sparse" in str(check) else estimator
+    )
 
 
 def test_grid_search_over_a_pipeline_scores_labeled_rows_only(blobs):
@@ -46,6 +49,18 @@ def test_labeled_k_fold_tests_each_label_once_and_always_trains_on_the_rest(blob
     for train, test in folds:
         assert sorted([*train, *test]) == list(range(300))
         assert np.bincount(truth[test]).tolist() == [2, 2, 2]
+
+
+def test_labeled_k_fold_tests_the_labels_of_a_unit_together(blobs):
+    X, y, _ = blobs()
+    units = np.arange(300) // 4
+    tests = [test for _, test in LabeledKFold(4, by_unit=True).split(X, y, units)]
+    assert sorted(np.concatenate(tests)) == list(range(30))
+    assert sorted(unit for test in tests for unit in set(units[test])) == list(range(8))
+    with pytest.raises(InputError, match="8 units with a label, too few for 9 folds"):
+        list(LabeledKFold(9, by_unit=True).split(X, y, units))
+    with pytest.raises(InputError, match="Pass them as groups="):
+        list(LabeledKFold(by_unit=True).split(X, y))
 
 
 def test_labeled_k_fold_needs_a_label_per_fold(blobs):

@@ -35,6 +35,8 @@ def judge(name, values, labeled=None, **rules):
         ("PassengerId", RNG.choice(10**9, N)),
         ("Unnamed: 0", RNG.choice(10**6, N)),
         ("id", range(6)),
+        ("n", np.arange(0, 3 * N, 3)),
+        ("n", np.flatnonzero(np.random.default_rng(1).random(5 * N) < 0.3)[:N]),
     ],
 )
 def test_identifiers_are_left_out_reported_and_can_be_kept(name, values):
@@ -56,10 +58,18 @@ def test_identifiers_are_left_out_reported_and_can_be_kept(name, values):
         ("ward_id", RNG.integers(1, 12, N)),
         ("ward", [f"W{i % 70}" for i in range(N)]),
         ("x", np.arange(N) / 8),
+        ("odometer", np.random.default_rng(1).integers(3, 12, N).cumsum()),
+        ("stock", 5000 - (1 + np.random.default_rng(1).poisson(5, N)).cumsum()),
     ],
 )
 def test_measurements_and_repeating_codes_stay(name, values):
     assert judge(name, values).columns[0].used
+
+
+def test_a_spreadsheets_day_numbers_get_a_notice_under_a_dates_name():
+    days = 45_000 + np.arange(N) // 2
+    assert "day numbers" in judge("OrderDate", days).notices[0]
+    assert judge("salary", days).notices == judge("date", days + 20_000_000).notices == ()
 
 
 @pytest.mark.parametrize("typed", [int, float, str])

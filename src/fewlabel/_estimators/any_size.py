@@ -73,10 +73,10 @@ class AnySizeEstimator(LinkedEstimator):
     def _bare(self, **settings: Any) -> Self:
         """A quiet copy that only predicts: it holds neither the training table nor an array per row."""
         check_is_fitted(self)
-        bare = object.__new__(type(self))
+        bare: Self = object.__new__(type(self))
         # Not `copy`, which would go through `__getstate__` and predict the training table.
-        vars(bare).update(vars(self), verbose=False, **settings)
-        vars(bare).update(dict.fromkeys(vars(self).keys() & _PER_ROW))
+        kept = {name: None if name in _PER_ROW else value for name, value in vars(self).items()}
+        bare.__dict__ = kept | {"verbose": False} | settings
         return bare
 
     def _for_workers(self) -> Self:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn import get_config
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fewlabel._arrays import Floats
@@ -15,6 +16,7 @@ from fewlabel._estimators.any_size import AnySizeEstimator, by_rows
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.sampling import draw
 from fewlabel._features.slicing import numbered
+from fewlabel._features.table import is_dask
 from fewlabel._learn.predictor import in_batches
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.pool import Pool, Resolution
@@ -95,8 +97,15 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
         return hasattr(self, "eigenvalues_")
 
     def _transform(self, X: Any) -> Floats:
-        names = self.get_feature_names_out()
-        return self._results(type(self)._encode, X, labels=names)
+        output = getattr(self, "_sklearn_output_config", {}).get(
+            "transform", get_config()["transform_output"]
+        )
+        if is_dask(X) and output != "default":
+            raise InputError(
+                f"The output is set to {output!r}, which would collect a Dask table in one process. "
+                "Call set_output(transform='default') first."
+            )
+        return self._results(type(self)._encode, X, labels=self.get_feature_names_out())
 
     def _encode(self, rows: Rows) -> Floats:
         return in_batches(self._function, rows, len(self.eigenvalues_), verbose=self.verbose)

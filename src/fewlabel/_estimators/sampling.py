@@ -68,7 +68,7 @@ def draw(X: Any, y: Any, unlabeled: Any, seed: int, machine: Machine, **columns:
         return FitSample(X, values, known, columns, np.arange(n_rows), n_rows)
     for name, column in per_row.items():
         check_length(name, column, n_rows)
-    winners = labeled[:0]
+    winners: Ints = labeled[:0]
     for stretch in stretches(n_rows, labeled):
         winners = winners_among([winners, winners_of(*stretch, size, seed)], size, seed)
     positions = np.union1d(labeled, winners)

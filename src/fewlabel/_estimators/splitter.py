@@ -8,7 +8,7 @@ from sklearn.model_selection import BaseCrossValidator, KFold
 
 from fewlabel._arrays import Ints
 from fewlabel._errors import InputError
-from fewlabel._features.labels import values_and_mask
+from fewlabel._features.labels import as_units, values_and_mask
 
 
 class LabeledKFold(BaseCrossValidator):
@@ -17,12 +17,16 @@ class LabeledKFold(BaseCrossValidator):
     Parameters
     ----------
     n_splits : the number of folds. Each holds a like share of every class, or of the target's range.
+    by_unit : take scikit-learn's `groups=` as units, such as patients, whose labels are tested together.
     unlabeled : a value of `y` that also means "no label", such as -1.
     random_state : the seed.
     """
 
-    def __init__(self, n_splits: int = 5, *, unlabeled: Any = None, random_state: int | None = 0) -> None:
+    def __init__(
+        self, n_splits: int = 5, *, by_unit: bool = False, unlabeled: Any = None, random_state: int | None = 0
+    ) -> None:
         self.n_splits = KFold(n_splits).n_splits
+        self.by_unit = by_unit
         self.unlabeled = unlabeled
         self.random_state = random_state
 
@@ -30,17 +34,21 @@ class LabeledKFold(BaseCrossValidator):
         return self.n_splits
 
     def _iter_test_indices(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Ints]:
-        if groups is not None:
+        if self.by_unit and groups is None:
+            raise InputError("LabeledKFold(by_unit=True) needs each row's unit. Pass them as groups=.")
+        if groups is not None and not self.by_unit:
             raise InputError(
                 "LabeledKFold does not use groups=, and scikit-learn does not pass it on to the estimator. "
-                "Give the groups of a robust model as sensitive_features=."
+                "Give the groups of a robust model as sensitive_features=, or set by_unit=True to "
+                "keep each group's labels in one fold."
             )
         values, known = values_and_mask(y, self.unlabeled)
         labeled = np.random.default_rng(self.random_state).permutation(np.flatnonzero(known))
-        if len(labeled) < self.n_splits:
-            raise InputError(
-                f"y has {len(labeled)} labels, too few for {self.n_splits} folds. Lower n_splits."
-            )
         in_order = labeled[np.argsort(values[labeled], kind="stable")]
+        # Units are numbered as they first come, so dealing them out spreads the classes too.
+        units = np.arange(len(labeled)) if groups is None else as_units(groups, len(known), in_order)
+        if (count := len(np.unique(units))) < self.n_splits:
+            what = "labels" if groups is None else "units with a label"
+            raise InputError(f"y has {count} {what}, too few for {self.n_splits} folds. Lower n_splits.")
         for fold in range(self.n_splits):
-            yield in_order[fold :: self.n_splits]
+            yield in_order[units % self.n_splits == fold]

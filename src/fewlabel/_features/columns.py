@@ -20,6 +20,7 @@ from fewlabel._features.scaling import Spread, flagged_share, measure
 from fewlabel._features.screening import (
     follows_labels,
     identifier_evidence,
+    like_day_numbers,
     named_like_code,
     named_like_identifier,
 )
@@ -33,6 +34,9 @@ _TELLING_MARK = r"[.,](?:\d\d?|\d{4,})$|^-?(?:0|\d{4,})[.,]"  # a mark that cann
 
 
 _CODES = "named like a code, so read as categories; keep (--keep) reads it as numbers"
+_DAY_NUMBERS = (
+    "like a spreadsheet's day numbers, but read as plain numbers; format as dates to add seasons and weekdays"
+)
 _EMPTY = Verdict("empty", "no values")
 _CONSTANT = Verdict("constant", "the same value on every row")
 
@@ -180,7 +184,10 @@ class ColumnJudge:
             return _CONSTANT
         number = Number(form, spread.mean[i], spread.scale[i] or np.inf, gap_share)
         detail = str(form) + (f", {counted(gaps, 'gap')}" if gaps else "")
-        return Verdict("number", detail, number, list(_oddities(spread, i)))
+        guesses = list(_oddities(spread, i))
+        if self.table.named and like_day_numbers(self.table.names[j], spread.low[i], spread.high[i]):
+            guesses.append(_DAY_NUMBERS)
+        return Verdict("number", detail, number, guesses)
 
     def _one_sided(self, j: int, filled: Bools) -> Verdict | None:
         side = None if j in self.kept or filled.all() else follows_labels(filled, self.labeled)

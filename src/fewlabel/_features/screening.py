@@ -3,7 +3,7 @@
 import re
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import bdtr, gammaln
 
 from fewlabel._arrays import Bools, Floats
 
@@ -14,6 +14,7 @@ _IDENTIFIER_NAME = re.compile(
     r" ?(id|no|nr|num|number|key|index)$"
 )
 _CODE_NAME = re.compile(r"(^| )(id|code|zip|zipcode|postcode)$")
+_DATE_NAME = re.compile(r"(^| )(date|dob|datum|fecha|timestamp)( |$)| (on|at)$")
 _TIME_NAME = re.compile(r"(^| )(year|yr|month|week|day|hour|minute|second|time|date|age)s?( |$)")
 
 
@@ -37,7 +38,7 @@ def identifier_evidence(values: Floats, name: str | None) -> str | None:
         return None
     if name is not None and named_like_identifier(name):
         return "whole numbers that differ from row to row, under an identifier's name"
-    if name is not None and _TIME_NAME.search(_words(name)):
+    if (name is not None and _TIME_NAME.search(_words(name))) or _runs_up(values):
         return None
     # The birthday problem: n measurements that range over R whole numbers repeat about n² / 2R times, and
     # fail to with probability exp(-n² / 2R). Prices and populations range too widely to be caught by this.
@@ -46,6 +47,26 @@ def identifier_evidence(values: Floats, name: str | None) -> str | None:
     if expected_repeats >= (20 if name is None else 7) + 5 * repeats:
         return "whole numbers too close together to differ from row to row by chance, like row numbers"
     return None
+
+
+def like_day_numbers(name: str, low: float, high: float) -> bool:
+    """Whether these are likely a spreadsheet's days since 1900, here those from 1927 to 2064."""
+    return low >= 10_000 and high <= 60_000 and bool(_DATE_NAME.search(_words(name)))
+
+
+def _runs_up(values: Floats) -> bool:
+    """Whether they rise or fall by uneven steps, as a meter does, which is why they never repeat.
+
+    Row numbers with some rows left out do too, but among their steps the shortest is the commonest.
+    """
+    steps = np.diff(values / 2) * np.sign(values[-1] / 2 - values[0] / 2)
+    if steps.min() < 0 or steps.max() > 2**52 or len(np.unique(steps)) < 4:
+        return False
+    whole = (2 * steps).astype(np.int64)
+    whole //= np.gcd.reduce(whole)
+    # In a random choice of row numbers, the steps are geometric: their median tells how many are 1.
+    share = 1 - 0.5 ** (1 / max(np.median(whole), 1))
+    return bool(bdtr(np.count_nonzero(whole == 1), len(whole), 0.5 * share) < 0.01)
 
 
 def follows_labels(filled: Bools, labeled: Bools | None) -> str | None:

@@ -20,6 +20,7 @@ MAX_SPARSE_COLUMNS = 2**24
 _NARROW = 512
 _COMPONENTS = 256
 _FITTED_ROWS = 20_000
+_FEWEST_TO_HOLD_OUT = 400
 _KEPT_COLUMNS = 2**15  # the model holds a float32 for each of them and each component: 32 MB
 _LOUDEST = 5  # in typical columns
 _NAME = "sparse columns"
@@ -95,9 +96,7 @@ def _fit_projection(X: csr_array, standardize: bool, seed: int) -> Projection:
     )
     X.data /= scales[X.indices]
     X = X.astype(np.float32)
-    count = min(_COMPONENTS, *X.shape)
-    strengths, directions = randomized_svd(X, count, n_iter=3, random_state=seed)[1:]
-    directions = np.ascontiguousarray(directions[strengths > 1e-5 * strengths[0]].T)
+    directions = _leading_directions(X, seed)
     codes = X @ directions
     # One gain for all, which keeps the rows' distances. It makes the strongest component a z-score.
     gain = 1 / (codes.std(axis=0).max() or 1) if standardize else scales[0]
@@ -107,6 +106,22 @@ def _fit_projection(X: csr_array, standardize: bool, seed: int) -> Projection:
     detail = f"{width} leading directions of the {len(kept):,} most used of {n_columns:,} columns"
     reports = (ColumnReport(_NAME, "sparse", True, detail),)
     return Projection(layout, reports, (), kept, directions, gain * codes.mean(axis=0, dtype=np.float64))
+
+
+def _leading_directions(X: csr_array, seed: int) -> Floats:
+    """Columns × components. A direction counts for less if it fits only the rows that it was found in."""
+    order = np.random.default_rng(seed).permutation(X.shape[0])
+    n_held = len(order) // 8 if len(order) >= _FEWEST_TO_HOLD_OUT else 0
+    held, seen = X[order[:n_held]], X[order[n_held:]]
+    strengths, directions = randomized_svd(seen, min(_COMPONENTS, *seen.shape), n_iter=3, random_state=seed)[
+        1:
+    ]
+    real = strengths > 1e-5 * strengths[0]
+    directions = np.ascontiguousarray(directions[real].T)
+    if n_held:
+        carried = np.square(held @ directions).mean(axis=0) / np.square(strengths[real]) * seen.shape[0]
+        directions *= np.square(carried.clip(0.05, 1))
+    return directions
 
 
 def _as_csr(X: Any, gaps_allowed: bool) -> csr_array:
