@@ -1,6 +1,6 @@
 """Time the tile loop, the neighbour search and a whole prediction on a device, beside NumPy on all cores.
 
-Times are the best of three, from NumPy arrays to NumPy arrays, so they include the copies to the device.
+Each time is the better of two after a warm-up, and includes the copies to and from the device.
 """
 
 import argparse
@@ -28,7 +28,7 @@ def curled_classes(n_rows, rng):
 def compare(name, work, device, difference):
     """`work` takes a device's name."""
     differs = difference(work("cpu"), work(device))
-    plain, there = (best_seconds(partial(work, each), 3) for each in ("cpu", device))
+    plain, there = (best_seconds(partial(work, each), 2) for each in ("cpu", device))
     print(f"| {name} | {plain:.2f} s | {there:.2f} s | {plain / there:.1f}× | {differs:.0e} |", flush=True)
 
 
@@ -49,7 +49,8 @@ def main():
     given = parser.parse_args()
     rng, machine = np.random.default_rng(0), partial(Machine.from_settings, "2GB", given.threads)
     X, classes = curled_classes(given.rows, rng)
-    centres, coefficients = X[:CENTRES], rng.normal(size=(1, CENTRES, OUTPUTS))
+    centres = X[:CENTRES]
+    coefficients = rng.normal(size=(1, len(centres), OUTPUTS))
 
     def product(shape, width, device):
         return kernel_product(shape, [width], X, centres, coefficients, machine(device))

@@ -1,6 +1,7 @@
 """A table of edges, turned into links between the rows of another table."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError, nearest_names
 from fewlabel._features.cells import counted, positions, quoted, read_cells
 from fewlabel._features.number_text import guess_number_format
@@ -21,6 +23,7 @@ from fewlabel._files.formats import read_table
 from fewlabel._files.table import ReadOptions, Table
 
 _ENDS = ("source", "target")
+_EDGES_AT_ONCE = 2**21
 _WHOLE_NUMBER = re.compile(r"[-+]?\d{1,40}(\.0*)?", re.ASCII)
 
 
@@ -48,14 +51,16 @@ def read_graph(nodes: Table, id_column: str, path: Path, encoding: str | None) -
     id_column = nodes.require(id_column, "--id")
     ids = _node_ids(nodes, id_column)
     edges = read_table(path, ReadOptions(encoding, expected=_ENDS))
-    typed = pa.concat_arrays([_trimmed(edges, _end_column(edges, end, path)) for end in _ENDS])
-    found, notices = _find(typed, ids)
+    names = [_end_column(edges, end, path) for end in _ENDS]
+    # In parts, since long ids take far more room as text than the graph does.
+    parts = (_trimmed(edges, name, rows) for name in names for rows in slices(len(edges), _EDGES_AT_ONCE))
+    found, notices = _find(parts, ids)
     ends, weights = found.reshape(2, -1), _weights(edges, path)
 
     warnings = []
     if (stray := (ends < 0).any(axis=0)).any():
         first = int(stray.argmax())
-        example = typed[first if ends[0, first] < 0 else len(edges) + first].as_py() or ""
+        example = _cell(edges, names[int(ends[0, first] >= 0)], first)
         problem = (
             f"{stray.sum():,} of the {counted(len(edges), 'edge')} in {path} name an id that {id_column!r} "
             f"lacks, such as {quoted([example])} in row {edges.rows[first]}."
@@ -78,10 +83,14 @@ def read_graph(nodes: Table, id_column: str, path: Path, encoding: str | None) -
     return Graph(id_column, links, (*(f"{path}: {each}" for each in edges.notices), *notices), (*warnings,))
 
 
-def _trimmed(table: Table, name: str) -> pa.Array:
+def _trimmed(table: Table, name: str, rows: slice = slice(None)) -> pa.Array:
     """Null for a blank. "NA" is an id like any other."""
-    text = pc.utf8_trim_whitespace(plain_array(as_text(plain_array(table.cells[name], name)), name))
+    text = pc.utf8_trim_whitespace(plain_array(as_text(plain_array(table.cells[name][rows], name)), name))
     return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _cell(table: Table, name: str, row: int) -> str:
+    return _trimmed(table, name, slice(row, row + 1))[0].as_py() or ""
 
 
 def _node_ids(nodes: Table, name: str) -> pa.Array:
@@ -105,10 +114,13 @@ def _end_column(edges: Table, wanted: str, path: Path) -> str:
     return name
 
 
-def _find(typed: pa.Array, ids: pa.Array) -> tuple[Ints, list[str]]:
+def _find(parts: Iterable[pa.Array], ids: pa.Array) -> tuple[Ints, list[str]]:
     """Each id's row, or -1. A spelling that no node has may still mean exactly one of them."""
-    found = positions(pc.index_in(typed, ids, skip_nulls=True))
-    unmatched = typed.filter(found < 0).dictionary_encode()
+    exact, others = [], []
+    for typed in parts:
+        exact.append(positions(pc.index_in(typed, ids, skip_nulls=True)))
+        others.append(typed.filter(exact[-1] < 0))
+    found, unmatched = np.concatenate(exact), pa.concat_arrays(others).dictionary_encode()
     if not len(unmatched.dictionary):
         return found, []
     rows: dict[str, int] = {}
@@ -118,7 +130,6 @@ def _find(typed: pa.Array, ids: pa.Array) -> tuple[Ints, list[str]]:
             rows[key] = -1 if key in rows else row
     spellings = unmatched.dictionary.to_pylist()
     meant = np.array([*(rows.get(_loosely(text), -1) for text in spellings), -1])
-    found = found.copy()
     found[found < 0] = meant[positions(unmatched.indices)]
     if meant.max() < 0:
         return found, []
@@ -142,7 +153,7 @@ def _weights(edges: Table, path: Path) -> Floats:
     values = guess_number_format(cells, rules)[1].values if len(cells.values) else np.zeros(0)
     weights = cells.spread(values, np.nan)
     if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
-        typed = _trimmed(edges, name)[bad[0]].as_py()
+        typed = _cell(edges, name, int(bad[0]))
         raise InputError(
             f"--edges: {path}, column {name!r}, row {edges.rows[bad[0]]} is "
             f"{quoted([typed]) if typed else 'blank'}, but a weight must be a number, 0 or more. "

@@ -41,11 +41,7 @@ class KernelWalk(Lesson):
         return losses.barlow_twins(*self.tower(reached).index_select(0, index).chunk(2))
 
     def spectrum(self, shares: Floats) -> ordering.Spectrum:
-        trained, held_out = (
-            ordering.mixed([self._moments(kernel, rows) for kernel in self.kernels], shares)
-            for rows in (self.trained, self.held_out)
-        )
-        return ordering.of_views(trained, held_out, self.recipe.n_components)
+        return self.spectrum_of_views(self.kernels, self._moments, shares)
 
     def _moments(self, kernel: Similarity, rows: Ints) -> ViewMoments:
         def of(batch: Ints) -> ViewMoments:

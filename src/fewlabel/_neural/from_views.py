@@ -33,11 +33,7 @@ class FromViews(Lesson):
         return (self.viewers[member](self.side[np.tile(rows, 2)], fresh=held_out),)
 
     def spectrum(self, shares: Floats) -> ordering.Spectrum:
-        trained, held_out = (
-            ordering.mixed([self._moments(viewer, rows) for viewer in self.viewers], shares)
-            for rows in (self.trained, self.held_out)
-        )
-        return ordering.of_views(trained, held_out, self.recipe.n_components)
+        return self.spectrum_of_views(self.viewers, self._moments, shares)
 
     def averaged(self) -> list[Viewer]:
         return self.viewers if self.recipe.average_views else []

@@ -43,9 +43,8 @@ class BinEmbedding:
         # Scaled to unit variance, a rare category's code would drown the other columns.
         scale = np.where(continuous & (deviations > 1e-7 * np.abs(origin)), deviations, 1.0)
         columns = np.flatnonzero(continuous & (continuous.sum() <= _MOST_BINNED_COLUMNS))
-        edges = np.quantile(_clipped((sample - origin) / scale), _BIN_EDGES, axis=0, method="lower")[
-            :, columns
-        ].T
+        values = _clipped((sample - origin) / scale)
+        edges = np.quantile(values, _BIN_EDGES, axis=0, method="lower").T[columns]
         widths = np.diff(edges, axis=1)
         kept = widths > 1e-3
         kept &= kept.sum(axis=1, keepdims=True) > 1

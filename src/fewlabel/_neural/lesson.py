@@ -1,6 +1,7 @@
 """What the training loop needs to know about an objective."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,12 @@ from torch import Tensor, nn
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import slices
 from fewlabel._features.layout import Layout
-from fewlabel._neural.ordering import Spectrum
+from fewlabel._neural.ordering import Spectrum, mixed, of_views
 from fewlabel._neural.recipe import Recipe
 from fewlabel._neural.runtime import on_device, on_host
 from fewlabel._neural.towers import Tower
 from fewlabel._neural.viewer import Viewer
+from fewlabel._spectral.view_pairs import ViewMoments
 from fewlabel.augment import _Stage
 
 Batch = tuple[Any, ...]
@@ -80,6 +82,15 @@ class Lesson(ABC):
     def averaged(self) -> list[Viewer]:
         """The views over which the outputs are averaged to give the eigenfunctions of rows."""
         return []
+
+    def spectrum_of_views(
+        self, members: Sequence[Any], moments: Callable[[Any, Ints], ViewMoments], shares: Floats
+    ) -> Spectrum:
+        trained, held_out = (
+            mixed([moments(member, rows) for member in members], shares)
+            for rows in (self.trained, self.held_out)
+        )
+        return of_views(trained, held_out, self.recipe.n_components)
 
     def encoded(self, tower: Tower, rows: Tensor) -> Floats:
         tiles = slices(len(rows), 4 * self.recipe.batch_size)

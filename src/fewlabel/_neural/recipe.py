@@ -42,7 +42,6 @@ class Recipe:
     prior: Any
     n_components: int
     network: Any
-    device: Any
     column_sets: Any
     hidden: Sequence[int]
     max_steps: int

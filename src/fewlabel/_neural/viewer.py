@@ -36,10 +36,8 @@ class Viewer:
             return torch.addcmul(shifts, rows, factors)
         if self._uses_left < count or len(self._factors) < count:
             size = max(2 * count, min(_BANK_DRAWS, _BANK_CELLS // rows.shape[1]))
-            (self._factors, self._shifts), self._uses_left = (
-                self._draw(size, rows.device),
-                size * _USES_PER_DRAW,
-            )
+            self._factors, self._shifts = self._draw(size, rows.device)
+            self._uses_left = size * _USES_PER_DRAW
         self._uses_left -= count
         start = int(self._rng.integers(len(self._factors) - count + 1))
         return torch.addcmul(self._shifts[start : start + count], rows, self._factors[start : start + count])
