@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from fewlabel._learn.blend import _simplex_minimum
+from fewlabel._learn.blend import _conviction, _simplex_minimum
 from fewlabel._learn.calibration import Calibration
 from fewlabel._learn.conformal import Misses
 from fewlabel._learn.jury import Jury
@@ -28,6 +28,13 @@ def test_simplex_minimum_matches_a_general_solver(size, seed):
     assert weights.min() >= 0
     assert weights.sum() == pytest.approx(1)
     assert weights @ Q @ weights <= best.fun + 1e-6
+
+
+def test_the_blend_leaves_its_usual_weights_only_on_enough_labels():
+    best, usual, covariance = np.array([0.0, 1.0]), np.array([1.0, 0.0]), np.diag([1.0, 0.9])
+    convictions = [_conviction(best, usual, covariance, np.zeros((n, 2))) for n in (50, 190, 1000)]
+    np.testing.assert_allclose(convictions, [0.018, 0.5, 0.993], atol=0.002)
+    assert _conviction(usual, best, covariance, np.zeros((1000, 2))) == 0
 
 
 @given(st.integers(2, 40), st.integers(2, 40))

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import null_space
 from scipy.spatial.distance import cdist
+from scipy.stats import multivariate_normal
 
 from fewlabel import InputError
 from fewlabel._compute.machine import Machine
@@ -85,3 +87,16 @@ def test_a_budget_too_small_is_refused(make_pool, make_labels):
     pool = make_pool(np.zeros((500, 1)), 500, memory=100_000)
     with pytest.raises(InputError, match="Fitting 500 labels needs about"):
         RidgePath(FeatureKernel.linear(pool, ()), make_labels(np.zeros((500, 1))))
+
+
+def test_evidence_is_the_marginal_likelihood_of_the_contrasts(make_pool, make_labels):
+    rng = np.random.default_rng(0)
+    pool, y, penalties = make_pool(rng.normal(size=(30, 3)), 30), rng.normal(size=30), np.array([0.01, 3.0])
+    K, contrasts = gaussian(pool.rows.matrix, pool.rows.matrix), null_space(np.ones((1, 30)))
+    K, z = contrasts.T @ K @ contrasts / variance(K, np.ones(30)), contrasts.T @ y
+    expected = [
+        multivariate_normal(cov=C * (z @ np.linalg.solve(C, z)) / 29).logpdf(z)
+        for C in (K + penalty * np.eye(29) for penalty in penalties)
+    ]
+    found = RidgePath(RadialKernel(pool, (), "gaussian", 1.0), make_labels(y[:, None])).evidence(penalties)
+    np.testing.assert_allclose(np.diff(found), np.diff(expected))

@@ -13,7 +13,6 @@ from fewlabel._spectral.ridge import RidgePath
 from fewlabel.priors._base import TeacherPrior
 
 AUDITION_LABELS = 400
-_FINALISTS = 4
 
 
 def best_kernels(kernels: list[Kernel], labels: Labels, cheap_head: bool) -> list[Kernel]:
@@ -37,10 +36,10 @@ def best_candidates(
 ) -> Sequence[Candidate]:
     """Teachers gain most from more labels, so they skip the audition."""
     rivals = [candidate for candidate in candidates if not isinstance(candidate.prior, TeacherPrior)]
-    if len(labels) <= LANDMARKS or len(rivals) <= _FINALISTS:
+    if len(labels) <= LANDMARKS or len(rivals) <= pool.effort.finalists:
         return candidates
     ranking = np.argsort(-weigh(rivals, _few(pool, labels)), kind="stable")
-    dropped = {rivals[index].name for index in ranking[_FINALISTS:]}
+    dropped = {rivals[index].name for index in ranking[pool.effort.finalists :]}
     return [candidate for candidate in candidates if candidate.name not in dropped]
 
 

@@ -1,4 +1,4 @@
-"""Mix the candidates, with weights on the simplex that minimise the held-out squared error."""
+"""Mix the candidates: by their usual weights, unless others clearly lower the held-out squared error."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from fewlabel._spectral.functions import Function, Sum
 
 # A candidate below this weight changes next to nothing, and would still cost its time in every prediction.
 _LEAST_WEIGHT = 0.02
+_CONVINCING_GAIN = 10.0
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,15 @@ class Blend:
     @classmethod
     def fit(cls, trials: Sequence[Trial], targets: Floats, jury: Jury) -> "Blend":
         votes, held_out = np.empty((len(jury), len(trials))), np.zeros(targets.shape)
+        usual = np.array([trial.candidate.trust for trial in trials])
+        usual = usual / usual.sum()
         for juror, (weights, ignored) in enumerate(zip(jury.weights, jury.ignored, strict=True)):
             predictions = np.stack([trial.held_out[trial.picks[juror]] for trial in trials])
             misses = ((predictions - targets) * np.sqrt(weights)[:, None]).reshape(len(trials), -1)
             covariance = misses @ misses.T
             # Raising the diagonal spreads the weight among candidates that few labels cannot tell apart.
-            votes[juror] = _simplex_minimum(covariance + np.diag(covariance.diagonal()) / len(targets))
+            best = _simplex_minimum(covariance + np.diag(covariance.diagonal()) / len(targets))
+            votes[juror] = usual + _conviction(best, usual, covariance, targets) * (best - usual)
             held_out[ignored] += np.tensordot(votes[juror], predictions[:, ignored], 1)
         return cls(trials, votes, held_out / jury.ignored.sum(axis=0)[:, None])
 
@@ -46,6 +50,16 @@ class Blend:
             if weight > 0
         ]
         return Sum.of(terms, np.zeros(self.held_out.shape[1]))
+
+
+def _conviction(best: Floats, usual: Floats, covariance: Floats, targets: Floats) -> float:
+    """From 0 to 1: how far the labels' gain in log likelihood justifies leaving the usual weights.
+
+    Some candidate always looks best on a few noisy labels, and following it costs more than it gains.
+    """
+    ratio = (usual @ covariance @ usual + 1e-12) / (best @ covariance @ best + 1e-12)
+    gain = len(targets) * np.sqrt(max(targets.shape[1] - 1, 1)) / 2 * np.log(max(ratio, 1))
+    return float(gain**3 / (gain**3 + _CONVINCING_GAIN**3))
 
 
 def _simplex_minimum(quadratic: Floats) -> Floats:

@@ -11,7 +11,7 @@ from fewlabel._learn.power import PowerScale
 from fewlabel._spectral.kernels import Kernel, SumKernel
 from fewlabel._spectral.pool import LANDMARKS, Labels, Pool
 from fewlabel.filters import Filter, Identity
-from fewlabel.priors import Clusters, Laplace, Linear, Matern, Neighbors, Prior, Relevance, Trees
+from fewlabel.priors import Clusters, FewColumns, Laplace, Linear, Matern, Neighbors, Prior, Relevance, Trees
 from fewlabel.priors._base import InSpace
 from fewlabel.priors._boosting import Boosting
 from fewlabel.priors._distance import radial
@@ -30,6 +30,7 @@ class Candidate:
     filters: Sequence[Filter] | None = _PLAIN  # None: those that suit the kernel
     matern_shares: Sequence[float] = ()  # for a kernel too coarse to stand alone
     scale: PowerScale | None = None
+    trust: float = 1.0  # its share of the blend until the labels say otherwise, relative to the others
 
     def variants(self, kernel: Kernel) -> list[Kernel]:
         filtered = kernel.filtered(self.filters)
@@ -38,6 +39,20 @@ class Candidate:
         own = self.prior if isinstance(self.prior, InSpace) else Matern()
         fine = radial(own._space(kernel.pool), "matern", 1.5)
         return [SumKernel.of_shares([k, fine], [1 - s, s]) for k in filtered for s in self.matern_shares]
+
+
+# The trusts come from what wins on noisy tables, where the labels cannot decide.
+_FEW_UNSKEWED = Candidate("few columns, unskewed", FewColumns(space="unskewed"), trust=3.0)
+_FEW = Candidate("few columns", FewColumns(), trust=1.5)
+_RELEVANT = Candidate("relevant columns", Relevance(), trust=0.7)
+_RELEVANT_CURVES = Candidate("relevant curves", Relevance(space="curves"), trust=0.5)
+_RANK_DISTANCE = Candidate("rank distance", Laplace(space="ranks"), trust=0.4)
+_DISTANCE = Candidate("distance", Matern(), trust=0.1)
+_LINEAR = Candidate("linear", Linear(), trust=0.1)
+_WHITENED = Candidate("whitened distance", Matern(space="whitened"), trust=0.1)
+_CLUSTERS = Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75), trust=0.1)
+_CLUSTERS_OF_RANKS = replace(_CLUSTERS, name="clusters of ranks", prior=Clusters(space="ranks"))
+_GRAPH = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5), trust=0.1)
 
 
 def candidates_for(prior: Any, filter: Any, pool: Pool, zero: float, labels: Labels) -> list[Candidate]:
@@ -64,31 +79,33 @@ def candidates_for(prior: Any, filter: Any, pool: Pool, zero: float, labels: Lab
 
 def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
     """Slow ones first, so that the threads finish together."""
-    shared = [
-        Candidate("relevant columns", Relevance()),
-        Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75)),
-        _trees(pool, labels),
-        Candidate("whitened distance", Matern(space="whitened")),
-        Candidate("rank distance", Laplace(space="ranks")),
-        Candidate("distance", Matern()),
-        Candidate("linear in ranks", Linear(space="ranks")),
-        Candidate("linear", Linear()),
-    ]
+    scale = None if labels.classify else PowerScale.fit(labels.targets[labels.counted], zero)
     # Curves take six times the room, and among hundreds of columns few labels cannot shape them.
     narrow = pool.layout.continuous.sum() <= _MOST_CURVES
-    curves = [Candidate("relevant curves", Relevance(space="curves"))] if narrow else []
-    if labels.classify:
-        graph = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5))
-        ranks = Candidate("clusters of ranks", Clusters(space="ranks"), matern_shares=(0.3, 0.75))
-        return [graph, *curves, ranks, *shared]
-    scale = PowerScale.fit(labels.targets[labels.counted], zero)
-    if scale is None:
-        return [*curves, *shared]
-    unskewed = [
-        replace(candidate, name=f"{candidate.name}, Box-Cox", scale=scale)
-        for candidate in (*curves, shared[0], shared[-1])
+    classify, skewed, best = labels.classify, scale is not None, pool.effort.name == "best"
+    full = pool.effort.name != "fast"
+
+    def boxed(candidate: Candidate) -> Candidate:
+        return replace(candidate, name=f"{candidate.name}, Box-Cox", scale=scale)
+
+    wanted = [
+        (_GRAPH, classify and full),
+        (_trees(pool, labels), full or len(labels) > LANDMARKS),
+        (_CLUSTERS, classify or best),
+        (_CLUSTERS_OF_RANKS, classify and best),
+        (_RELEVANT_CURVES, narrow and (best or (full and not skewed))),
+        (boxed(_RELEVANT_CURVES), narrow and full and skewed),
+        (_RELEVANT, best or (full and not classify)),
+        (boxed(replace(_RELEVANT, prior=Relevance(space="unskewed"), trust=1.0)), full and skewed),
+        (_FEW_UNSKEWED, True),
+        (_FEW, full),
+        (_WHITENED, full),
+        (_RANK_DISTANCE, full),
+        (_DISTANCE, best),
+        (boxed(replace(_LINEAR, prior=Linear(space="unskewed"))), skewed),
+        (_LINEAR, True),
     ]
-    return [*unskewed, *shared]
+    return [candidate for candidate, included in wanted if included]
 
 
 def _trees(pool: Pool, labels: Labels) -> Candidate:

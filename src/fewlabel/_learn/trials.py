@@ -14,10 +14,14 @@ from fewlabel._learn.heads import Logits, Loss, Restored, path_for
 from fewlabel._learn.jury import Jury
 from fewlabel._learn.power import PowerScale
 from fewlabel._spectral.functions import Function, Scaled, Sum
+from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.margin import MarginPath
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._spectral.ridge import RidgePath, Solution
 from fewlabel.priors._base import KernelPrior, LearnedPrior, TeacherPrior
+
+# With more labels, two folds tell as much as five, and a scale per column cannot flatter leave-one-out.
+_PLENTY = 8000
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class _Settings:
 
     held_out: Floats
     fit: Callable[[int], Solution | Function]
+    evidence: Floats  # a log likelihood per setting, where there is one
 
 
 def try_candidate(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss, jury: Jury) -> Trial:
@@ -58,7 +63,9 @@ def try_candidate(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss, 
     for settings in _settings(candidate, pool, labels, loss):
         held_out = settings.held_out[:, : len(targets)]
         held_out = held_out if scale is None else scale.back(held_out)
-        risks = np.square(held_out - targets).sum(axis=2) @ jury.weights.T
+        errors = np.square(held_out - targets).sum(axis=2) @ jury.weights.T
+        # A few held-out errors are noisy, and the evidence alone trusts the model too far.
+        risks = np.log(errors + 1e-12) - settings.evidence[:, None] / len(targets)
         better = risks.min(axis=0) < lowest
         lowest[better], picks[better] = risks.min(axis=0)[better], tried + risks.argmin(axis=0)[better]
         # Only the current favourites are kept, so memory does not grow with the number of settings.
@@ -80,25 +87,34 @@ def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> I
             ("kernels", candidate.name),
             lambda: [variant for kernel in prior._kernels(pool) for variant in candidate.variants(kernel)],
         )
-        for kernel in best_kernels(kernels, labels, cheap_head=loss == "squared"):
-            path = path_for(kernel, labels, loss)
-            for penalties in _batches(path.penalties, pool, labels):
-                yield _Settings(path.held_out(penalties), partial(_solve, path, penalties))
+        yield from _kernel_settings(kernels, pool, labels, loss)
     elif isinstance(prior, LearnedPrior):
         yield from _learned_settings(candidate, prior, pool, labels, loss)
     elif isinstance(prior, TeacherPrior):
         held_out, taught = np.empty(labels.targets.shape), []
-        for train, test in _splits(labels.folds, labels):
+        for train, test in _splits(labels.folds if len(labels) <= _PLENTY else labels.folds % 2, labels):
             taught.append(prior._teach(pool, labels[train]))
             held_out[test] = taught[-1](pool.rows.part(labels.rows[test]))
         counted = labels[np.flatnonzero(labels.counted)]
-        yield _Settings(held_out[None], lambda _: prior._finish(pool, counted, taught))
+        yield _Settings(held_out[None], lambda _: prior._finish(pool, counted, taught), np.zeros(1))
+
+
+def _kernel_settings(kernels: list[Kernel], pool: Pool, labels: Labels, loss: Loss) -> Iterator[_Settings]:
+    for kernel in best_kernels(kernels, labels, cheap_head=loss == "squared"):
+        path = path_for(kernel, labels, loss)
+        for penalties in _batches(path.penalties, pool, labels):
+            fit = partial(_solve, path, penalties)
+            yield _Settings(path.held_out(penalties), fit, _evidence(path, penalties))
 
 
 def _learned_settings(
     candidate: Candidate, prior: LearnedPrior, pool: Pool, labels: Labels, loss: Loss
 ) -> Iterator[_Settings]:
     """A fold's kernel never saw the fold's labels, so leave-one-out with it is honest for those rows."""
+    if len(labels) > _PLENTY:
+        kernel = prior._learn(pool, labels[np.flatnonzero(labels.counted)])
+        yield from _kernel_settings(candidate.variants(kernel), pool, labels, loss)
+        return
     splits = _splits(labels.folds if len(labels) <= AUDITION_LABELS else labels.folds % 2, labels)
     learned = [prior._learn(pool, labels[train]) for train, _ in splits]
     variants = [candidate.variants(kernel) for kernel in (prior._average(pool, learned), *learned)]
@@ -109,11 +125,18 @@ def _learned_settings(
             path = path_for(kernel, labels, loss)
             parts = [path.held_out(penalties, test) for penalties in _batches(path.penalties, pool, labels)]
             held_out[:, test] = np.concatenate(parts)
-        yield _Settings(held_out, partial(_solve, final, final.penalties))
+        yield _Settings(held_out, partial(_solve, final, final.penalties), _evidence(final, final.penalties))
 
 
 def _solve(path: RidgePath | MarginPath, penalties: Floats, index: int) -> Solution:
     return path.solve(float(penalties[index]))
+
+
+def _evidence(path: RidgePath | MarginPath, penalties: Floats) -> Floats:
+    """It takes rows for independent, so it has no say where they come in units."""
+    if isinstance(path, RidgePath) and len(np.unique(path.labels.units)) > 0.9 * len(path.labels):
+        return path.evidence(penalties)
+    return np.zeros(len(penalties))
 
 
 def _batches(penalties: Floats, pool: Pool, labels: Labels) -> list[Floats]:

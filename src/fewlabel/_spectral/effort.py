@@ -8,12 +8,22 @@ from fewlabel._errors import InputError
 @dataclass(frozen=True)
 class Effort:
     name: str
+    sample_rows: int  # that priors learn from; the neighbour search grows with its square
+    trees_per_fold: int
+    evidence_steps: int
+    ridge_work: float  # bounds labels × landmarks², which is what a solve costs
+    finalists: int  # kernel candidates that get all of many labels
 
     @classmethod
     def named(cls, name: str) -> "Effort":
-        if not isinstance(name, str) or name not in _EFFORTS:
-            raise InputError(f"effort must be one of {', '.join(map(repr, _EFFORTS))}, got {name!r}.")
-        return _EFFORTS[name]
+        efforts = {effort.name: effort for effort in _EFFORTS}
+        if not isinstance(name, str) or name not in efforts:
+            raise InputError(f"effort must be one of {', '.join(map(repr, efforts))}, got {name!r}.")
+        return efforts[name]
 
 
-_EFFORTS = {name: Effort(name) for name in ("fast", "default", "best")}
+_EFFORTS = (
+    Effort("fast", sample_rows=1500, trees_per_fold=8, evidence_steps=5, ridge_work=2e8, finalists=2),
+    Effort("default", sample_rows=10_000, trees_per_fold=20, evidence_steps=8, ridge_work=5e9, finalists=4),
+    Effort("best", sample_rows=30_000, trees_per_fold=60, evidence_steps=16, ridge_work=1e11, finalists=8),
+)

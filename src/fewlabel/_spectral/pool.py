@@ -10,10 +10,7 @@ from fewlabel._features.layout import Layout
 from fewlabel._spectral.effort import Effort
 from fewlabel._spectral.rows import Memo, Rows
 
-# Priors learn from at most this many rows. The neighbour search grows with its square.
-SAMPLE_ROWS = 10_000
 LANDMARKS = 1000
-_FEWEST_UNLABELED = 2000
 _BYTES_PER_THREAD = 300 * 2**20
 
 
@@ -49,7 +46,8 @@ class Pool:
         # Each space holds a float64 copy of the pool, and a fit has about four of full width.
         bytes_per_row = 4 * 8 * max(table.matrix.shape[1], 1)
         self.machine.require(len(labeled) * bytes_per_row, f"Learning from {len(labeled):,} labeled rows")
-        wanted = max(SAMPLE_ROWS, self.resolution.landmarks or 0, len(labeled) + _FEWEST_UNLABELED)
+        rows = self.effort.sample_rows
+        wanted = max(rows, self.resolution.landmarks or 0, len(labeled) + rows // 5)
         room = min(wanted, self.machine.memory // bytes_per_row) - len(labeled)
         extra = rng.choice(others, min(max(room, 0), len(others)), replace=False)
         #: Where each of the pool's rows stands in the table.
@@ -69,9 +67,9 @@ class Pool:
         """A stream of its own for each purpose, so that the order in which threads run changes nothing."""
         return np.random.default_rng([self.seed, crc32(purpose.encode())])
 
-    def sample(self, size: int = SAMPLE_ROWS) -> Ints:
+    def sample(self, size: int | None = None) -> Ints:
         """Up to `size` of the pool's rows, labeled or not."""
-        return np.sort(self._order[:size])
+        return np.sort(self._order[: size or self.effort.sample_rows])
 
     def append(self, matrix: Floats, sources: Ints) -> Ints:
         """Adds synthetic rows, which no prior samples, before any prior has run. Returns their positions."""

@@ -33,7 +33,7 @@ class RidgePath:
 
     With rows scaled by √w and centred, the kernel is Q·diag(λ)·Qᵀ, and the fitted values are
     H y, with H = uuᵀ + Q·diag(λ / (λ + penalty))·Qᵀ and u the unit vector along √w.
-    The solve is exact up to LANDMARKS labels; beyond, that many of them are Nyström landmarks.
+    The solve is exact up to LANDMARKS labels; beyond, at most that many of them are Nyström landmarks.
     """
 
     penalties = np.logspace(-4, 2, 13)
@@ -65,6 +65,14 @@ class RidgePath:
         for members in _units_by_size(self.labels.units):
             residuals[:, members] = self._without(members, shrink, residuals[:, members])
         return (self.labels.targets - residuals / self._roots)[:, rows]
+
+    def evidence(self, penalties: Floats) -> Floats:
+        """Per penalty, the log marginal likelihood of one output, with its scale maximised out."""
+        ratios = self.values.clip(min=0) / (self._floor + penalties[:, None])
+        total = np.square(self._centred).sum()
+        misfit = total - (ratios / (1 + ratios)) @ np.square(self._projected).sum(axis=1)
+        misfit = misfit.clip(min=1e-12 * total + 1e-300)
+        return -((len(self.labels) - 1) * np.log(misfit) + np.log1p(ratios).sum(axis=1)) / 2
 
     def solve(self, penalty: float) -> Solution:
         gain = 1 / (self._scale * (self.values + self._floor + penalty))
@@ -146,7 +154,8 @@ def _landmark_count(kernel: Kernel, n_labels: int) -> int:
     # The features, a copy of them, and the eigensolver's workspace.
     bytes_per_landmark = 8 * (2 * n_labels + 4 * min(n_labels, LANDMARKS))
     machine.require(min(n_labels, _FEWEST_LANDMARKS) * bytes_per_landmark, f"Fitting {n_labels:,} labels")
-    return min(n_labels, LANDMARKS, machine.memory // bytes_per_landmark)
+    affordable = max(int(np.sqrt(kernel.pool.effort.ridge_work / n_labels)), _FEWEST_LANDMARKS)
+    return min(n_labels, LANDMARKS, affordable, machine.memory // bytes_per_landmark)
 
 
 def _units_by_size(units: Ints) -> list[Ints]:

@@ -4,6 +4,7 @@ from fewlabel.priors._base import Prior
 from fewlabel.priors._clusters import Clusters
 from fewlabel.priors._combined import Convolution, Mixture
 from fewlabel.priors._distance import Gaussian, Laplace, Linear, Matern
+from fewlabel.priors._few_columns import FewColumns
 from fewlabel.priors._foreign import Custom, Encoded, Teacher
 from fewlabel.priors._neighbors import Neighbors
 from fewlabel.priors._relevance import Relevance
@@ -15,6 +16,7 @@ __all__ = [
     "Convolution",
     "Custom",
     "Encoded",
+    "FewColumns",
     "Gaussian",
     "Laplace",
     "Linear",

@@ -18,7 +18,7 @@ class Prior:
     """A belief about which rows are alike. A frozen value: fitting never changes it."""
 
     def _uses_unlabeled(self) -> bool:
-        """Whether unlabeled rows shape it, beyond the scale of each column."""
+        """Whether unlabeled rows shape it, beyond simple statistics of the columns."""
         return False
 
 
@@ -71,7 +71,7 @@ class OnColumns(Prior):
 
 @dataclass(frozen=True, kw_only=True)
 class InSpace(OnColumns):
-    """A prior that compares rows by their values, their ranks, curves of those, or whitened values."""
+    """A prior that compares rows by their values, unskewed values, ranks, curves or whitened values."""
 
     space: SpaceName = "values"
 

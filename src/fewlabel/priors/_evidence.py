@@ -8,8 +8,6 @@ from scipy.optimize import minimize
 
 from fewlabel._arrays import Floats, Ints
 
-_EVALUATIONS = 16
-
 
 @dataclass(frozen=True)
 class Evidence:
@@ -24,10 +22,10 @@ class Evidence:
     targets: Floats
     weights: Floats
 
-    def maximise(self) -> tuple[Floats, float]:
+    def maximise(self, steps: int) -> tuple[Floats, float]:
         """The factor for each coordinate, and l."""
         start = np.zeros(self.source.max() + 4)
-        options = {"maxfun": _EVALUATIONS, "maxiter": _EVALUATIONS, "ftol": 1e-4}
+        options = {"maxfun": steps, "maxiter": steps, "ftol": 1e-4}
         bounds = [(-5, 5)] * len(start)
         best = minimize(self, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
         return self._unpack(best)[:2]

@@ -13,13 +13,14 @@ from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._compute.neighbors import nearest
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Route, Step
-from fewlabel.priors._steps import Project, Ranks, Select, SoftClip, Waves
+from fewlabel.priors._steps import Project, Ranks, Select, SoftClip, Unskew, Waves
 
 Columns = Sequence[str | int] | None
-SpaceName = Literal["values", "ranks", "curves", "whitened"]
+SpaceName = Literal["values", "unskewed", "ranks", "curves", "whitened"]
 
 NEIGHBORS = 10
 _PRINCIPAL_COMPONENTS = 128
+_SKEW_ROWS = 1000
 _SCATTER_NEIGHBORS = 5
 _SCATTER_SHRINKAGE = 0.1
 
@@ -93,14 +94,20 @@ def ranked(space: Space) -> Space:
 
 
 @once_per_pool
-def curved(space: Space) -> Space:
-    ranks = ranked(space)
-    sample = np.sort(ranks.points[space.pool.sample(1000)], axis=0)
-    columns = np.flatnonzero(ranks.continuous & ((np.diff(sample, axis=0) != 0).sum(axis=0) > 1))
-    amplitudes = 1.0 / np.arange(2, 7)
-    copies = np.r_[np.arange(len(ranks.source)), np.tile(columns, len(amplitudes))]
-    route = (*ranks.route, Waves(columns, amplitudes))
-    return Space(space.pool, route, ranks.source[copies], ranks.continuous[copies])
+def unskewed(space: Space) -> Space:
+    step = Unskew.fit(space.points[space.pool.sample(_SKEW_ROWS)], space.continuous, space.points)
+    return space.then(step).then(SoftClip())
+
+
+@once_per_pool
+def with_waves(space: Space) -> Space:
+    """The space, followed by a few cosines of the rank of each quantity that has over two values."""
+    sample = space.points[space.pool.sample()]
+    steps = np.diff(np.sort(sample[:: -(-len(sample) // 1000)], axis=0), axis=0)
+    columns = np.flatnonzero(space.continuous & (np.count_nonzero(steps, axis=0) > 1))
+    waves = Waves(columns, Ranks.fit(sample[:, columns], np.arange(len(columns))), 1.0 / np.arange(2, 7))
+    copies = np.r_[np.arange(len(space.source)), np.tile(columns, len(waves.amplitudes))]
+    return Space(space.pool, (*space.route, waves), space.source[copies], space.continuous[copies])
 
 
 @once_per_pool
@@ -141,7 +148,8 @@ def whitened(space: Space) -> Space:
 
 SPACES: dict[SpaceName, Callable[[Space], Space]] = {
     "values": clipped,
+    "unskewed": unskewed,
     "ranks": ranked,
-    "curves": curved,
+    "curves": lambda space: with_waves(ranked(space)),
     "whitened": lambda space: whitened(clipped(space)),
 }

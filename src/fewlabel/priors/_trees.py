@@ -13,7 +13,6 @@ from fewlabel._stored import setting
 from fewlabel.priors._base import OnColumns, TeacherPrior
 from fewlabel.priors._forest import Forest
 
-_TREES_PER_FOLD = 20
 _MOST_LABELS = 5000
 _MOST_COLUMNS_PER_SPLIT = 128
 # Bounds each tree's size, and with it the model's, however many labels and classes there are.
@@ -40,7 +39,7 @@ class Trees(OnColumns, TeacherPrior):
                 ExtraTreeRegressor(max_features=width, min_samples_leaf=leaf, random_state=random_state)
                 .fit(points, targets, labels.weights, check_input=False)
                 .tree_
-                for width in widths * (_TREES_PER_FOLD // 2)
+                for width in widths * (pool.effort.trees_per_fold // 2)
             ]
         values = np.concatenate([tree.value[:, :, 0] for tree in trees])
         forest = Forest.from_sklearn(

@@ -1,0 +1,89 @@
+"""The prior under which a few columns carry the effect, and the rest none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._spectral.kernels import Kernel
+from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._stored import setting
+from fewlabel.priors._base import InSpace, LearnedPrior
+from fewlabel.priors._spaces import Space, ranked, raw, with_waves
+from fewlabel.priors._spike_and_slab import effect_sizes
+from fewlabel.priors._stretched import Stretch, StretchedKernel
+
+_EXPECTED_COLUMNS, _HIGHEST_CHANCE = 5, 0.6
+_MOST_CURVES, _MOST_TIED_COORDINATES = 40, 512
+# A sweep costs the square of the smaller of labels and coordinates, times the larger.
+_LABELS, _LABELS_IF_WIDE, _WIDE = 3000, 400, 400
+# As a share of the mean: no column is ruled out, since it may act only together with others.
+_LEAST_SIZE = 0.05
+_WIDTH, _LINEAR_SHARE = 1.65, 0.37
+
+
+@setting
+class FewColumns(InSpace, LearnedPrior):
+    """A Matérn plus an additive kernel, scaled by the effects that a sparse Bayesian linear model finds.
+
+    A column that is related to other columns starts with a better chance of mattering.
+    """
+
+    def _learn(self, pool: Pool, labels: Labels) -> Kernel:
+        terms = pool.shared((self, "terms"), lambda: self._terms(pool))
+        labels = labels.sample(_LABELS if len(terms.groups) <= _WIDE else _LABELS_IF_WIDE, pool.rng("few"))
+        roots, shares = np.sqrt(labels.weights)[:, None], labels.weights / len(labels)
+        points, targets = terms.space.points[labels.rows].astype(np.float64), labels.targets
+        points, targets = roots * (points - shares @ points), roots * (targets - shares @ targets)
+        return terms.kernel(effect_sizes(points, targets, terms.groups, terms.chances))
+
+    def _average(self, pool: Pool, learned: Sequence[Kernel]) -> Kernel:
+        return StretchedKernel.mean(learned)
+
+    def _terms(self, pool: Pool) -> "_Terms":
+        plain = self._space(pool)
+        n_columns, width = plain.source.max() + 1, len(plain.source)
+        space = with_waves(plain) if plain.continuous.sum() < _MOST_CURVES else plain
+        curves = np.unique(space.source[width:], return_inverse=True)[1]
+        # Only a space of the table's own columns has their ties.
+        odds = np.ones(n_columns) if self.space == "whitened" else _ties(ranked(raw(pool, self.columns)))
+        odds = np.r_[odds / odds.mean(), np.full(curves.max(initial=-1) + 1, 0.5)]
+        chances = np.minimum(odds * _EXPECTED_COLUMNS / n_columns, _HIGHEST_CHANCE)
+        variances = space.points[pool.sample(1000)].var(axis=0, dtype=np.float64) + 1e-12
+        return _Terms(plain, space, np.r_[plain.source, n_columns + curves], chances, variances)
+
+
+@dataclass(frozen=True, eq=False)
+class _Terms:
+    """What may have an effect: each column in a straight line and, apart from that, in a curve."""
+
+    plain: Space
+    space: Space  # the same, and then the curves
+    groups: Ints  # coordinates that matter together or not at all
+    chances: Floats
+    variances: Floats
+
+    def kernel(self, sizes: Floats) -> Kernel:
+        own, source = self.variances[: len(self.plain.source)], self.plain.source
+        by_column = np.bincount(self.space.source, sizes * self.variances) / np.bincount(source, own)
+        squares = (by_column + _LEAST_SIZE * by_column.mean())[source]
+        bent = np.sqrt(squares / (2 * squares @ own)) / _WIDTH
+        straight = np.sqrt(_LINEAR_SHARE * sizes / (2 * sizes @ self.variances))
+        return StretchedKernel(self.space.pool, Stretch(self.plain, bent), Stretch(self.space, straight))
+
+
+def _ties(space: Space) -> Floats:
+    """Per column, how strongly it goes with the others: the root of its summed RV coefficients."""
+
+    def measure() -> Floats:
+        members = np.eye(space.source.max() + 1)[space.source]
+        covariance = np.atleast_2d(np.cov(space.points[space.pool.sample(5000)], rowvar=False))
+        shared = members.T @ np.square(covariance) @ members
+        own = np.sqrt(shared.diagonal()) + 1e-12
+        np.fill_diagonal(shared, 0)
+        return np.sqrt(shared @ (1 / own) / own) + 0.15
+
+    if len(space.source) > _MOST_TIED_COORDINATES:
+        return np.ones(space.source.max() + 1)
+    return space.pool.shared((space, "ties"), measure)
