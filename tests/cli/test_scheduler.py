@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import sys
+from multiprocessing import forkserver
 from pathlib import Path
 
 import pandas as pd
@@ -12,17 +13,24 @@ import pytest
 
 from fewlabel._cli import cluster
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 
 @pytest.fixture(scope="module")
 def client():
+    # Workers forked from one server import the libraries once between them, and restart at once.
+    forkserver.set_forkserver_preload(
+        ["distributed", "pandas", "fewlabel._cli.cluster", "fewlabel._cli.filling"]
+    )
+    forkserver.ensure_running()
     settings = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
     }
     with (
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **settings
         ) as local,

@@ -58,10 +58,17 @@ def test_the_model_is_that_of_the_labels_and_the_seeded_sample(run, trees, in_ba
     run("fill t.parquet --target kind --seed 5 --model m")
     blank = np.flatnonzero(frame["kind"].isna())
     seen = frame.iloc[np.union1d(np.flatnonzero(frame["kind"].notna()), blank[sampled(blank, 20, 5)])]
-    expected = fewlabel.SpectralClassifier(fewlabel.priors.Gaussian(), random_state=5)
-    expected.fit(seen[["height", "leaf"]], seen["kind"])
     X = frame[["height", "leaf"]]
-    np.testing.assert_allclose(fewlabel.load("m").predict_proba(X), expected.predict_proba(X), atol=1e-9)
+    for rows in seen, frame:  # The estimator draws the same sample of the whole frame.
+        expected = fewlabel.SpectralClassifier(fewlabel.priors.Gaussian(), random_state=5)
+        expected.fit(rows[X.columns], rows["kind"])
+        np.testing.assert_allclose(fewlabel.load("m").predict_proba(X), expected.predict_proba(X), atol=1e-9)
+
+
+def test_the_settings_reach_the_model(run, trees, in_batches):
+    run("fill trees.csv --target kind --effort fast --memory 300MB --model m")
+    assert (fewlabel.load("m").effort, fewlabel.load("m").memory) == ("fast", "300MB")
+    assert "memory must be a size" in run("predict m trees.csv --memory lots").err
 
 
 def test_groups_and_units(both, trees):

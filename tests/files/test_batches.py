@@ -180,6 +180,17 @@ def test_subfolders_named_like_keys_are_columns(tmp_path):
     assert read_table(tmp_path).cells.sort_by("x")["town"].to_pylist() == ["a/b", None, "a/b"]
 
 
+def test_a_link_back_to_the_folder_repeats_no_part(tmp_path):
+    (tmp_path / "1.csv").write_text("a,b\n1,2\n")
+    (tmp_path / "again").symlink_to(tmp_path)
+    assert len(read_table(tmp_path)) == 1
+
+
+def test_rows_can_be_taken_from_views_of_text(tmp_path):
+    pq.write_table(pa.table({"a": pa.array(["x", "y"], pa.string_view())}), tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet").cells.take([1]).to_pydict() == {"a": ["y"]}
+
+
 def test_folders_that_are_no_table(tmp_path):
     (tmp_path / "1.csv").write_text("a,b\n")
     assert "parts have no rows" in outcome(tmp_path, 300)

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from fewlabel._cli import compare, demo, density, embed, fill, predict, suggest, terminal
+from fewlabel._cli.option_groups import ungrouped
 from fewlabel._errors import InputError
 
 app = typer.Typer(
@@ -26,7 +27,7 @@ for command in (
     density.density,
     demo.demo,
 ):
-    app.command()(command)
+    app.command()(ungrouped(command))
 
 
 def _print_version(wanted: bool) -> None:

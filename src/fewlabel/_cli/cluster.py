@@ -46,7 +46,7 @@ class ClusterJob(Job):
         while len(totals) > 1:
             pairs = (totals[pair] for pair in slices(len(totals), 2))
             totals = [self.client.submit(_sum, *pair, pure=False) for pair in pairs]
-        _await(self.client, description, tasks, verbose=self.verbose)
+        list(_finished(self.client, description, tasks, verbose=self.verbose))
         return totals[0].result()
 
     def write(self, description: str, rewrite: Rewrite, step: int) -> tuple[Counter[str], list[str]]:
@@ -57,7 +57,7 @@ class ClusterJob(Job):
             works = [partial(_write, piece, path, step) for piece, path in zip(pieces, paths, strict=True)]
             counts: Counter[str] = Counter()
             numerals: dict[str, Numerals] = {}
-            for done, seen in each(description, works, sent):
+            for _, (done, seen) in each(description, works, sent):
                 counts += done
                 numerals = {name: numerals[name] + own for name, own in seen.items()} if numerals else seen
             if types := {name: seen.type() for name, seen in numerals.items()}:
@@ -85,10 +85,7 @@ def cluster_job(
     with _connected(address) as client, _explained():
         _check_workers(client, verbose=verbose)
         opener = open_part if listing.is_folder else open_file
-        works = [
-            partial(_at, at, opener, part, options, batch_bytes(memory))
-            for at, part in enumerate(listing.parts)
-        ]
+        works = [partial(opener, part, options, batch_bytes(memory)) for part in listing.parts]
         found = dict(_on_each(client, "Checking the rows", works, verbose=verbose))
         parts = [found[at] for at in range(len(works))]
         source = join_parts(listing, parts, options.may_lack) if listing.is_folder else parts[0]
@@ -110,14 +107,17 @@ def _connected(address: str) -> Iterator[Any]:
                 silence_logs=logging.CRITICAL,  # They would print a traceback for each `InputError`.
             )
             address = stack.enter_context(local).scheduler_address
+        # Made in two steps, so that one that fails to connect is closed now. At exit, that would hang.
+        client = object.__new__(distributed.Client)
+        stack.callback(client.close)
         try:
-            client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+            client.__init__(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(
                 f"--scheduler: no Dask scheduler answers at {address!r} ({error}). Give the address that "
                 "`dask scheduler` prints, such as tcp://HOST:8786, or the word local."
             ) from None
-        yield stack.enter_context(client)
+        yield client
 
 
 def _check_workers(client: Any, *, verbose: bool) -> None:
@@ -149,35 +149,27 @@ def _explained() -> Iterator[None]:
 
 
 def _on_each(
-    client: Any, description: str, works: Sequence[Callable[..., Total]], *given: Any, verbose: bool
-) -> Iterator[Total]:
-    """The results as they come. Each is then let go, so that no lost worker makes it run again."""
-    return _results(client, description, [client.submit(work, *given, pure=False) for work in works], verbose)
-
-
-def _results(client: Any, description: str, tasks: list[Any], verbose: bool) -> Iterator[Any]:
+    client: Any, description: str, works: Sequence[Callable[..., Any]], *given: Any, verbose: bool
+) -> Iterator[tuple[int, Any]]:
+    """Each work's index and result, as they come. It is then let go, so no lost worker makes it run again."""
+    tasks = {client.submit(work, *given, pure=False): at for at, work in enumerate(works)}
     try:
-        with progress(description, len(tasks), show=verbose) as advance:
-            for task in dask_module("distributed").as_completed(tasks, loop=client.loop):
-                yield task.result()
-                task.release()
-                advance(1)
+        for task in _finished(client, description, list(tasks), verbose=verbose):
+            yield tasks[task], task.result()
+            task.release()
     finally:
         for task in tasks:
             task.release()
 
 
-def _await(client: Any, description: str, tasks: list[Any], *, verbose: bool) -> None:
-    """Leaves the results with the workers."""
+def _finished(client: Any, description: str, tasks: list[Any], *, verbose: bool) -> Iterator[Any]:
+    """Leaves the results with the workers, but raises their errors."""
     with progress(description, len(tasks), show=verbose) as advance:
         for task in dask_module("distributed").as_completed(tasks, loop=client.loop):
             if task.status != "finished":
                 task.result()
             advance(1)
-
-
-def _at(at: int, work: Callable[..., Total], *arguments: Any) -> tuple[int, Total]:
-    return at, work(*arguments)
+            yield task
 
 
 def _sum(*totals: Total) -> Total:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fewlabel._cli import options, terminal
+from fewlabel._cli import option_groups, options
 from fewlabel._errors import InputError
 
 Embeddings = Annotated[
@@ -33,37 +33,26 @@ def compare(
     labels: Labels = 200,
     plot: Plot = None,
     seed: options.Seed = 0,
-    force: options.Force = False,
-    json: options.Json = False,
-    quiet: options.Quiet = False,
-    ignore: options.Ignore = None,
-    keep: options.Keep = None,
-    categorical: options.Categorical = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    header_row: options.HeaderRow = None,
+    *,
+    results: option_groups.Results,
+    columns: option_groups.Columns,
+    files: option_groups.Files,
 ) -> None:
     """Rank embeddings of a table's rows, without labels.
 
     Yours are ranked beside PCA and the built-in priors. With --target, a linear probe's error is shown too.
     """
     from fewlabel._cli.comparing import compare_embeddings
-    from fewlabel._cli.inputs import column_rules
     from fewlabel._cli.outputs import check_outputs
     from fewlabel._files.atomic import replacing
     from fewlabel._files.formats import read_table
-    from fewlabel._files.table import ReadOptions
 
     if plot is not None and plot.suffix.lower() != ".png":
         raise InputError(f"--plot writes a PNG image, so {plot} must end in .png.")
-    embeddings, expected = embeddings or [], () if target is None else (target,)
-    table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row, expected))
-    check_outputs([plot], [path, *embeddings], force=force)
-    rules = column_rules(table, ignore, keep, categorical, missing, decimal, day_first)
+    embeddings = embeddings or []
+    table = read_table(path, files.reading(target))
+    check_outputs([plot], [path, *embeddings], force=results.force)
+    rules = columns.rules(table)
 
     summary = compare_embeddings(
         table,
@@ -73,7 +62,7 @@ def compare(
         task=task.value if task else None,
         labels=labels,
         seed=seed,
-        verbose=not quiet,
+        verbose=results.verbose,
     )
 
     if plot is not None:
@@ -82,4 +71,4 @@ def compare(
         with replacing(plot) as file:
             plot_comparison(summary.ranking, summary.labels, file)
         summary = replace(summary, plot=str(plot))
-    terminal.show(summary, as_json=json, quiet=quiet)
+    results.show(summary)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from fewlabel._cli import options, terminal
+from fewlabel._cli import option_groups, options
 from fewlabel._errors import InputError
 
 Columns = Annotated[
@@ -25,16 +25,12 @@ def density(
     plot: Plot = None,
     sample: Sample = None,
     seed: options.Seed = 0,
-    force: options.Force = False,
-    json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    results: option_groups.Results,
     ignore: options.Ignore = None,
     missing: options.Missing = None,
     decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    header_row: options.HeaderRow = None,
+    files: option_groups.Files,
 ) -> None:
     """Find unusual rows, or make synthetic ones.
 
@@ -42,24 +38,22 @@ def density(
     writes NAME.sample.EXT.
     """
     from fewlabel._cli.densities import fit_table
-    from fewlabel._cli.inputs import column_rules
     from fewlabel._cli.outputs import check_outputs, check_room, table_output
     from fewlabel._files.folders import list_parts
     from fewlabel._files.formats import read_table, write_table
-    from fewlabel._files.table import ReadOptions
 
     if plot is not None and plot.suffix.lower() != ".png":
         raise InputError(f"--plot writes a PNG image, so {plot} must end in .png.")
-    table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row))
+    table = read_table(path, files.reading())
     output = table_output(output, list_parts(path), "sample" if sample else "density")
-    check_outputs([output, plot], list_parts(path).parts, force=force)
+    check_outputs([output, plot], list_parts(path).parts, force=results.force)
     if not sample:
         check_room(table, output)
-    rules = column_rules(table, ignore, columns, None, missing, decimal, None)
+    rules = option_groups.Columns(ignore, columns, None, missing, decimal).rules(table)
 
-    fitted = fit_table(table, rules, seed=seed, verbose=not quiet)
+    fitted = fit_table(table, rules, seed=seed, verbose=results.verbose)
 
     notices = write_table(fitted.synthetic(sample, seed) if sample else fitted.scored(), output)
     notices += fitted.draw(plot) if plot else []
     summary = replace(fitted.summary(), output=str(output), plot=str(plot) if plot else None, sampled=sample)
-    terminal.show(replace(summary, notices=(*summary.notices, *notices)), as_json=json, quiet=quiet)
+    results.show(replace(summary, notices=(*summary.notices, *notices)))

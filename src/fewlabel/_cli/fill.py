@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from fewlabel._cli import options, terminal
+from fewlabel._cli import option_groups, options
 from fewlabel._errors import InputError
 
 
@@ -34,23 +34,12 @@ def fill(
     edges: options.Edges = None,
     id_column: options.NodeId = None,
     effort: options.EffortChoice = options.Effort.default,
-    memory: options.Memory = "2GB",
-    device: options.Device = None,
-    scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
-    force: options.Force = False,
-    json: options.Json = False,
-    quiet: options.Quiet = False,
-    ignore: options.Ignore = None,
-    keep: options.Keep = None,
-    categorical: options.Categorical = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    header_row: options.HeaderRow = None,
+    *,
+    resources: option_groups.Resources,
+    results: option_groups.Results,
+    columns: option_groups.Columns,
+    files: option_groups.Files,
 ) -> None:
     """Fill in the blank cells of one column, and estimate the error.
 
@@ -58,44 +47,43 @@ def fill(
     """
     from fewlabel._cli.edges import check_graph_options, read_graph
     from fewlabel._cli.filling import fit_table
-    from fewlabel._cli.inputs import column_rules
     from fewlabel._cli.job import open_job
     from fewlabel._cli.outputs import check_report
     from fewlabel._cli.risk_choice import RiskChoice
     from fewlabel._files.models import save
-    from fewlabel._files.table import ReadOptions
 
     check_graph_options(edges, id_column, model)
-    if edges and scheduler:
+    if edges and resources.scheduler:
         raise InputError("--edges needs the whole graph in one process. Leave out --scheduler.")
     check_report(report)
     with open_job(
         path,
-        ReadOptions(encoding, delimiter, sheet, header_row, expected=(target,), may_lack=target),
+        files.reading(target),
         output,
         "filled",
+        resources,
+        results,
         other_inputs=[edges],
         other_outputs=[model, report],
-        force=force,
-        memory=memory,
-        device=device,
-        scheduler=scheduler,
-        verbose=not quiet,
     ) as job:
         graph = None
         if edges:
             job, nodes = job.in_memory()
-            graph = read_graph(nodes, id_column or "", edges, encoding)
+            graph = read_graph(nodes, id_column or "", edges, files.encoding)
         fitted = fit_table(
             job,
             target,
-            column_rules(job.source.empty, ignore, keep, categorical, missing, decimal, day_first),
+            columns.rules(job.source.empty),
             task=task.value if task else None,
             unit=unit,
             graph=graph,
             choice=RiskChoice(risk.value, outliers, groups or ()),
             min_confidence=min_confidence,
-            settings={"effort": effort.value, "memory": memory, "device": device or "cpu"},
+            settings={
+                "effort": effort.value,
+                "memory": resources.memory,
+                "device": resources.device or "cpu",
+            },
             seed=seed,
         )
         counts, notices = fitted.filler.fill(job)
@@ -112,4 +100,4 @@ def fill(
         report=str(report) if report else None,
         notices=(*summary.notices, *notices),
     )
-    terminal.show(summary, as_json=json, quiet=quiet)
+    results.show(summary)

@@ -1,6 +1,5 @@
 """A table and the user's options, turned into features."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,26 +35,6 @@ def read_features(
             raise InputError(f"--{option}: {min(barred)!r} holds labels, so it is never a feature. {remedy}")
         named[option] = [name for name in names if name not in dropped]
     return X, replace(rules, **named)
-
-
-def column_rules(
-    table: Table,
-    ignore: Sequence[str] | None,
-    keep: Sequence[str] | None,
-    categorical: Sequence[str] | None,
-    missing: Sequence[str] | None,
-    decimal: Any,
-    day_first: bool | None,
-) -> ColumnRules:
-    """Where a column's own values leave the decimal mark open, the rest of the file settles it."""
-    return ColumnRules(
-        ignore or (),
-        keep or (),
-        categorical or (),
-        missing or (),
-        decimal or table.dialect.decimal,
-        day_first,
-    )
 
 
 def read_units(table: Table, name: str, rules: ColumnRules) -> Ints:

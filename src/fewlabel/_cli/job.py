@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from fewlabel._cli.added_columns import has_candidates
 from fewlabel._cli.labels import Survey
+from fewlabel._cli.option_groups import Resources, Results
 from fewlabel._cli.outputs import check_outputs, table_output
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.progress import Advance, progress
@@ -82,17 +83,15 @@ def open_job(
     reading: ReadOptions,
     output: Path | None,
     tag: str,
+    resources: Resources,
+    results: Results,
     *,
     other_inputs: Sequence[Path | None] = (),
     other_outputs: Sequence[Path | None] = (),
-    force: bool,
-    memory: str,
-    device: str | None,
-    scheduler: str | None,
-    verbose: bool,
 ) -> Iterator[Job]:
     """Settles the output, by default NAME.tag.EXT, before it reads the table."""
-    budget = Machine.from_settings(memory, None, device or "cpu").memory
+    scheduler, force, verbose = resources.scheduler, results.force, results.verbose
+    budget = Machine.from_settings(resources.memory, None, resources.device or "cpu").memory
     listing = list_parts(path)
     output = table_output(output, listing, tag, in_parts=scheduler is not None)
     inputs = [*listing.parts, *filter(None, other_inputs)]

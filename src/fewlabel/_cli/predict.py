@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fewlabel._cli import options, terminal
+from fewlabel._cli import option_groups, options
 
 
 def predict(
@@ -19,16 +19,10 @@ def predict(
         Option("--target", "-t", metavar="COL", help="The column to fill or add. By default, the model's."),
     ] = None,
     min_confidence: options.MinConfidence = None,
-    memory: options.Memory = "2GB",
-    device: options.Device = None,
-    scheduler: options.Scheduler = None,
-    force: options.Force = False,
-    json: options.Json = False,
-    quiet: options.Quiet = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    header_row: options.HeaderRow = None,
+    *,
+    resources: option_groups.Resources,
+    results: option_groups.Results,
+    files: option_groups.Files,
 ) -> None:
     """Label new rows with a saved model.
 
@@ -36,23 +30,17 @@ def predict(
     """
     from fewlabel._cli.job import open_job
     from fewlabel._cli.predicting import load_predictor, needed_columns, predict_table, target_name
-    from fewlabel._files.table import ReadOptions
 
     model = load_predictor(model_path)
-    model.memory, model.device = memory, device or "cpu"
+    model.memory, model.device = resources.memory, resources.device or "cpu"
     with open_job(
         path,
-        ReadOptions(
-            encoding, delimiter, sheet, header_row, needed_columns(model), target_name(model, target)
-        ),
+        files.reading(target_name(model, target), needed_columns(model)),
         output,
         "predicted",
+        resources,
+        results,
         other_inputs=[model_path],
-        force=force,
-        memory=memory,
-        device=device,
-        scheduler=scheduler,
-        verbose=not quiet,
     ) as job:
         summary = predict_table(job, model, target, min_confidence)
-    terminal.show(summary, as_json=json, quiet=quiet)
+    results.show(summary)

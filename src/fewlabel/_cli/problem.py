@@ -32,7 +32,7 @@ class Problem:
 
     def fit(self, risk: Risk | None, seed: int, verbose: bool) -> Any:
         estimator = SpectralClassifier if self.target.task == "classify" else SpectralRegressor
-        settings = self.settings | ({"prior": "precomputed"} if issparse(self.X) else {})
+        settings: dict[str, Any] = self.settings | ({"prior": "precomputed"} if issparse(self.X) else {})
         model = estimator(risk=risk, preprocess=self.rules, random_state=seed, verbose=verbose, **settings)
         groups = self.groups
         if groups is None and risk is not None and risk._group_risk() is not None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from fewlabel._cli import options, terminal
+from fewlabel._cli import option_groups, options
 
 
 def suggest(
@@ -15,41 +15,30 @@ def suggest(
     output: options.Output = None,
     task: options.TaskChoice = None,
     seed: options.Seed = 0,
-    force: options.Force = False,
-    json: options.Json = False,
-    quiet: options.Quiet = False,
-    ignore: options.Ignore = None,
-    keep: options.Keep = None,
-    categorical: options.Categorical = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    header_row: options.HeaderRow = None,
+    *,
+    results: option_groups.Results,
+    columns: option_groups.Columns,
+    files: option_groups.Files,
 ) -> None:
     """Mark the rows whose labels would teach the most.
 
     Writes NAME.suggested.EXT. It needs no labels to start, and adds the target column if there is none.
     """
-    from fewlabel._cli.inputs import column_rules
     from fewlabel._cli.outputs import check_outputs, check_room, table_output
     from fewlabel._cli.suggesting import mark_rows
     from fewlabel._files.folders import list_parts
     from fewlabel._files.formats import read_table, write_table
-    from fewlabel._files.table import ReadOptions
 
-    table = read_table(path, ReadOptions(encoding, delimiter, sheet, header_row, expected=(target,)))
+    table = read_table(path, files.reading(target))
     output = table_output(output, list_parts(path), "suggested")
-    check_outputs([output], list_parts(path).parts, force=force)
+    check_outputs([output], list_parts(path).parts, force=results.force)
     check_room(table, output)
-    rules = column_rules(table, ignore, keep, categorical, missing, decimal, day_first)
+    rules = columns.rules(table)
 
     marked, summary = mark_rows(
-        table, target, rules, count, task=task.value if task else None, seed=seed, verbose=not quiet
+        table, target, rules, count, task=task.value if task else None, seed=seed, verbose=results.verbose
     )
 
-    notices = write_table(marked, output, verbose=not quiet)
+    notices = write_table(marked, output, verbose=results.verbose)
     summary = replace(summary, output=str(output), notices=(*summary.notices, *notices))
-    terminal.show(summary, as_json=json, quiet=quiet)
+    results.show(summary)

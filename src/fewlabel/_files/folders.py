@@ -96,7 +96,8 @@ def _visible_files(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir(), key=_natural):
         if path.name.startswith((".", "_", "~$")) and not (path.is_dir() and "=" in path.name):
             continue
-        yield from _visible_files(path) if path.is_dir() else [path]
+        # A link to a folder could lead back here, and repeat the parts.
+        yield from _visible_files(path) if path.is_dir() and not path.is_symlink() else [path]
 
 
 def _natural(path: Path) -> tuple[list[str | int], str]:

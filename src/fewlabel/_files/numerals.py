@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,23 +16,23 @@ class Numerals:
     """What a column of text has shown of itself. The sum over its batches is that of the whole column."""
 
     lowest: pa.Array | None  # the spellings of the lowest numbers, with points; None if a cell is no number
-    most: int  # of those spellings
+    most: int  # of those numbers
     fractions: bool = False
 
     @classmethod
     def of(cls, text: Column, decimal: str, most: int = MOST_SPELLINGS) -> "Numerals":
-        distinct = pc.unique(text).drop_null().cast(pa.string())
         # A spreadsheet keeps 15 digits, so a longer whole number is a code.
         plain = rf"^(0|-?[1-9]\d{{0,14}}|-?(0|[1-9]\d{{0,14}})[{decimal}]\d+|)$"
-        if pc.match_substring_regex(distinct, plain).false_count:
+        cells = text.cast(pa.string())
+        if not pc.all(pc.match_substring_regex(cells, plain), min_count=0).as_py():
             return cls(None, most)
-        dotted = _dotted(distinct, decimal).drop_null()
-        return cls(_lowest(dotted, most), most, bool(pc.match_substring(dotted, ".").true_count))
+        dotted = _dotted(cells, decimal).drop_null()
+        return cls(_lowest(dotted, most), most, bool(pc.any(pc.match_substring(dotted, ".")).as_py()))
 
     def __add__(self, other: "Numerals") -> "Numerals":
         if self.lowest is None or other.lowest is None:
             return Numerals(None, self.most)
-        both = pc.unique(pa.concat_arrays([self.lowest, other.lowest]))
+        both = pa.concat_arrays([self.lowest, other.lowest])
         return Numerals(_lowest(both, self.most), self.most, self.fractions or other.fractions)
 
     def type(self) -> pa.DataType | None:
@@ -54,11 +55,10 @@ def as_type(text: Column, decimal: str, kind: pa.DataType | None) -> Column:
 
 
 def _dotted(text: Column, decimal: str) -> Column:
-    return pc.replace_substring(pc.if_else(pc.equal(text, ""), None, text), decimal, ".")
+    filled = pc.if_else(pc.equal(text, ""), None, text)
+    return filled if decimal == "." else pc.replace_substring(filled, decimal, ".")
 
 
-def _lowest(spellings: pa.Array, most: int) -> pa.Array:
-    if len(spellings) <= most:
-        return spellings
-    keys = pa.table({"number": spellings.cast(pa.float64()), "text": spellings})
-    return spellings.take(pc.select_k_unstable(keys, most, [("number", "ascending"), ("text", "ascending")]))
+def _lowest(spellings: Column, most: int) -> pa.Array:
+    numbers = spellings.cast(pa.float64()).to_numpy()
+    return pc.unique(spellings.filter(numbers <= np.unique(numbers)[:most].max(initial=-np.inf)))

@@ -28,7 +28,7 @@ def open_parquet(path: Path, batch_bytes: int) -> Source:
     with _opened(path) as file:
         about, schema = file.metadata, file.schema_arrow
         groups = [about.row_group(at) for at in range(about.num_row_groups)]
-        header, nothing = schema.names, pa.Table.from_batches([], schema)
+        header, nothing = schema.names, _without_views(pa.Table.from_batches([], schema))
     limits.check_shape(0, len(header))
     n_rows, size = sum(group.num_rows for group in groups), sum(group.total_byte_size for group in groups)
     if n_rows <= 0 or not header:
@@ -60,8 +60,17 @@ def _rows(path: Path, names: list[str], groups: range, start: int, step: int) ->
     with _opened(path) as file:
         for batch in file.iter_batches(step, groups):
             batch.validate(full=True)
-            yield _renamed(pa.Table.from_batches([batch]), names), np.arange(len(batch)) + start + 1
+            cells = _without_views(pa.Table.from_batches([batch]))
+            yield _renamed(cells, names), np.arange(len(batch)) + start + 1
             start += len(batch)
+
+
+def _without_views(cells: pa.Table) -> pa.Table:
+    """Arrow cannot pick rows from these types. The file holds the same bytes for their plain twins."""
+    plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
+    fields = [field.with_type(plain.get(str(field.type), field.type)) for field in cells.schema]
+    schema = pa.schema(fields, cells.schema.metadata)
+    return cells if schema == cells.schema else cells.cast(schema)
 
 
 @contextmanager
