@@ -18,7 +18,7 @@ from timing import timed
 
 from fewlabel._cli.app import app
 
-GROUP_ROWS = 125_000
+GROUP_ROWS = 2**17
 
 
 def loopback_bytes() -> int:
@@ -40,8 +40,10 @@ def main() -> None:
     arguments = parser.parse_args()
     rows = arguments.rows
     with tempfile.TemporaryDirectory() as folder:
-        table, model = Path(folder, "table.parquet"), Path(folder, "model")
-        make_table(table, rows, min(GROUP_ROWS, rows // 8))
+        table, tiny, model = (Path(folder, name) for name in ("table.parquet", "tiny.parquet", "model"))
+        make_table(table, rows, GROUP_ROWS)
+        make_table(tiny, 1100)
+        measure("embed", tiny)  # Importing is no cost per row.
         fill = "fill", table, "--target", "label", "--effort", arguments.effort
         results = {
             "One process, all cores": (measure(*fill, "--model", model), measure("predict", model, table))
@@ -55,9 +57,11 @@ def main() -> None:
                 scheduler_kwargs={"dashboard": False},
                 silence_logs=logging.ERROR,
             ) as cluster:
-                with cluster.get_client() as client:  # Importing is no cost per row.
+                with cluster.get_client() as client:
                     client.run(__import__, "fewlabel._cli.filling")
                 there = "--scheduler", cluster.scheduler_address, "-o", Path(folder, "parts")
+                # A table of one piece sends the model twice: to the scheduler, and to one worker.
+                copy = measure("predict", model, tiny, *there)[1] / 2
                 results[f"{workers} worker{'s' * (workers > 1)}"] = (
                     measure(*fill, *there),
                     measure("predict", model, table, *there),
@@ -70,15 +74,13 @@ def main() -> None:
     for name, (filling, predicting) in results.items():
         cells = [f"{seconds:.1f} | {sent / 1e6:.1f}" for seconds, sent in (filling, predicting)]
         print(f"| {name} | {' | '.join(cells)} | {predicting[0] / rows * 1e6:.1f} |")
-    (one, sent_by_one), (two, sent) = (results[name][1] for name in ("1 worker", "2 workers"))
+    (one, sent_by_one), (two, _) = (results[name][1] for name in ("1 worker", "2 workers"))
     hours = 2 * two / rows * 1e9 / 3600
     print(f"\nTwo workers predict {one / two:.2f} times as fast as one.")
     print(
         f"Estimate for 1,000,000,000 rows at the two workers' cost per row: {hours:.1f} worker-hours, or "
         f"{hours * 60 / 64:.0f} minutes on 64 workers if the storage keeps up."
     )
-    # The second worker costs one more copy of the model; the first run sent two, the scheduler's included.
-    copy = max(sent - sent_by_one, 0)
     per_row = max(sent_by_one - 2 * copy, 0) / rows
     print(
         f"They would send about {(65 * copy + per_row * 1e9) / 1e9:.1f} GB: the model, and Dask's messages."
