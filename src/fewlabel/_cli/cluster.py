@@ -31,7 +31,8 @@ from fewlabel._files.suffixes import format_of
 from fewlabel._files.table import ReadOptions, Table
 
 _SECONDS_TO_CONNECT = 5
-_RUNS_PER_THREAD = 2  # Each run of pieces sends on a whole sample, so there are few.
+# Each run of pieces sends on a whole sample, so there are few. Dask spreads two a thread less evenly.
+_RUNS_PER_THREAD = 4
 
 
 @dataclass(frozen=True, eq=False)
