@@ -2,6 +2,8 @@
 
 One encoder per table and objective is trained on the pool, without labels, and serves every learner and
 label count. Errors are appended to --results as they come, and a later run does only what is missing.
+With and without an encoder, CatBoost grows 300 trees, at the rate that it picks for so many: its default of
+1,000 would take most of the time.
 """
 
 import time
@@ -22,6 +24,7 @@ from fewlabel._neural.recipe import OBJECTIVES
 
 LABEL_COUNTS = (50, 200)
 LEARNERS = ("probe", "catboost", "blend")
+TREES = 300
 NO_ENCODER = "none"
 KEY = ["table", "seed", "labels"]
 
@@ -32,7 +35,7 @@ def probe(task, Z, Z_test):
 
 
 def catboost(task, X, X_test):
-    model = peers.build("catboost", task).set_params(thread_count=1)
+    model = peers.build("catboost", task).set_params(thread_count=1, iterations=TREES)
     model.fit(peers.gaps_as_text(X[: task.labels]), task.truth[: task.labels].to_numpy())
     return model.predict(peers.gaps_as_text(X_test))
 
@@ -110,7 +113,9 @@ def summarise(results):
 def cost(path):
     """Roughly, of CatBoost."""
     task = split(path, 0, max(LABEL_COUNTS))
-    return (task.y.nunique() if task.classify else 1) * (task.X.shape[1] + 16)
+    return (task.y.nunique() if task.classify else 1) * (
+        task.X.shape[1] + 16 + 8 * len(peers.text_columns(task.X))
+    )
 
 
 def main():
