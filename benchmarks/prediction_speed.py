@@ -4,6 +4,8 @@ The GEMM share is the arithmetic of the model's own matrix products per second, 
 float32 rate on large matrices. The rest of the time goes to exponentials, trees and preparing columns.
 """
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import peers
@@ -15,7 +17,7 @@ import fewlabel
 from fewlabel._spectral.functions import RadialExpansion
 from fewlabel.priors._neighbors import NeighborMean
 
-POOL_ROWS, NEW_ROWS, SLOW_PEER_ROWS = 10_000, 100_000, 10_000
+POOL_ROWS, NEW_ROWS, SLOW_PEER_ROWS = 10_000, 50_000, 10_000
 
 
 def parts_of(value, seen):
@@ -64,6 +66,7 @@ def main():
     parser = task_arguments(__doc__, seeds=(0,))
     parser.add_argument("--labels", type=int, nargs="+", default=(200, 1000))
     given, found = parser.parse_args(), {}
+    warnings.simplefilter("ignore")  # LabelSpreading stops after one step, as only its prediction is timed.
     square = np.ones((2000, 2000), np.float32)
     gemm_rate = 2 * 2000**3 / best_seconds(lambda: square @ square, 5)
     for path in (path for folder in given.folders for path in table_files(folder, given.only)):

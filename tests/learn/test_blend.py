@@ -32,8 +32,8 @@ def test_simplex_minimum_matches_a_general_solver(size, seed):
 
 def test_the_blend_leaves_its_usual_weights_only_on_enough_labels():
     best, usual, covariance = np.array([0.0, 1.0]), np.array([1.0, 0.0]), np.diag([1.0, 0.9])
-    convictions = [_conviction(best, usual, covariance, np.zeros((n, 2))) for n in (50, 190, 1000)]
-    np.testing.assert_allclose(convictions, [0.018, 0.5, 0.993], atol=0.002)
+    convictions = [_conviction(best, usual, covariance, np.zeros((n, 2))) for n in (50, 152, 1000)]
+    np.testing.assert_allclose(convictions, [0.034, 0.5, 0.996], atol=0.002)
     assert _conviction(usual, best, covariance, np.zeros((1000, 2))) == 0
 
 
@@ -69,6 +69,14 @@ def test_power_scale_takes_logs_of_a_skewed_quantity_and_leaves_others_alone():
     np.testing.assert_allclose(scale.back(normal), skewed)
     assert PowerScale.fit(normal, zero=0) is None
     assert PowerScale.fit(100 - skewed, zero=0) is None
+
+
+def test_a_skewed_quantity_comes_back_as_a_mean_and_not_a_median():
+    skewed = np.exp(np.random.default_rng(0).normal(size=(20_000, 1)))
+    scale = PowerScale.fit(skewed, zero=0)
+    unbiased, held_out = scale.unbiased(scale.back(np.zeros((1, 20_000, 1))), skewed, np.ones(20_000))
+    assert unbiased.back(np.zeros(1)) == pytest.approx(np.exp(0.5), rel=0.02)
+    np.testing.assert_allclose(held_out[0], (skewed.sum() - skewed) / 19_999)
 
 
 def test_a_sample_of_weighted_labels_keeps_the_weighted_mean(make_labels):

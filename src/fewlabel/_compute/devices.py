@@ -68,7 +68,12 @@ class Device:
         """Per row, where its k lowest scores are, in any order. Ties fall the same way in any batch."""
         if self.place:
             return self.xp.argsort(scores, axis=1, stable=True)[:, :k]
-        return np.argpartition(scores, k - 1, axis=1)[:, :k]
+        # Partitioning values is five times faster than partitioning indices, and is enough without ties.
+        chosen = scores <= np.partition(scores, k - 1, axis=1)[:, k - 1 : k]
+        if len(tied := np.flatnonzero(np.count_nonzero(chosen, axis=1) != k)):
+            chosen[tied] = False
+            chosen[tied[:, None], np.argpartition(scores[tied], k - 1, axis=1)[:, :k]] = True
+        return (np.flatnonzero(chosen) % scores.shape[1]).reshape(-1, k)
 
 
 NUMPY = Device()

@@ -8,7 +8,7 @@ import numpy as np
 from fewlabel._arrays import Floats
 from fewlabel._learn.candidates import Candidate
 from fewlabel._spectral.kernels import Kernel
-from fewlabel._spectral.pool import LANDMARKS, Labels, Pool
+from fewlabel._spectral.pool import LANDMARKS, PLENTY, Labels, Pool
 from fewlabel._spectral.ridge import RidgePath
 from fewlabel.priors._base import TeacherPrior
 
@@ -36,10 +36,11 @@ def best_candidates(
 ) -> Sequence[Candidate]:
     """Teachers gain most from more labels, so they skip the audition."""
     rivals = [candidate for candidate in candidates if not isinstance(candidate.prior, TeacherPrior)]
-    if len(labels) <= LANDMARKS or len(rivals) <= pool.effort.finalists:
+    finalists = pool.effort.finalists // (2 if len(labels) > PLENTY else 1)
+    if len(labels) <= LANDMARKS or len(rivals) <= finalists:
         return candidates
     ranking = np.argsort(-weigh(rivals, _few(pool, labels)), kind="stable")
-    dropped = {rivals[index].name for index in ranking[pool.effort.finalists :]}
+    dropped = {rivals[index].name for index in ranking[finalists:]}
     return [candidate for candidate in candidates if candidate.name not in dropped]
 
 

@@ -12,8 +12,8 @@ from fewlabel._learn.trials import Trial
 from fewlabel._spectral.functions import Function, Sum
 
 # A candidate below this weight changes next to nothing, and would still cost its time in every prediction.
-_LEAST_WEIGHT = 0.02
-_CONVINCING_GAIN = 10.0
+_LEAST_WEIGHT = 0.04
+_CONVINCING_GAIN = 8.0
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Blend:
     held_out: Floats  # each row as predicted by choices and fits that never saw its label
 
     @classmethod
-    def fit(cls, trials: Sequence[Trial], targets: Floats, jury: Jury) -> "Blend":
+    def fit(cls, trials: Sequence[Trial], targets: Floats, jury: Jury, cautious: bool = True) -> "Blend":
+        """Without `cautious`, the labels alone set the weights."""
         votes, held_out = np.empty((len(jury), len(trials))), np.zeros(targets.shape)
         usual = np.array([trial.candidate.trust for trial in trials])
         usual = usual / usual.sum()
@@ -33,7 +34,8 @@ class Blend:
             covariance = misses @ misses.T
             # Raising the diagonal spreads the weight among candidates that few labels cannot tell apart.
             best = _simplex_minimum(covariance + np.diag(covariance.diagonal()) / len(targets))
-            votes[juror] = usual + _conviction(best, usual, covariance, targets) * (best - usual)
+            conviction = _conviction(best, usual, covariance, targets) if cautious else 1
+            votes[juror] = usual + conviction * (best - usual)
             held_out[ignored] += np.tensordot(votes[juror], predictions[:, ignored], 1)
         return cls(trials, votes, held_out / jury.ignored.sum(axis=0)[:, None])
 

@@ -9,18 +9,32 @@ from scipy.sparse import issparse
 from fewlabel._errors import InputError
 from fewlabel._learn.power import PowerScale
 from fewlabel._spectral.kernels import Kernel, SumKernel
-from fewlabel._spectral.pool import LANDMARKS, Labels, Pool
+from fewlabel._spectral.pool import LANDMARKS, PLENTY, Labels, Pool
 from fewlabel.filters import Filter, Identity
-from fewlabel.priors import Clusters, FewColumns, Laplace, Linear, Matern, Neighbors, Prior, Relevance, Trees
+from fewlabel.priors import (
+    Clusters,
+    FewColumns,
+    Gaussian,
+    Laplace,
+    Linear,
+    Matern,
+    Neighbors,
+    Prior,
+    Relevance,
+    Trees,
+)
 from fewlabel.priors._base import InSpace
 from fewlabel.priors._boosting import Boosting
 from fewlabel.priors._distance import radial
 from fewlabel.priors._links import SPREAD, GivenKernel, GivenLinks, Spreading
+from fewlabel.priors._self_taught import SelfTaught
 
 _PLAIN = (Identity(),)
 _MOST_LABELS_TIMES_LINKS = 10**8
 _MOST_CLASSES_TIMES_COLUMNS = 1500
 _MOST_CURVES = 256
+# Squared distances between curves are nearly L1 distances between ranks, and a GEMM gives them far faster.
+_MOST_L1_LABELS = 400
 
 
 @dataclass(frozen=True)
@@ -46,10 +60,13 @@ _FEW_UNSKEWED = Candidate("few columns, unskewed", FewColumns(space="unskewed"),
 _FEW = Candidate("few columns", FewColumns(), trust=1.5)
 _RELEVANT = Candidate("relevant columns", Relevance(), trust=0.7)
 _RELEVANT_CURVES = Candidate("relevant curves", Relevance(space="curves"), trust=0.5)
-_RANK_DISTANCE = Candidate("rank distance", Laplace(space="ranks"), trust=0.4)
+_RANK_DISTANCE = Candidate("rank distance", Laplace(space="ranks"), trust=0.7)
+_CURVE_DISTANCE = replace(_RANK_DISTANCE, prior=Gaussian(space="curves"))
 _DISTANCE = Candidate("distance", Matern(), trust=0.1)
 _LINEAR = Candidate("linear", Linear(), trust=0.1)
+_LINEAR_IN_RANKS = Candidate("linear in ranks", Linear(space="ranks"), trust=0.1)
 _WHITENED = Candidate("whitened distance", Matern(space="whitened"), trust=0.1)
+_SELF_TAUGHT = Candidate("self-taught distance", SelfTaught(), trust=0.1)
 _CLUSTERS = Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75), trust=0.1)
 _CLUSTERS_OF_RANKS = replace(_CLUSTERS, name="clusters of ranks", prior=Clusters(space="ranks"))
 _GRAPH = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5), trust=0.1)
@@ -83,15 +100,15 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
     # Curves take six times the room, and among hundreds of columns few labels cannot shape them.
     narrow = pool.layout.continuous.sum() <= _MOST_CURVES
     classify, skewed, best = labels.classify, scale is not None, pool.effort.name == "best"
-    full = pool.effort.name != "fast"
+    full, clustered = pool.effort.name != "fast", classify and len(labels) <= PLENTY
 
     def boxed(candidate: Candidate) -> Candidate:
         return replace(candidate, name=f"{candidate.name}, Box-Cox", scale=scale)
 
     wanted = [
-        (_GRAPH, classify and full),
+        (_GRAPH, clustered and full),
         (_trees(pool, labels), full or len(labels) > LANDMARKS),
-        (_CLUSTERS, classify or best),
+        (_CLUSTERS, clustered or best),
         (_CLUSTERS_OF_RANKS, classify and best),
         (_RELEVANT_CURVES, narrow and (best or (full and not skewed))),
         (boxed(_RELEVANT_CURVES), narrow and full and skewed),
@@ -99,10 +116,12 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
         (boxed(replace(_RELEVANT, prior=Relevance(space="unskewed"), trust=1.0)), full and skewed),
         (_FEW_UNSKEWED, True),
         (_FEW, full),
+        (_SELF_TAUGHT, clustered and full),
         (_WHITENED, full),
-        (_RANK_DISTANCE, full),
-        (_DISTANCE, best),
+        (_CURVE_DISTANCE if narrow and len(labels) > _MOST_L1_LABELS else _RANK_DISTANCE, full),
+        (_DISTANCE, full),
         (boxed(replace(_LINEAR, prior=Linear(space="unskewed"))), skewed),
+        (_LINEAR_IN_RANKS, full),
         (_LINEAR, True),
     ]
     return [candidate for candidate, included in wanted if included]
@@ -112,7 +131,7 @@ def _trees(pool: Pool, labels: Labels) -> Candidate:
     """Boosting needs many labels, and its cost grows with the classes times the columns."""
     cost = labels.targets.shape[1] * max(len(pool.layout.source), 30)
     if len(labels) > LANDMARKS and cost <= _MOST_CLASSES_TIMES_COLUMNS:
-        return Candidate("boosted trees", Boosting())
+        return Candidate("boosted trees", Boosting(), trust=3.0)
     return Candidate("trees", Trees())
 
 
@@ -123,7 +142,10 @@ def _on_links(pool: Pool, labels: Labels, filter: Filter | str) -> list[Candidat
         return [Candidate("precomputed", GivenKernel(), filters=None)]
     spreading = Candidate("spreading over links", Spreading(filter if isinstance(filter, Filter) else SPREAD))
     # The kernel needs one pass over the links for each label, and spreading one for each class.
-    if len(labels) > LANDMARKS or len(labels) * pool.links.size > _MOST_LABELS_TIMES_LINKS:
+    if (
+        len(labels) > LANDMARKS
+        or len(labels) * max(pool.links.size, pool.links.shape[0]) > _MOST_LABELS_TIMES_LINKS
+    ):
         return [spreading]
     kernel = Candidate("links", GivenLinks(), filters=None)
     # A blend can only average two effects; one kernel over both can add them.

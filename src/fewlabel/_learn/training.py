@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 
 from fewlabel._arrays import Floats
@@ -16,7 +17,7 @@ from fewlabel._learn.oversampling import Synthetic
 from fewlabel._learn.reweighting import Reweighting
 from fewlabel._learn.trials import Trial, try_candidate
 from fewlabel._spectral.pool import Labels, Pool
-from fewlabel.risks import GroupDRO, Trimmed
+from fewlabel.risks import GroupDRO, Mean, Trimmed
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,15 @@ def train(
 
     def weigh(candidates: Sequence[Candidate], few: Labels) -> Floats:
         jury = Jury.draw(few, pool.rng("jury"))
-        return Blend.fit(try_all(candidates, few, "squared", jury), few.targets, jury).votes.mean(axis=0)
+        return Blend.fit(try_all(candidates, few, "squared", jury), few.targets, jury, False).votes.mean(
+            axis=0
+        )
 
     def blends(trials: Sequence[Trial], jury: Jury) -> tuple[Blend, Blend | None]:
         plain = [trial for trial in trials if not trial.candidate.prior._uses_unlabeled()]
-        labels_only = Blend.fit(plain, labels.targets, jury) if plain else None
-        return Blend.fit(trials, labels.targets, jury), labels_only
+        # The usual weights are those that serve the mean error.
+        fit = partial(Blend.fit, targets=labels.targets, jury=jury, cautious=isinstance(objective.risk, Mean))
+        return fit(trials), fit(plain) if plain else None
 
     synthetic = Synthetic.make(objective, pool, labels)
     weighted = objective.applied(labels, objective.first_weights(labels))

@@ -16,12 +16,9 @@ from fewlabel._learn.power import PowerScale
 from fewlabel._spectral.functions import Function, Scaled, Sum
 from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.margin import MarginPath
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.pool import PLENTY, Labels, Pool
 from fewlabel._spectral.ridge import RidgePath, Solution
 from fewlabel.priors._base import KernelPrior, LearnedPrior, TeacherPrior
-
-# With more labels, two folds tell as much as five, and a scale per column cannot flatter leave-one-out.
-_PLENTY = 8000
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,10 @@ def try_candidate(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss, 
         }
         tried += len(held_out)
     predictions, fits = zip(*finalists.values(), strict=True)
-    return Trial(candidate, np.stack(predictions), np.unique(picks, return_inverse=True)[1], fits, scale)
+    held_out = np.stack(predictions)
+    if isinstance(scale, PowerScale):
+        scale, held_out = scale.unbiased(held_out, targets, labels.weights[: len(targets)])
+    return Trial(candidate, held_out, np.unique(picks, return_inverse=True)[1], fits, scale)
 
 
 def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> Iterator[_Settings]:
@@ -92,7 +92,7 @@ def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> I
         yield from _learned_settings(candidate, prior, pool, labels, loss)
     elif isinstance(prior, TeacherPrior):
         held_out, taught = np.empty(labels.targets.shape), []
-        for train, test in _splits(labels.folds if len(labels) <= _PLENTY else labels.folds % 2, labels):
+        for train, test in _splits(labels.folds if len(labels) <= PLENTY else labels.folds % 2, labels):
             taught.append(prior._teach(pool, labels[train]))
             held_out[test] = taught[-1](pool.rows.part(labels.rows[test]))
         counted = labels[np.flatnonzero(labels.counted)]
@@ -111,7 +111,7 @@ def _learned_settings(
     candidate: Candidate, prior: LearnedPrior, pool: Pool, labels: Labels, loss: Loss
 ) -> Iterator[_Settings]:
     """A fold's kernel never saw the fold's labels, so leave-one-out with it is honest for those rows."""
-    if len(labels) > _PLENTY:
+    if len(labels) > PLENTY:
         kernel = prior._learn(pool, labels[np.flatnonzero(labels.counted)])
         yield from _kernel_settings(candidate.variants(kernel), pool, labels, loss)
         return

@@ -11,6 +11,9 @@ from fewlabel._spectral.effort import Effort
 from fewlabel._spectral.rows import Memo, Rows
 
 LANDMARKS = 1000
+# With more labels than this, unlabeled rows add nothing, two folds tell as much as five, and a scale
+# learned for each column cannot flatter leave-one-out.
+PLENTY = 8000
 _BYTES_PER_THREAD = 300 * 2**20
 
 

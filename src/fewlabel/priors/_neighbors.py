@@ -18,7 +18,7 @@ from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted, setting
 from fewlabel.filters import Filter, InverseLaplacian
 from fewlabel.priors._base import InSpace, KernelPrior
-from fewlabel.priors._spaces import NEIGHBORS, compact
+from fewlabel.priors._spaces import compact
 
 _EIGENVECTORS = 64
 # The graph itself is a rough guess, so finer eigenvectors would buy nothing.
@@ -32,7 +32,7 @@ class Neighbors(InSpace, KernelPrior):
     Any row, new or not, takes their mean over the graph's k + 1 nodes nearest to it.
     """
 
-    k: int = NEIGHBORS
+    k: int = 10
 
     def _uses_unlabeled(self) -> bool:
         return True
@@ -44,7 +44,8 @@ class Neighbors(InSpace, KernelPrior):
 
     def _kernels(self, pool: Pool) -> list[Kernel]:
         space = compact(self._space(pool))
-        nodes, found = space.points[pool.sample()], space.neighbors(self.k)
+        nodes = space.points[pool.sample()]
+        found = nearest(nodes, nodes, self.k + 1, pool.machine)
         walk = _walk(found, len(nodes))
         graph = Graph(csr_array(walk + walk.T), _TOLERANCE)
         eigenvalues, vectors = graph.eigenpairs(_EIGENVECTORS)

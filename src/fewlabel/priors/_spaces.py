@@ -18,10 +18,9 @@ from fewlabel.priors._steps import Project, Ranks, Select, SoftClip, Unskew, Wav
 Columns = Sequence[str | int] | None
 SpaceName = Literal["values", "unskewed", "ranks", "curves", "whitened"]
 
-NEIGHBORS = 10
 _PRINCIPAL_COMPONENTS = 128
 _SKEW_ROWS = 1000
-_SCATTER_NEIGHBORS = 5
+_SCATTER_ROWS, _SCATTER_NEIGHBORS = 2000, 5
 _SCATTER_SHRINKAGE = 0.1
 
 
@@ -54,15 +53,6 @@ class Space:
             return float(np.median(distances)) if len(distances) else 1.0
 
         return self.pool.shared((self, metric), measure)
-
-    def neighbors(self, k: int = NEIGHBORS) -> Ints:
-        """For each row of the pool's sample, itself and its k nearest others, as indices into the sample."""
-
-        def search() -> Ints:
-            nodes = self.points[self.pool.sample()]
-            return nearest(nodes, nodes, k + 1, self.pool.machine)
-
-        return self.pool.shared((self, k), search)
 
 
 def once_per_pool(derive: Callable[[Space], Space]) -> Callable[[Space], Space]:
@@ -133,11 +123,12 @@ def compact(space: Space) -> Space:
 def whitened(space: Space) -> Space:
     """Shrinks the directions in which neighbours differ: those vary within a class, not between classes."""
     space = compact(space)
-    sample = space.points[space.pool.sample()].astype(np.float64)
-    origin, width = sample.mean(axis=0), sample.shape[1]
+    pool = space.pool
+    sample, few = space.points[pool.sample()], space.points[pool.sample(_SCATTER_ROWS)].astype(np.float64)
+    origin, width = sample.mean(axis=0, dtype=np.float64), sample.shape[1]
     scatter = np.zeros((width, width))
-    for neighbor in space.neighbors()[:, 1 : _SCATTER_NEIGHBORS + 1].T:
-        differences = sample - sample[neighbor]
+    for neighbor in nearest(few, sample, _SCATTER_NEIGHBORS + 1, pool.machine)[:, 1:].T:
+        differences = few - sample[neighbor]
         scatter += differences.T @ differences
     values, vectors = np.linalg.eigh(scatter)
     if values.sum() <= 0:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.tiles import kernel_matrix
 from fewlabel._spectral.functions import Function, LinearFunction, RadialExpansion, Sum
 from fewlabel._spectral.kernels import Kernel
+from fewlabel._spectral.rows import Route
 from fewlabel.priors._spaces import Space
 from fewlabel.priors._steps import Rescale
 
@@ -25,6 +27,11 @@ class Stretch:
         return self.space.pool.shared(
             (self.space, "origin"), lambda: self.space.points[:1000].mean(axis=0, dtype=np.float64)
         )
+
+    @cached_property
+    def route(self) -> Route:
+        """One object for every fit, so that they share their distances."""
+        return (*self.space.route, Rescale(self.factors))
 
     def __getitem__(self, rows: Ints) -> Floats:
         return (self.space.points[rows] - self.origin) * self.factors
@@ -53,7 +60,7 @@ class StretchedKernel(Kernel):
 
     def expand(self, centres: Ints, coefficients: Floats) -> Function:
         bent, straight = self.bent, self.straight
-        route, points = (*bent.space.route, Rescale(bent.factors)), bent.space.points[centres] * bent.factors
-        curve = RadialExpansion(route, "matern", points, (1.0,), coefficients[None])
+        points = bent.space.points[centres] * bent.factors
+        curve = RadialExpansion(bent.route, "matern", points, (1.0,), coefficients[None])
         slopes = (straight[centres] * straight.factors).T @ coefficients
         return Sum((curve, LinearFunction(straight.space.route, slopes)), -straight.origin @ slopes)
