@@ -9,11 +9,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import single_threaded_openmp
 from fewlabel._spectral.functions import Function, Sum
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.pool import PLENTY, Labels, Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 from fewlabel.priors._base import TeacherPrior
 from fewlabel.priors._forest import Forest
+
+_TOTAL_STEP = 14
 
 
 class Boosting(TeacherPrior):
@@ -23,10 +25,14 @@ class Boosting(TeacherPrior):
             return Sum((), labels.targets[0])
         kind = HistGradientBoostingClassifier if labels.classify else HistGradientBoostingRegressor
         # Without a penalty, a rare class's leaves take huge steps.
-        leaves = 15 if len(labels) < 4000 else 31
-        model = kind(
-            max_leaf_nodes=leaves, early_stopping=False, l2_regularization=1.0, random_state=pool.seed
-        )
+        model = kind(early_stopping=False, l2_regularization=1.0, random_state=pool.seed)
+        if len(labels) < 4000:
+            model.set_params(max_leaf_nodes=15)
+        elif pool.n_labeled > PLENTY:
+            # The kernels then add little, so the trees get the time: smaller and more varied steps.
+            rounds = 10 * pool.effort.trees_per_fold
+            rate = min(_TOTAL_STEP / rounds, 0.1)
+            model.set_params(max_iter=rounds, learning_rate=rate, max_features=0.5, min_samples_leaf=10)
         weights = labels.weights if np.ptp(labels.weights) > 0 else None
         with single_threaded_openmp():
             model.fit(pool.rows.matrix[labels.rows].astype(np.float32), y, weights)
