@@ -1,8 +1,10 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.datasets import make_moons
 
-from fewlabel import InputError, SpectralClassifier, SpectralRegressor, priors, suggest
+from fewlabel import ColumnRules, InputError, SpectralClassifier, SpectralRegressor, priors, suggest
+from fewlabel._features.target import read_target
 
 QUICK = [priors.Matern(), priors.Linear()]
 
@@ -126,6 +128,15 @@ def test_later_suggestions_lie_along_the_boundary_and_apart():
 def test_suggestions_for_a_quantity_go_where_no_label_is(blobs):
     X, _, truth = blobs(spread=0.3)
     assert 2 in truth[suggest(X, first(60, np.where(truth < 2, X[:, 0], np.nan)), 2)]
+
+
+@pytest.mark.parametrize(
+    ("labels", "task"), [([1, 2, 3, 4, 5, 5], "classify"), ([20, 30, 45] * 2, "regress")]
+)
+def test_suggest_guesses_the_task_as_the_commands_do(blobs, labels, task):
+    X, y = blobs(40)[0], np.r_[labels, np.full(34, np.nan)]
+    assert read_target(pa.array(labels), "y", None, ColumnRules()).task == task
+    np.testing.assert_array_equal(suggest(X, y, 5), suggest(X, y, 5, task=task))
 
 
 def test_suggest_gives_each_unlabeled_row_at_most_once():

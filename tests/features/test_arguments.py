@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fewlabel import InputError, augment, filters, metrics, risks, theory
+from fewlabel import InputError, augment, filters, metrics, risks, suggest, theory
 
 VIEWS = np.random.default_rng(0).normal(size=(8, 2, 2))
 TAKE_A_SHARE = {
@@ -27,5 +27,7 @@ def test_what_is_no_number_in_range_is_refused_by_name(name):
 def test_the_message_gives_the_range_or_the_choices():
     with pytest.raises(InputError, match=r"above 0 and at most 1, got 2\."):
         risks.CVaR(2)
+    with pytest.raises(InputError, match=r"n must be a whole number from 1 to [\d,]+, got 0\."):
+        suggest([[1]], None, 0)
     with pytest.raises(InputError, match=r"'classify', 'regress' or None, got \[\]"):
         metrics.by_group([1], [1], [0], task=[])

@@ -34,6 +34,8 @@ def judge(name, values, labeled=None, **rules):
         ("n", [f"Field sample {i}" for i in range(N)]),
         ("PassengerId", RNG.choice(10**9, N)),
         ("Unnamed: 0", RNG.choice(10**6, N)),
+        ("__null_dask_index__", np.arange(N) % 120),
+        ("(column 1)", [str(i % 120) for i in range(N)]),
         ("id", range(6)),
         ("n", np.arange(0, 3 * N, 3)),
         ("n", np.flatnonzero(np.random.default_rng(1).random(5 * N) < 0.3)[:N]),

@@ -2,7 +2,6 @@
 
 import warnings
 from contextlib import nullcontext
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from fewlabel._errors import InputError
 from fewlabel._estimators.any_size import AnySizeEstimator, by_rows
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.sampling import draw
+from fewlabel._features.arguments import check_count
 from fewlabel._features.slicing import numbered
 from fewlabel._features.table import is_dask
 from fewlabel._learn.predictor import in_batches
@@ -112,9 +112,8 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
 
     def _fit(self, X: Any) -> Rows | None:
         """The rows of X, unless the fit took only a sample of them."""
-        for name in ("n_components", "n_landmarks"):
-            if not isinstance(value := getattr(self, name), Integral) or value < 1:
-                raise InputError(f"{name} must be a whole number, at least 1, got {value!r}.")
+        check_count(self.n_components, "n_components", 1)
+        check_count(self.n_landmarks, "n_landmarks", 1)
         seed, count = seed_from(self.random_state), int(self.n_components)
         sample = None if self._precomputed() else draw(by_rows(X), None, None, seed, self._machine())
         with nullcontext() if sample is None else numbered(sample.positions):

@@ -24,9 +24,11 @@ from fewlabel._features.groups import named_groups
 from fewlabel._features.labels import (
     as_units,
     as_weights,
+    check_enough_labels,
     check_one_per_row,
     has_entries,
     required,
+    scorable,
     values_and_mask,
     warn_of_marker,
 )
@@ -144,9 +146,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             warn_of_marker(values, known)
         table, layout = self._fit_rows(sample.X, known, seed, links)
         weights = as_weights(sample_weight, known)
-        if (n_labels := np.count_nonzero(weights)) < 2:
-            found = "no label" if n_labels == 0 else "a label for only 1 sample"
-            raise InputError(f"y has {found}, but at least 2 are needed. Label a few more rows.")
+        check_enough_labels(weights)
         encoded = self._encode(values, known, weights > 0)
 
         groups, codes = (
@@ -234,14 +234,14 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             weighted = {"sample_weight": sample_weight} if has_entries(sample_weight) else {}
             scan = Scan.of(X, {"y": required(y), **weighted}, self.unlabeled)
             model = sent_once(self._for_workers())
-            predicted, taken = scan.gather(_scorable(scan.labeled), on_worker, model, method)
+            predicted, taken = scan.gather(scorable(scan.labeled), on_worker, model, method)
             values, known = values_and_mask(taken["y"], self.unlabeled)
             with numbered(scan.labeled):
                 return values, predicted, as_weights(taken.get("sample_weight", sample_weight), known)
         values, known = values_and_mask(y, self.unlabeled)
         table = self._table(X, links)
         check_one_per_row(known, len(table))
-        predicted = self._in_chunks(method, table, _scorable(np.flatnonzero(known)))
+        predicted = self._in_chunks(method, table, scorable(np.flatnonzero(known)))
         return values[known], predicted, as_weights(sample_weight, known)[known]
 
     def _predictions(self, rows: Rows) -> NDArray[Any]:
@@ -270,9 +270,3 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
 
     @abstractmethod
     def _predict_encoded(self, rows: Rows) -> NDArray[Any]: ...
-
-
-def _scorable(labeled: Ints) -> Ints:
-    if not len(labeled):
-        raise InputError("y has no label to score. To cross-validate, use cv=fewlabel.LabeledKFold().")
-    return labeled

@@ -5,8 +5,7 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from fewlabel._features.arguments import check_number
-from fewlabel._features.plain_arrays import check_count
+from fewlabel._features.arguments import check_count, check_number
 from fewlabel._psd.settings import Report, Settings
 
 

@@ -13,7 +13,14 @@ from fewlabel._errors import InputError
 from fewlabel._estimators.base import TableEstimator
 from fewlabel._estimators.psd_base import PSDMixin
 from fewlabel._features.featurizer import Featurizer
-from fewlabel._features.labels import as_quantities, as_weights, check_one_per_row, values_and_mask
+from fewlabel._features.labels import (
+    as_quantities,
+    as_weights,
+    check_enough_labels,
+    check_one_per_row,
+    scorable,
+    values_and_mask,
+)
 from fewlabel._psd.curve_fit import Material, gaussian_candidates
 from fewlabel._psd.curves import Curves, Features, GaussianFeatures, GivenFeatures
 from fewlabel._psd.search import search_rows
@@ -57,9 +64,7 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
         if values.dtype.kind == "c":
             raise InputError("Complex data not supported, and y is complex. Pass its real part.")
         targets, weights = as_quantities(values, known), as_weights(sample_weight, known)
-        if (n_labels := np.count_nonzero(weights)) < 2:
-            found = "no label" if n_labels == 0 else "a label for only 1 sample"
-            raise InputError(f"y has {found}, but at least 2 are needed. Label a few more rows.")
+        check_enough_labels(weights)
         return targets, weights / weights.max()
 
     def _material(
@@ -93,9 +98,8 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
         values, known = values_and_mask(y)
         predicted = self.predict(X)
         check_one_per_row(known, len(predicted))
-        if not known.any():
-            raise InputError("y has no label to score. To cross-validate, use cv=fewlabel.LabeledKFold().")
-        return as_quantities(values, known)[known], predicted[known], as_weights(sample_weight, known)[known]
+        rows = scorable(np.flatnonzero(known))
+        return as_quantities(values, known)[rows], predicted[rows], as_weights(sample_weight, known)[rows]
 
     def _fit_encoder(self, X: Any, used: Bools) -> Floats:
         if not (hasattr(self.features, "fit") and hasattr(self.features, "transform")):

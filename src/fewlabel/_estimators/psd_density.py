@@ -17,7 +17,7 @@ from fewlabel._errors import InputError, nearest_names
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.psd_base import PSDMixin
 from fewlabel._estimators.psd_numbers import check_varied, number_columns
-from fewlabel._features.plain_arrays import check_count
+from fewlabel._features.arguments import check_count
 from fewlabel._features.table import as_table
 from fewlabel._psd.density import Density
 from fewlabel._psd.density_fit import STAGES, fit_density

@@ -1,6 +1,5 @@
 """Which rows are worth labeling next?"""
 
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -13,13 +12,14 @@ from fewlabel._estimators.any_size import by_rows
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.sampling import draw
+from fewlabel._features.arguments import check_choice, check_count
 from fewlabel._features.slicing import numbered
 from fewlabel._features.sparse import fit_any_featurizer
+from fewlabel._features.target import few_enough_for_classes
 from fewlabel._learn.batch_choice import MOST_SUGGESTIONS, choose_batch
 from fewlabel._spectral.pool import Pool, Resolution
 from fewlabel._spectral.rows import Rows
 
-_MOST_WHOLE_NUMBER_CLASSES = 20
 _ROWS_TO_CHOOSE_FROM = 5000
 
 
@@ -40,10 +40,8 @@ def suggest(
     least sure; for a quantity, or before two classes are known, from where no label is near. `y` may
     be None. Without `task`, numbers count as classes if they are whole, few and repeat.
     """
-    if not isinstance(n, Integral) or not 1 <= n <= MOST_SUGGESTIONS:
-        raise InputError(f"n must be a whole number from 1 to {MOST_SUGGESTIONS:,}, got {n!r}.")
-    if task not in ("classify", "regress", None):
-        raise InputError(f"task must be 'classify', 'regress' or None, got {task!r}.")
+    check_count(n, "n", 1, MOST_SUGGESTIONS)
+    check_choice(task, "task", ("classify", "regress", None))
     seed, machine = seed_from(random_state), Machine.from_settings("2GB", None)
     sample = draw(by_rows(X), y, unlabeled, seed, machine)
     values, known = sample.values, sample.known
@@ -75,4 +73,4 @@ def _looks_like_classes(labels: NDArray[Any]) -> bool:
     if not all(isinstance(label, int | float | np.number) for label in distinct):
         return True
     whole = all(float(label).is_integer() for label in distinct)
-    return whole and len(distinct) <= min(_MOST_WHOLE_NUMBER_CLASSES, 0.8 * len(labels))
+    return whole and few_enough_for_classes(np.array(list(distinct), float), len(labels))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import inf
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from fewlabel._errors import InputError
@@ -15,6 +15,12 @@ def check_number(
         limits = {"above": above, "at least": least, "below": below, "at most": most}
         wanted = " and ".join(f"{words} {limit:g}" for words, limit in limits.items() if abs(limit) < inf)
         raise InputError(f"{name} must be a finite number, {wanted}, got {value!r}.")
+
+
+def check_count(value: Any, name: str, least: int, most: float = inf) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        wanted = f", at least {least}" if most == inf else f" from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number{wanted}, got {value!r}.")
 
 
 def check_choice(value: Any, name: str, choices: Sequence[str | None]) -> None:

@@ -20,6 +20,7 @@ from fewlabel._features.scaling import Spread, flagged_share, measure
 from fewlabel._features.screening import (
     follows_labels,
     identifier_evidence,
+    is_saved_index,
     like_day_numbers,
     named_like_code,
     named_like_identifier,
@@ -44,7 +45,7 @@ _CONSTANT = Verdict("constant", "the same value on every row")
 class ColumnJudge:
     def __init__(self, table: Table, rules: ColumnRules, labeled: Bools | None, seed: int) -> None:
         self.table, self.rules, self.labeled, self.seed = table, rules, labeled, seed
-        self.ignored, kept, self.categorical = rules.locate(table.names)
+        self.ignored, kept, self.categorical = rules._locate(table.names)
         self.kept = kept | self.categorical
         self.default_form = NumberFormat(rules.decimal or ".")
 
@@ -175,6 +176,8 @@ class ColumnJudge:
             name = self.table.names[j] if self.table.named else None
             if could_be_unique and (evidence := identifier_evidence(values, name)):
                 return Verdict("identifier", evidence)
+        if j not in self.kept and is_saved_index(self.table.names[j], read):
+            return Verdict("identifier", "row numbers, as pandas and Dask save them")
         if j not in self.kept and self.table.named and named_like_code(self.table.names[j]):
             cells = read_cells(self.table.column(j), self.rules.missing)
             if len(cells.values) > 2 and matches(cells.values, r"^\d+(\.0+)?$").all():

@@ -169,6 +169,18 @@ def as_weights(sample_weight: Any, known: Bools) -> Floats:
     return weights
 
 
+def check_enough_labels(weights: Floats) -> None:
+    if (n_labels := np.count_nonzero(weights)) < 2:
+        found = "no label" if n_labels == 0 else "a label for only 1 sample"
+        raise InputError(f"y has {found}, but at least 2 are needed. Label a few more rows.")
+
+
+def scorable(labeled: Ints) -> Ints:
+    if not len(labeled):
+        raise InputError("y has no label to score. To cross-validate, use cv=fewlabel.LabeledKFold().")
+    return labeled
+
+
 def as_units(units: Any, n_rows: int, rows: Ints) -> Ints:
     """A code for each of these rows. A row whose unit is not given is a unit of its own."""
     if len(getattr(units, "shape", [0])) != 1:

@@ -1,6 +1,5 @@
 """Numbers that are taken as they come: encodings, views of rows, spectra."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -73,8 +72,3 @@ def check_same_rows(**arrays: Any) -> None:
             raise InputError(
                 f"{first} has {len(one):,} rows but {name} has {len(other):,}. Give them row for row."
             )
-
-
-def check_count(value: Any, name: str, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, at least {least}, got {value!r}.")

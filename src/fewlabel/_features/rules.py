@@ -40,7 +40,7 @@ class ColumnRules:
         if not isinstance(self.day_first, bool | None):
             raise InputError(f"day_first must be True, False or None, got {self.day_first!r}.")
 
-    def locate(self, names: Sequence[str]) -> tuple[set[int], set[int], set[int]]:
+    def _locate(self, names: Sequence[str]) -> tuple[set[int], set[int], set[int]]:
         """The positions among `names` of the columns to ignore, to keep and to read as categories."""
         ignored, kept, categorical = (
             {_position(name, names, field) for name in getattr(self, field)}

@@ -1,6 +1,7 @@
 """Columns that would mislead: identifiers, and columns whose gaps follow the labels' gaps."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import bdtr, gammaln
@@ -13,6 +14,9 @@ _IDENTIFIER_NAME = re.compile(
     r"|^(row|record|case|serial|order|invoice|ticket|account|customer|patient|sample|phone|item|line|s|sl|sr)"
     r" ?(id|no|nr|num|number|key|index)$"
 )
+# As pandas and Dask save an index in Parquet, and as the commands call its blank header in text.
+_INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|\(column 1\)")
+_MOST_CODES = 100
 _CODE_NAME = re.compile(r"(^| )(id|code|zip|zipcode|postcode)$")
 _DATE_NAME = re.compile(r"(^| )(date|dob|datum|fecha|timestamp)( |$)| (on|at)$")
 _TIME_NAME = re.compile(r"(^| )(year|yr|month|week|day|hour|minute|second|time|date|age)s?( |$)")
@@ -25,6 +29,14 @@ def named_like_identifier(name: str) -> bool:
 def named_like_code(name: str) -> bool:
     """Whether whole numbers that repeat under this name stand for things, as in store_id."""
     return bool(_CODE_NAME.search(_words(name)))
+
+
+def is_saved_index(name: str, read: Callable[[], Floats]) -> bool:
+    """Row numbers that start again in each part of a table repeat, so only their name gives them away."""
+    if not _INDEX_NAME.fullmatch(name):
+        return False
+    distinct = np.unique(read())
+    return len(distinct) > _MOST_CODES and bool((distinct == distinct.round()).all())
 
 
 def identifier_evidence(values: Floats, name: str | None) -> str | None:

@@ -61,13 +61,18 @@ def spread(values: NDArray[Any], positions: Ints, n_rows: int, gap: Any) -> NDAr
     return column
 
 
+def without_views(schema: pa.Schema) -> pa.Schema:
+    """Arrow cannot pick rows from these types. Parquet holds the same bytes for their plain twins."""
+    plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
+    fields = [field.with_type(plain.get(str(field.type), field.type)) for field in schema]
+    return pa.schema(fields, schema.metadata)
+
+
 def _take_arrow(table: Any, kept: Ints) -> Any:
-    """Arrow's own `take` would join all chunks first, and has no kernel for views of strings."""
+    """Arrow's own `take` would join all chunks first."""
     if isinstance(table, pa.Array | pa.ChunkedArray):
         return _take_arrow(pa.table({"": table}), kept).column(0)
     table = pa.table(table)
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    schema = pa.schema([field.with_type(plain.get(field.type, field.type)) for field in table.schema])
-    batches = table.to_batches()
+    schema, batches = without_views(table.schema), table.to_batches()
     parts = by_part(kept, [len(batch) for batch in batches])
     return pa.Table.from_batches([batches[part].cast(schema).take(rows) for part, rows in parts], schema)

@@ -76,6 +76,12 @@ def label_cells(column: pa.Array, rules: ColumnRules) -> Cells:
     return read_cells(column, [*rules.missing, *marked], known) if marked or known != MISSING_MARKS else cells
 
 
+def few_enough_for_classes(distinct: Floats, n_labels: int) -> bool:
+    """Of the whole numbers that so many labels take."""
+    small = np.abs(distinct).max(initial=0) <= 10 and (len(distinct) < n_labels or len(distinct) == 2)
+    return bool(small or len(distinct) <= min(20, n_labels / 3))
+
+
 def _check_enough(cells: Cells, name: str) -> None:
     if not len(cells.values):
         marks = f" ({quoted(cells.marks)} count as blank)" if cells.marks else ""
@@ -112,8 +118,7 @@ class _Labels:
             return "classify", "the labels take only two values"
         if (distinct != distinct.round()).any():
             return "regress", "the labels are numbers with decimals"
-        small = np.abs(distinct).max() <= 10 and (len(distinct) < n_labels or len(distinct) == 2)
-        if small or len(distinct) <= min(20, n_labels / 3):
+        if few_enough_for_classes(distinct, n_labels):
             return "classify", f"the labels are whole numbers with only {len(distinct)} different values"
         return "regress", f"the labels are whole numbers with {len(distinct):,} different values"
 

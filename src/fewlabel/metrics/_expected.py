@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_number
-from fewlabel._features.plain_arrays import as_encoding, check_count, check_same_rows
+from fewlabel._features.arguments import check_count, check_number
+from fewlabel._features.plain_arrays import as_encoding, check_same_rows
 from fewlabel.metrics._ridge import Ridge
 
 MOST_LABELS = 2000

@@ -8,7 +8,8 @@ from scipy.special import logsumexp
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
-from fewlabel._features.plain_arrays import as_views, check_count
+from fewlabel._features.arguments import check_count
+from fewlabel._features.plain_arrays import as_views
 from fewlabel.metrics._pairs import Canonical, as_pair
 
 _FEWEST_ROWS = 20

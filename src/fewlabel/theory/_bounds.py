@@ -11,8 +11,8 @@ import numpy as np
 
 from fewlabel._arrays import Floats
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_number
-from fewlabel._features.plain_arrays import as_spectrum, check_count
+from fewlabel._features.arguments import check_count, check_number
+from fewlabel._features.plain_arrays import as_spectrum
 
 
 @dataclass(frozen=True)

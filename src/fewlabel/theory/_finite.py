@@ -8,7 +8,8 @@ from scipy.sparse import csr_array, diags_array, issparse
 
 from fewlabel._arrays import Floats
 from fewlabel._errors import InputError
-from fewlabel._features.plain_arrays import as_numbers, check_count
+from fewlabel._features.arguments import check_count
+from fewlabel._features.plain_arrays import as_numbers
 from fewlabel._spectral.features import positive_eigenpairs
 
 
