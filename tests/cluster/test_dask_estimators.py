@@ -120,6 +120,8 @@ def test_a_model_fitted_on_dask_is_saved_and_can_be_fitted_again(table, tmp_path
     for stored in fewlabel.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
         np.testing.assert_array_equal(stored.predict_proba(X), model.predict_proba(X))
         assert not hasattr(stored, "transduction_")
+        with pytest.raises(InputError, match="fitted on Dask has no report"):
+            fewlabel.report(stored, X, y, tmp_path / "report.html")
     assert len(model.fit(X, y).transduction_) == ROWS
 
 

@@ -202,6 +202,15 @@ def test_shuffled_rows_are_refused_without_a_blank_to_compare(tmp_path):
         fewlabel.report(fewlabel.load(tmp_path / "model"), X[::-1], y, tmp_path / "report.html")
 
 
+@pytest.mark.parametrize("spare_columns", [0, 600])
+def test_a_sparse_table_has_a_page_without_quoted_cells(page_of, spare_columns):
+    X, y = trees(60, 30)
+    X = coo_array(np.pad(X, ((0, 0), (0, spare_columns))))
+    page = page_of(quick().fit(X, y), X, y)
+    assert "60 rows, 30 labeled" in page["verdict"]
+    assert len(re.findall(r"\d+ (?:oak|elm|ash) [\d.]+%", page["next"])) == 10
+
+
 def test_other_models_and_bad_paths_are_refused(fitted, tmp_path):
     model, X, y = fitted
     with pytest.raises(InputError, match="not fitted"):

@@ -36,6 +36,11 @@ def report(
         )
     if not model.__sklearn_is_fitted__():
         raise InputError("The model is not fitted. Call fit first.")
+    if model._on_dask:
+        raise InputError(
+            "A model fitted on Dask has no report. Fit on a table in memory, or run `fewlabel fill --report` "
+            "on the files, which also takes --scheduler."
+        )
     name = getattr(y, "name", None)
     target = name if isinstance(name, str) else getattr(getattr(model, "origin_", None), "target", None)
     write_report(model, X, y, path, Context(target), links=links, units=units)

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.neighbors import nearest
+from fewlabel._features.sparse import is_sparse
 from fewlabel._features.table import as_table
 from fewlabel._files.cells import as_text
 from fewlabel._learn.batch_choice import choose_batch
@@ -95,7 +96,7 @@ def next_rows(sample: Sample, placed: Pool, order: Ints, columns: list[int]) -> 
 
 
 def _cells(sample: Sample, rows: Ints, columns: list[int]) -> tuple[list[str], list[list[str]]]:
-    if not columns:
+    if not columns or is_sparse(sample.pool.rows.table):
         return [], []
     table = as_table(sample.pool.rows.subset(rows).as_given())
     return [table.names[at] for at in columns], [_texts(table.column(at)) for at in columns]

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, issparse
-from sklearn.utils import _safe_indexing
+from scipy.sparse import csr_array
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
+from fewlabel._estimators.any_size import by_rows
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.linked import _NO_COLUMNS, _symmetric
 from fewlabel._features.labels import as_units, values_and_mask
-from fewlabel._features.table import as_table
+from fewlabel._features.slicing import take_rows
+from fewlabel._features.sparse import shape_of
 from fewlabel._learn.holdout import labels_of
 from fewlabel._pages.wording import to_step
 from fewlabel._spectral.pool import Labels, Pool
@@ -87,7 +88,7 @@ def draw_sample(model: Any, judge: Any, X: Any, y: Any, links: Any, units: Any) 
         kept, table = np.arange(len(known)), _linked_rows(model, X, links)
     else:
         kept = np.union1d(labeled, rng.permutation(np.flatnonzero(~known))[:most])
-        table = model._rows(_safe_indexing(X if hasattr(X, "shape") else list(X), kept), links)
+        table = model._rows(take_rows(by_rows(X), kept), links)
     pool = Pool(table, np.searchsorted(kept, labeled), layout, seed)
     positions = kept[pool.positions]
     labeled = positions[: pool.n_labeled]
@@ -108,7 +109,7 @@ def predict(model: Any, rows: Rows) -> Floats:
 def _checked_mask(model: Any, X: Any, y: Any) -> Bools:
     values, known = values_and_mask(y, model.unlabeled)
     fitted = len(model.label_doubt_)
-    for name, count in ("X", X.shape[0] if issparse(X) else as_table(X).n_rows), ("y", len(known)):
+    for name, count in ("X", shape_of(X)[0]), ("y", len(known)):
         if count != fitted:
             raise InputError(f"{name} has {count:,} rows, but the model was fitted on {fitted:,}. {_REMEDY}")
     # A row whose weight was 0 has a label but no doubt.
