@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import eye_array
 
 import fewlabel
 
@@ -69,3 +70,9 @@ def test_a_quantity_takes_the_form_of_the_new_file(run, trees, tmp_path):
     predicted = pd.read_parquet(tmp_path / "new.predicted.parquet")
     np.testing.assert_allclose(predicted["price"].astype(float), [999, 2000], rtol=0.05)
     assert predicted["price_low"][1] < predicted["price"][1] < predicted["price_high"][1]
+
+
+def test_a_model_of_a_wide_sparse_matrix_is_refused(run, trees):
+    model = fewlabel.SpectralClassifier(fewlabel.priors.Linear()).fit(eye_array(20, 600), ["a", "b"] * 10)
+    fewlabel.save(model, "m")
+    assert "fitted on a wide sparse matrix" in run("predict m trees.csv").err

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import socket
 import sys
 from multiprocessing import forkserver
@@ -104,6 +105,11 @@ def test_the_last_worker_is_killed_midway_and_restarted(same, client, trees, tmp
     client.run(die_in_the_third_part, tmp_path / "killed")
     same("fill parts --target price")
     assert (tmp_path / "killed").exists()
+
+
+def test_local_workers_leave_ctrl_c_to_the_command(client):  # which has them forked, so they start at once
+    with cluster._connected("local") as own:
+        assert set(own.run(signal.getsignal, signal.SIGINT).values()) == {signal.SIG_IGN}
 
 
 def test_an_unreachable_scheduler(run, trees, monkeypatch):

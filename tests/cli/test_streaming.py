@@ -144,11 +144,29 @@ def test_all_rows_labeled(both, trees):
     assert both("fill trees.csv --target kind")["filled"] == 0
 
 
-def test_a_batch_is_predicted_in_steps_that_fit_the_budget(run, trees, in_batches, monkeypatch):
-    run("fill trees.csv --target kind -o whole.csv")
+@pytest.mark.parametrize("name", ["trees.csv", "trees.xlsx"])
+def test_a_batch_is_predicted_in_steps_that_fit_the_budget(run, trees, in_batches, monkeypatch, name):
+    def counting(model, X, links):
+        sizes.append(len(X))
+        return predict(model, X)
+
+    pd.read_csv("trees.csv").to_excel("trees.xlsx", index=False)
+    run(f"fill {name} --target kind -o whole.csv --model m")
+    sizes, predict = [], fewlabel.SpectralClassifier.predict_proba
+    monkeypatch.setattr(fewlabel.SpectralClassifier, "predict_proba", counting)
     monkeypatch.setattr(job, "_MOST_ROWS_AT_ONCE", 7)
-    run("fill trees.csv --target kind -o steps.csv")
+    run(f"predict m {name} -o steps.csv")
+    assert (max(sizes), sum(sizes)) == (7, 42)
     assert trees.load("steps.csv") == trees.load("whole.csv")
+
+
+def test_a_bad_cell_is_named_by_its_row_in_the_whole_table(run, blobs, in_batches):
+    X, y, _ = blobs(60)
+    fewlabel.save(fewlabel.SpectralRegressor(fewlabel.priors.Linear(), preprocess=None).fit(X, y), "m")
+    X[47, 1] = np.nan
+    pd.DataFrame(X).add_prefix("x").assign(label=y).to_parquet("t.parquet")
+    in_batches()
+    assert "'x1', row 47 (counting from 0)" in run("predict m t.parquet").err
 
 
 @pytest.mark.parametrize(

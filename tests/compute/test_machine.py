@@ -58,3 +58,8 @@ def test_only_long_work_shows_progress(capsys, monkeypatch):
         written.wait(30)
     assert lines[0][0]
     assert lines[0][1].startswith("Slow: 0%")
+
+
+def test_a_refusal_shows_that_the_budget_lacks_a_unit():
+    with pytest.raises(InputError, match=r"needs about 1\.5 MB, but the memory budget leaves 500 bytes"):
+        Machine.from_settings("500", 1).require(3 * 2**19, "This")

@@ -198,3 +198,16 @@ def test_folders_that_are_no_table(tmp_path):
     assert "2.csv: line 3 has 3 fields" in outcome(tmp_path, 300)
     (tmp_path / "3.parquet").touch()
     assert "several formats" in outcome(tmp_path, 300)
+
+
+def test_a_target_spelt_in_two_ways_is_refused_rather_than_split(tmp_path):
+    (tmp_path / "1.csv").write_text("x,kind\n1,oak\n")
+    (tmp_path / "2.csv").write_text("x,Kind\n2,elm\n")
+    assert "has a column 'Kind', but" in outcome(tmp_path, 300, may_lack="kind")
+
+
+def test_a_lost_part_is_named_and_a_table_with_a_log_is_refused(tmp_path):
+    (tmp_path / "1.parquet").symlink_to(tmp_path / "gone")
+    assert "1.parquet: there is no such file" in outcome(tmp_path, 300)
+    (tmp_path / "_delta_log").mkdir()
+    assert "a Delta Lake table" in outcome(tmp_path, 300)

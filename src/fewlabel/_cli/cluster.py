@@ -33,6 +33,8 @@ from fewlabel._files.table import ReadOptions, Table
 _SECONDS_TO_CONNECT = 5
 # Each run of pieces sends on a whole sample, so there are few. Dask spreads two a thread less evenly.
 _RUNS_PER_THREAD = 4
+# The terminal sends it to local workers too, and each would print a traceback. This process stops them.
+_DEAF_TO_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +108,7 @@ def _connected(address: str) -> Iterator[Any]:
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=None,  # --memory is the budget, and the workers hold nothing to spill.
                 silence_logs=logging.CRITICAL,  # They would print a traceback for each `InputError`.
+                preload=_DEAF_TO_CTRL_C,
             )
             address = stack.enter_context(local).scheduler_address
         # Made in two steps, so that one that fails to connect is closed now. At exit, that would hang.

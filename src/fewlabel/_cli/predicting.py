@@ -15,6 +15,7 @@ from fewlabel._errors import InputError, nearest_names
 from fewlabel._estimators.few_labels import FewLabelEstimator
 from fewlabel._features.label_style import ClassStyle, QuantityStyle
 from fewlabel._features.rules import ColumnRules
+from fewlabel._features.sparse import Projection
 from fewlabel._files.models import load
 from fewlabel._files.origin import Origin
 from fewlabel._files.table import Table
@@ -49,6 +50,10 @@ def load_predictor(path: Path) -> Any:
         raise InputError(
             f"{path} was fitted on links between rows, which `predict` does not take. Add the new rows and "
             "their edges to the original files, and run `fewlabel fill --edges` again."
+        )
+    if isinstance(model._featurizer, Projection):
+        raise InputError(
+            f"{path} was fitted on a wide sparse matrix, which no table holds. Use it from Python."
         )
     return model
 

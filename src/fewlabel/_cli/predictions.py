@@ -11,13 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from fewlabel._arrays import Bools, Floats
+from fewlabel._arrays import Floats, Ints
 from fewlabel._cli.added_columns import GIVEN, PREDICTED
 from fewlabel._cli.job import Job
 from fewlabel._cli.label_column import common_type, with_cells
 from fewlabel._cli.labels import LabelReader
+from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError
 from fewlabel._features.label_style import ClassStyle, QuantityStyle
+from fewlabel._features.slicing import numbered
 from fewlabel._files.cells import as_text, is_text
 from fewlabel._files.numerals import as_numbers
 from fewlabel._files.table import Table
@@ -38,25 +40,26 @@ class Filler:
     min_confidence: float | None
     links: csr_array | None = None  # of the whole table; without `columns` they are all that the model has
     foreign: bool = False  # the classes did not come from delimited text
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.model.classes_) if hasattr(self.model, "classes_") else 3
+    step: int = 1  # rows to predict at once. A sheet is one batch, however long.
 
     def fill(self, job: Job) -> tuple[Counter[str], list[str]]:
         """Write the filled table. Returns the counts of all batches, and the writer's notices."""
-        return job.write("Predicting", self, job.step(self.model, self.n_outputs))
+        step = job.step(self.model, len(self.model.classes_) if hasattr(self.model, "classes_") else 3)
+        return job.write("Predicting", replace(self, step=step), step)
 
     def __call__(self, table: Table) -> tuple[Table, Counter[str]]:
         """`table` with its blank labels filled, and the columns that tell fills from labels."""
         labels, classify = self.read(table), hasattr(self.model, "classes_")
         blank = ~labels.given
-        scores = self._predict(table, blank) if blank.any() else np.empty((0, self.n_outputs))
+        rows = np.flatnonzero(blank)
+        scores = np.empty((len(rows), 2 if classify else 3))
+        for some in slices(len(rows), self.step):
+            scores[some] = self._predict(table, rows[some])
         filled = blank.copy()
         if classify:
-            possible, confidence = self._classes(table), scores.max(axis=1).astype(np.float64).round(3)
+            possible, confidence = self._classes(table), scores[:, 1].round(3)
             filled[blank] = confidence >= (self.min_confidence or 0)
-            guesses = possible.take(scores.argmax(axis=1))
+            guesses = possible.take(scores[:, 0].astype(int))
             parts = {"predicted": guesses, "confidence": _confidence_cells(confidence, table)}
         else:
             possible = self._quantities(_TELLING_QUANTITIES, table)
@@ -79,19 +82,20 @@ class Filler:
         unbounded = int(np.isinf(scores).any(axis=1).sum())
         return table, labels.counts + Counter(filled=int(filled.sum()), unbounded=unbounded)
 
-    def _predict(self, table: Table, blank: Bools) -> Floats:
-        """Rows × classes, or rows × (value, low, high)."""
-        X = links = None if self.links is None else self.links[table.start + np.flatnonzero(blank)]
+    def _predict(self, table: Table, rows: Ints) -> Floats:
+        """Rows × (class, confidence), or rows × (value, low, high)."""
+        X = links = None if self.links is None else self.links[table.start + rows]
         if self.columns:
             unused = pa.nulls(len(table))
             cells = {own: unused if name is None else table.cells[name] for own, name in self.columns.items()}
-            X = pa.table(cells).filter(blank)
+            X = pa.table(cells).filter(np.isin(np.arange(len(table)), rows))
         links = links if self.columns else None
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), numbered(table.start + rows):
             # A model of an array calls its columns x0, x1 and so on, and they were found by those names.
             warnings.filterwarnings("ignore", "X has feature names")
             if hasattr(self.model, "classes_"):
-                return self.model.predict_proba(X, links=links)
+                probabilities = self.model.predict_proba(X, links=links)
+                return np.c_[probabilities.argmax(axis=1), probabilities.max(axis=1)]
             return self.model._predict_with_interval(X, COVERAGE, links=links)
 
     def _classes(self, table: Table) -> pa.Array:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from fewlabel._arrays import Bools, Ints
 from fewlabel._cli.labels import LabelReader
+from fewlabel._compute.machine import size_text
 from fewlabel._errors import InputError
 from fewlabel._features.fit_sample import sampled
 from fewlabel._files.source import joined
@@ -59,7 +60,7 @@ class Scan:
         if self.labeled_bytes * _COPIES_IN_A_FIT > self.memory:
             raise InputError(
                 f"The fit holds every labeled row, and {len(self.labeled.table):,} of them already need more "
-                f"than the memory budget of {self.memory / 2**20:,.0f} MB. Raise --memory, or run `fill "
+                f"than the memory budget of {size_text(self.memory)}. Raise --memory, or run `fill "
                 "--model` on a part of the table and `predict` on the rest."
             )
 

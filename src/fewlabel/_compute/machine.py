@@ -62,8 +62,8 @@ class Machine:
         """Refuse work that cannot fit, before it allocates."""
         if size > self.memory:
             raise InputError(
-                f"{purpose} needs about {size / 2**20:,.1f} MB, but the memory budget leaves "
-                f"{self.memory / 2**20:,.1f} MB for it. Raise the memory setting (--memory)."
+                f"{purpose} needs about {size_text(size)}, but the memory budget leaves "
+                f"{size_text(self.memory)} for it. Raise the memory setting (--memory)."
             )
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -138,6 +138,11 @@ def _thread_pools() -> ThreadpoolController:
     import sklearn.utils  # noqa: F401
 
     return ThreadpoolController()
+
+
+def size_text(size: int) -> str:
+    """In bytes if it is tiny, which shows a user that `--memory 500` lacks its unit."""
+    return f"{size:,} bytes" if size < 2**20 else f"{size / 2**20:,.1f} MB"
 
 
 def _parse_bytes(memory: str | int) -> int:

@@ -14,12 +14,14 @@ import pyarrow as pa
 
 from fewlabel._errors import InputError
 from fewlabel._features.cells import counted, quoted
+from fewlabel._files.names import find_name
 from fewlabel._files.parquet import holds_values
 from fewlabel._files.source import Rows, Source, in_sequence, reading
 from fewlabel._files.suffixes import format_of, is_table_name
 
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"  # how Spark and Arrow name the folder of a blank
 _MOST_NOTICES = 10
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}  # Only the log tells which parts are current.
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ def join_parts(listing: Listing, opened: Sequence[Source | None], may_lack: str 
     holders = {name: part for part, own in zip(parts, names, strict=True) for name in own}
     for part, own in zip(parts, names, strict=True):
         for name in (name for name in holders if name not in own):
-            if may_lack is None or holders[name].empty.find(may_lack) != name:
+            # Under two spellings it would become two columns, of which one is a feature.
+            if may_lack is None or find_name(may_lack, [name]) is None or find_name(may_lack, list(own)):
                 raise InputError(
                     f"Cannot read {listing.path}: {holders[name].path} has a column {name!r}, but "
                     f"{part.path} has not. Give all parts the same columns, or move out other tables."
@@ -94,6 +97,11 @@ def join_parts(listing: Listing, opened: Sequence[Source | None], may_lack: str 
 def _visible_files(folder: Path) -> Iterator[Path]:
     """In natural order, without such as `_SUCCESS`, `.part-0.crc` and Excel's `~$` locks."""
     for path in sorted(folder.iterdir(), key=_natural):
+        if path.name in _LOGS:
+            raise InputError(
+                f"it holds a {_LOGS[path.name]} table, whose files include deleted and replaced rows. "
+                "Export it as plain Parquet."
+            )
         if path.name.startswith((".", "_", "~$")) and not (path.is_dir() and "=" in path.name):
             continue
         # A link to a folder could lead back here, and repeat the parts.

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fewlabel._errors import InputError
+from fewlabel._features.slicing import without_views
 from fewlabel._files import limits
 from fewlabel._files.cells import is_text
 from fewlabel._files.names import clean_names
@@ -66,10 +67,7 @@ def _rows(path: Path, names: list[str], groups: range, start: int, step: int) ->
 
 
 def _without_views(cells: pa.Table) -> pa.Table:
-    """Arrow cannot pick rows from these types. The file holds the same bytes for their plain twins."""
-    plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
-    fields = [field.with_type(plain.get(str(field.type), field.type)) for field in cells.schema]
-    schema = pa.schema(fields, cells.schema.metadata)
+    schema = without_views(cells.schema)
     return cells if schema == cells.schema else cells.cast(schema)
 
 

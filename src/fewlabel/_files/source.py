@@ -81,9 +81,8 @@ def reading(path: Path) -> Iterator[None]:
     """Names the file in what goes wrong."""
     try:
         yield
-    except FileNotFoundError:
-        raise InputError(f"Cannot read {path}: there is no such file.") from None
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+        cause = "there is no such file" if isinstance(error, FileNotFoundError) else error.strerror or error
+        raise InputError(f"Cannot read {error.filename or path}: {cause}.") from None
     except InputError as error:
         raise type(error)(f"Cannot read {path}: {error}") from None
