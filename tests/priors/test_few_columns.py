@@ -102,3 +102,17 @@ def test_waves_are_cosines_of_the_ranks(make_pool):
     np.testing.assert_allclose(
         with_waves(raw(pool)).points[:, 1:], np.cos(orders * angles) / orders, atol=1e-9
     )
+
+
+@pytest.mark.parametrize("unit", [1e-10, 1e3])
+def test_the_unit_of_a_table_that_is_taken_as_it_is_changes_nothing(unit):
+    X = np.random.default_rng(0).normal(size=(100, 4))
+    y = np.where(np.arange(100) < 40, np.sin(2 * X[:, 0]) + X[:, 1], np.nan)
+    model = fewlabel.SpectralRegressor(priors.FewColumns(), fewlabel.filters.Identity(), preprocess=None)
+    np.testing.assert_allclose(model.fit(X * unit, y).transduction_, model.fit(X, y).transduction_, atol=1e-5)
+
+
+def test_where_hundreds_of_classes_rule_out_every_column_all_count_alike():
+    X, targets = np.random.default_rng(0).normal(size=(2000, 3)), np.eye(500)[np.arange(2000) % 500]
+    sizes = effect_sizes(X - X.mean(axis=0), targets - 1 / 500, np.arange(3), np.full(3, 0.6))
+    np.testing.assert_allclose(sizes / sizes.sum(), 1 / 3)

@@ -130,8 +130,10 @@ def test_neighbors_carry_six_labels_along_two_moons():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: priors.Gaussian(0), "bandwidth must be positive"),
-        (lambda: priors.Linear(space="rank"), "space must be one of"),
+        (lambda: priors.Gaussian(0), "bandwidth must be a finite number, above 0"),
+        (lambda: priors.Gaussian("wide"), "bandwidth must be"),
+        (lambda: priors.Linear(space="rank"), "space must be 'values', "),
+        (lambda: priors.Linear(space=["ranks"]), "space must be"),
         (lambda: priors.Linear(columns=[]), "at least one column"),
         (lambda: priors.Linear(columns=[False, True]), "name or position"),
         (lambda: priors.Neighbors(0), "k must be"),

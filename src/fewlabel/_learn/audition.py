@@ -46,5 +46,7 @@ def best_candidates(
 
 def _few(pool: Pool, labels: Labels) -> Labels:
     few = labels.sample(AUDITION_LABELS, pool.rng("audition"))
+    if len(few) < 2:  # One row outweighs all the rest, yet some jurors must do without it.
+        few = labels[:AUDITION_LABELS]
     # One huge unit can fill the whole sample.
     return few if np.ptp(few.folds) else replace(few, units=few.rows, folds=np.arange(len(few)) % 2)

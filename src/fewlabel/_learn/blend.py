@@ -10,6 +10,7 @@ from fewlabel._arrays import Floats
 from fewlabel._learn.jury import Jury
 from fewlabel._learn.trials import Trial
 from fewlabel._spectral.functions import Function, Sum
+from fewlabel._spectral.pool import free_outputs
 
 # A candidate below this weight changes next to nothing, and would still cost its time in every prediction.
 _LEAST_WEIGHT = 0.04
@@ -20,10 +21,10 @@ _CONVINCING_GAIN = 8.0
 class Blend:
     trials: Sequence[Trial]
     votes: Floats  # (jurors, trials)
-    held_out: Floats  # each row as predicted by choices and fits that never saw its label
+    held_out: Floats  # each row as predicted by fits without its label, mixed by jurors who ignored it
 
     @classmethod
-    def fit(cls, trials: Sequence[Trial], targets: Floats, jury: Jury, cautious: bool = True) -> "Blend":
+    def fit(cls, trials: Sequence[Trial], targets: Floats, jury: Jury, *, cautious: bool) -> "Blend":
         """Without `cautious`, the labels alone set the weights."""
         votes, held_out = np.empty((len(jury), len(trials))), np.zeros(targets.shape)
         usual = np.array([trial.candidate.trust for trial in trials])
@@ -60,7 +61,7 @@ def _conviction(best: Floats, usual: Floats, covariance: Floats, targets: Floats
     Some candidate always looks best on a few noisy labels, and following it costs more than it gains.
     """
     ratio = (usual @ covariance @ usual + 1e-12) / (best @ covariance @ best + 1e-12)
-    gain = len(targets) * np.sqrt(max(targets.shape[1] - 1, 1)) / 2 * np.log(max(ratio, 1))
+    gain = len(targets) * np.sqrt(free_outputs(targets)) / 2 * np.log(np.maximum(ratio, 1))
     return float(gain**3 / (gain**3 + _CONVINCING_GAIN**3))
 
 

@@ -28,6 +28,7 @@ from fewlabel.priors._boosting import Boosting
 from fewlabel.priors._distance import radial
 from fewlabel.priors._links import SPREAD, GivenKernel, GivenLinks, Spreading
 from fewlabel.priors._self_taught import SelfTaught
+from fewlabel.priors._spaces import raw, waves_fit
 
 _PLAIN = (Identity(),)
 _MOST_LABELS_TIMES_LINKS = 10**8
@@ -97,8 +98,8 @@ def candidates_for(prior: Any, filter: Any, pool: Pool, zero: float, labels: Lab
 def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
     """Slow ones first, so that the threads finish together."""
     scale = None if labels.classify else PowerScale.fit(labels.targets[labels.counted], zero)
-    # Curves take six times the room, and among hundreds of columns few labels cannot shape them.
-    narrow = pool.layout.continuous.sum() <= _MOST_CURVES
+    # Among hundreds of columns, few labels cannot shape curves.
+    curves = pool.layout.continuous.sum() <= _MOST_CURVES and waves_fit(raw(pool))
     classify, skewed, best = labels.classify, scale is not None, pool.effort.name == "best"
     full, clustered = pool.effort.name != "fast", classify and len(labels) <= PLENTY
 
@@ -110,15 +111,15 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
         (_trees(pool, labels), full or len(labels) > LANDMARKS),
         (_CLUSTERS, clustered or best),
         (_CLUSTERS_OF_RANKS, classify and best),
-        (_RELEVANT_CURVES, narrow and (best or (full and not skewed))),
-        (boxed(_RELEVANT_CURVES), narrow and full and skewed),
+        (_RELEVANT_CURVES, curves and (best or (full and not skewed))),
+        (boxed(_RELEVANT_CURVES), curves and full and skewed),
         (_RELEVANT, best or (full and not classify)),
         (boxed(replace(_RELEVANT, prior=Relevance(space="unskewed"), trust=1.0)), full and skewed),
         (_FEW_UNSKEWED, True),
         (_FEW, full),
         (_SELF_TAUGHT, clustered and full),
         (_WHITENED, full),
-        (_CURVE_DISTANCE if narrow and len(labels) > _MOST_L1_LABELS else _RANK_DISTANCE, full),
+        (_CURVE_DISTANCE if curves and len(labels) > _MOST_L1_LABELS else _RANK_DISTANCE, full),
         (_DISTANCE, full),
         (boxed(replace(_LINEAR, prior=Linear(space="unskewed"))), skewed),
         (_LINEAR_IN_RANKS, full),

@@ -18,7 +18,7 @@ def labels_of(pool: Pool, targets: Floats, weights: Floats, units: Ints | None) 
         raise InputError(
             "Every labeled row belongs to one unit, so none can be held out. Label another unit."
         )
-    rows = np.arange(pool.n_labeled)
+    rows, weights = np.arange(pool.n_labeled), weights / weights.max()  # Their sum could overflow.
     given = rows if units is None else units
     joined = _join(given, _twins(pool))
     units = joined if joined.max() > 0 else np.unique(given, return_inverse=True)[1]

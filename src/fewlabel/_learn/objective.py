@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_choice
 from fewlabel._learn.heads import Loss
 from fewlabel._spectral.pool import Labels
 from fewlabel.augment import _AnyAugmentation, _check_augmentation
@@ -30,13 +31,8 @@ class Objective:
     def __post_init__(self) -> None:
         if not isinstance(self.risk, Risk):
             raise InputError(f"risk must be one of fewlabel.risks, such as GroupDRO(), got {self.risk!r}.")
-        if self.loss not in get_args(Loss):
-            raise InputError(f"loss must be 'squared', 'logistic' or 'polynomial', got {self.loss!r}.")
-        if self.logit_adjustment not in ("additive", "multiplicative", None):
-            raise InputError(
-                "logit_adjustment must be 'additive', 'multiplicative' or None, "
-                f"got {self.logit_adjustment!r}."
-            )
+        check_choice(self.loss, "loss", get_args(Loss))
+        check_choice(self.logit_adjustment, "logit_adjustment", ("additive", "multiplicative", None))
         if self.oversample is not None:
             _check_augmentation(self.oversample)
         if self.by_groups and self.groups is None:

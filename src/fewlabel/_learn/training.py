@@ -51,9 +51,8 @@ def train(
 
     def weigh(candidates: Sequence[Candidate], few: Labels) -> Floats:
         jury = Jury.draw(few, pool.rng("jury"))
-        return Blend.fit(try_all(candidates, few, "squared", jury), few.targets, jury, False).votes.mean(
-            axis=0
-        )
+        trials = try_all(candidates, few, "squared", jury)
+        return Blend.fit(trials, few.targets, jury, cautious=False).votes.mean(axis=0)
 
     def blends(trials: Sequence[Trial], jury: Jury) -> tuple[Blend, Blend | None]:
         plain = [trial for trial in trials if not trial.candidate.prior._uses_unlabeled()]

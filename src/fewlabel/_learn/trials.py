@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -46,6 +45,11 @@ class _Settings:
     held_out: Floats
     fit: Callable[[int], Solution | Function]
     evidence: Floats  # a log likelihood per setting, where there is one
+
+    @classmethod
+    def on(cls, path: RidgePath | MarginPath, batch: slice, held_out: Floats) -> "_Settings":
+        penalties = path.penalties[batch]
+        return cls(held_out, lambda index: path.solve(float(penalties[index])), _evidence(path, penalties))
 
 
 def try_candidate(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss, jury: Jury) -> Trial:
@@ -102,34 +106,38 @@ def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> I
 def _kernel_settings(kernels: list[Kernel], pool: Pool, labels: Labels, loss: Loss) -> Iterator[_Settings]:
     for kernel in best_kernels(kernels, labels, cheap_head=loss == "squared"):
         path = path_for(kernel, labels, loss)
-        for penalties in _batches(path.penalties, pool, labels):
-            fit = partial(_solve, path, penalties)
-            yield _Settings(path.held_out(penalties), fit, _evidence(path, penalties))
+        for batch in _batches(path, pool, labels):
+            yield _Settings.on(path, batch, path.held_out(path.penalties[batch]))
 
 
 def _learned_settings(
     candidate: Candidate, prior: LearnedPrior, pool: Pool, labels: Labels, loss: Loss
 ) -> Iterator[_Settings]:
     """A fold's kernel never saw the fold's labels, so leave-one-out with it is honest for those rows."""
-    if len(labels) > PLENTY:
+    if len(labels) > PLENTY and len(np.unique(labels.units)) > PLENTY // 2:
         kernel = prior._learn(pool, labels[np.flatnonzero(labels.counted)])
         yield from _kernel_settings(candidate.variants(kernel), pool, labels, loss)
         return
     splits = _splits(labels.folds if len(labels) <= AUDITION_LABELS else labels.folds % 2, labels)
     learned = [prior._learn(pool, labels[train]) for train, _ in splits]
-    variants = [candidate.variants(kernel) for kernel in (prior._average(pool, learned), *learned)]
-    for average, *kernels in zip(*variants, strict=True):
+
+    def held_out_by(kernel: Kernel, test: Ints) -> Floats:
+        path = path_for(kernel, labels, loss)
+        parts = (path.held_out(path.penalties[batch], test) for batch in _batches(path, pool, labels))
+        return np.concatenate([part.astype(np.float32) for part in parts])
+
+    # One fold at a time, since each filtered kernel holds features for the whole pool.
+    by_fold = [
+        [held_out_by(variant, test) for variant in candidate.variants(kernel)]
+        for kernel, (_, test) in zip(learned, splits, strict=True)
+    ]
+    for average, *parts in zip(candidate.variants(prior._average(pool, learned)), *by_fold, strict=True):
         final = path_for(average, labels, loss)
-        held_out = np.empty((len(final.penalties), *labels.targets.shape), np.float32)
-        for kernel, (_, test) in zip(kernels, splits, strict=True):
-            path = path_for(kernel, labels, loss)
-            parts = [path.held_out(penalties, test) for penalties in _batches(path.penalties, pool, labels)]
-            held_out[:, test] = np.concatenate(parts)
-        yield _Settings(held_out, partial(_solve, final, final.penalties), _evidence(final, final.penalties))
-
-
-def _solve(path: RidgePath | MarginPath, penalties: Floats, index: int) -> Solution:
-    return path.solve(float(penalties[index]))
+        for batch in _batches(final, pool, labels):
+            held_out = np.empty((batch.stop - batch.start, *labels.targets.shape), np.float32)
+            for part, (_, test) in zip(parts, splits, strict=True):
+                held_out[:, test] = part[batch]
+            yield _Settings.on(final, batch, held_out)
 
 
 def _evidence(path: RidgePath | MarginPath, penalties: Floats) -> Floats:
@@ -139,9 +147,9 @@ def _evidence(path: RidgePath | MarginPath, penalties: Floats) -> Floats:
     return np.zeros(len(penalties))
 
 
-def _batches(penalties: Floats, pool: Pool, labels: Labels) -> list[Floats]:
-    size = pool.machine.worker.memory // (16 * labels.targets.nbytes)
-    return [penalties[part] for part in slices(len(penalties), max(size, 1))]
+def _batches(path: RidgePath | MarginPath, pool: Pool, labels: Labels) -> list[slice]:
+    """As many of the path's penalties at a time as memory allows."""
+    return slices(len(path.penalties), max(pool.machine.worker.memory // (16 * labels.targets.nbytes), 1))
 
 
 def _splits(folds: Ints, labels: Labels) -> list[tuple[Ints, Ints]]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_choice
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,7 @@ class Effort:
     @classmethod
     def named(cls, name: str) -> "Effort":
         efforts = {effort.name: effort for effort in _EFFORTS}
-        if not isinstance(name, str) or name not in efforts:
-            raise InputError(f"effort must be one of {', '.join(map(repr, efforts))}, got {name!r}.")
+        check_choice(name, "effort", list(efforts))
         return efforts[name]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.linalg.lapack import dpstrf, dtrtri
+from scipy.linalg.lapack import dpotri, dpstrf, dtrtri
 
 from fewlabel._arrays import Floats
 from fewlabel._spectral.functions import Function, Sum
@@ -57,6 +57,14 @@ def positive_eigenpairs(matrix: Floats, count: int | None = None) -> tuple[Float
         values, vectors = eigh(matrix, subset_by_index=(len(matrix) - count, len(matrix) - 1))
     kept = np.flatnonzero(values > _NEGLIGIBLE * values.max(initial=0))[::-1][:count]
     return values[kept], vectors[:, kept]
+
+
+def inverse_from_factor(factor: Floats) -> Floats:
+    """(UᵀU)⁻¹, given the upper Cholesky factor U, which it overwrites."""
+    upper = dpotri(factor, overwrite_c=True)[0]
+    inverse = upper + upper.T
+    inverse.flat[:: len(inverse) + 1] /= 2
+    return inverse
 
 
 def whitener(gram: Floats, rank: int | None = None) -> Floats:

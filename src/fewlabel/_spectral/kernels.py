@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -50,11 +51,12 @@ class Kernel(ABC):
 
     def filtered(self, filters: Sequence[Filter] | None) -> list["Kernel"]:
         """The kernel under each of these filters, or under a few that suit it."""
+        spectrum = cache(lambda: self.features().eigenfunctions())
 
         def apply(filter: Filter) -> Kernel:
             if filter == Identity():
                 return self
-            eigenvalues, basis = self.pool.shared((self, "basis"), lambda: self.features().eigenfunctions())
+            eigenvalues, basis = spectrum()
             return FeatureKernel.from_spectrum(self.pool, basis, eigenvalues, filter)
 
         return [apply(filter) for filter in filters or _DENSE_FILTERS]

@@ -12,7 +12,7 @@ from fewlabel._spectral.rows import Memo, Rows
 
 LANDMARKS = 1000
 # With more labels than this, unlabeled rows add nothing, two folds tell as much as five, and a scale
-# learned for each column cannot flatter leave-one-out.
+# learned for each column cannot flatter leave-one-out, unless the labels come in far fewer units.
 PLENTY = 8000
 _BYTES_PER_THREAD = 300 * 2**20
 
@@ -121,3 +121,8 @@ class Labels:
         # Systematic sampling, which is random because the rows are.
         marks = np.floor(np.cumsum(chances) + rng.random())
         return self.weighted(self.weights / chances)[np.flatnonzero(np.diff(marks, prepend=0))]
+
+
+def free_outputs(targets: Floats) -> int:
+    """One-hot columns add up to 1, so one of them says nothing new."""
+    return max(targets.shape[1] - 1, 1)

@@ -8,6 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_choice
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.pool import Labels, Pool
@@ -77,8 +78,7 @@ class InSpace(OnColumns):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.space not in SPACES:
-            raise InputError(f"space must be one of {', '.join(map(repr, SPACES))}, got {self.space!r}.")
+        check_choice(self.space, "space", list(SPACES))
 
     def _uses_unlabeled(self) -> bool:
         return self.space == "whitened"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from fewlabel._compute.tiles import Shape
-from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_number
 from fewlabel._spectral.kernels import FeatureKernel, Kernel, RadialKernel
 from fewlabel._spectral.pool import Pool
 from fewlabel._stored import setting
@@ -27,8 +27,8 @@ class _Radial(InSpace, KernelPrior):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.bandwidth is not None and not 0 < self.bandwidth < float("inf"):
-            raise InputError(f"bandwidth must be positive, or None to pick one, got {self.bandwidth!r}.")
+        if self.bandwidth is not None:
+            check_number(self.bandwidth, "bandwidth", above=0)
 
     def _kernels(self, pool: Pool) -> list[Kernel]:
         space = self._space(pool)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
+from scipy.linalg.lapack import dpotrf
 from scipy.optimize import minimize
 
 from fewlabel._arrays import Floats, Ints
+from fewlabel._spectral.features import inverse_from_factor
+from fewlabel._spectral.pool import free_outputs
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,10 @@ class Evidence:
         if failed:
             return 1e12, np.zeros_like(parameters)
         log_determinant = 2 * np.log(factor.diagonal()).sum()
-        inverse = dpotri(factor, overwrite_c=True)[0]
-        inverse = inverse + inverse.T
-        inverse.flat[:: len(kernel) + 1] /= 2
+        inverse = inverse_from_factor(factor)
         dual = inverse @ self.targets
         misfit = np.vdot(dual, self.targets) + 1e-12
-        # One-hot columns add up to 1, so one of them says nothing new.
-        outputs = max(self.targets.shape[1] - 1, 1)
+        outputs = free_outputs(self.targets)
         value = outputs / 2 * (len(kernel) * np.log(misfit) + log_determinant)
 
         slope = outputs / 2 * (inverse - (len(kernel) / misfit * dual) @ dual.T)  # ∂value/∂kernel

@@ -10,7 +10,7 @@ from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._stored import setting
 from fewlabel.priors._base import InSpace, LearnedPrior
-from fewlabel.priors._spaces import Space, ranked, raw, with_waves
+from fewlabel.priors._spaces import Space, ranked, raw, waves_fit, with_waves
 from fewlabel.priors._spike_and_slab import effect_sizes
 from fewlabel.priors._stretched import Stretch, StretchedKernel
 
@@ -34,9 +34,9 @@ class FewColumns(InSpace, LearnedPrior):
         terms = pool.shared((self, "terms"), lambda: self._terms(pool))
         labels = labels.sample(_LABELS if len(terms.groups) <= _WIDE else _LABELS_IF_WIDE, pool.rng("few"))
         roots, shares = np.sqrt(labels.weights)[:, None], labels.weights / len(labels)
-        points, targets = terms.space.points[labels.rows].astype(np.float64), labels.targets
+        points, targets = terms.space.points[labels.rows] / terms.units, labels.targets
         points, targets = roots * (points - shares @ points), roots * (targets - shares @ targets)
-        return terms.kernel(effect_sizes(points, targets, terms.groups, terms.chances))
+        return terms.kernel(effect_sizes(points, targets, terms.groups, terms.chances) / terms.units**2)
 
     def _average(self, pool: Pool, learned: Sequence[Kernel]) -> Kernel:
         return StretchedKernel.mean(learned)
@@ -44,14 +44,17 @@ class FewColumns(InSpace, LearnedPrior):
     def _terms(self, pool: Pool) -> "_Terms":
         plain = self._space(pool)
         n_columns, width = plain.source.max() + 1, len(plain.source)
-        space = with_waves(plain) if plain.continuous.sum() < _MOST_CURVES else plain
+        space = with_waves(plain) if plain.continuous.sum() < _MOST_CURVES and waves_fit(plain) else plain
         curves = np.unique(space.source[width:], return_inverse=True)[1]
         # Only a space of the table's own columns has their ties.
         odds = np.ones(n_columns) if self.space == "whitened" else _ties(ranked(raw(pool, self.columns)))
         odds = np.r_[odds / odds.mean(), np.full(curves.max(initial=-1) + 1, 0.5)]
         chances = np.minimum(odds * _EXPECTED_COLUMNS / n_columns, _HIGHEST_CHANCE)
-        variances = space.points[pool.sample(1000)].var(axis=0, dtype=np.float64) + 1e-12
-        return _Terms(plain, space, np.r_[plain.source, n_columns + curves], chances, variances)
+        units = np.ones(len(space.source))
+        if not pool.layout.standardized:
+            units[:width] = plain.typical_distance() / np.sqrt(2 * width)
+        variances = space.points[pool.sample(1000)].var(axis=0, dtype=np.float64) + 1e-12 * units**2
+        return _Terms(plain, space, np.r_[plain.source, n_columns + curves], chances, units, variances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +65,7 @@ class _Terms:
     space: Space  # the same, and then the curves
     groups: Ints  # coordinates that matter together or not at all
     chances: Floats
+    units: Floats  # in which lines and curves are of like size, since they share one slab
     variances: Floats
 
     def kernel(self, sizes: Floats) -> Kernel:

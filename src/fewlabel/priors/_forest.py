@@ -65,7 +65,8 @@ class Forest(Function):
         """Side by side, the sums over every `period`-th tree."""
         total = np.empty((len(rows), period * self.values.shape[1]))
         for tile in slices(len(rows), max(_TILE_CELLS // len(self.roots), 1)):
-            leaves = self._leaves(np.ascontiguousarray(rows.matrix[tile], dtype=np.float32))
+            with np.errstate(over="ignore"):  # An infinity takes the same branches as a huge value.
+                leaves = self._leaves(np.ascontiguousarray(rows.matrix[tile], dtype=np.float32))
             total[tile] = np.hstack(
                 self.values.take(leaves.reshape(-1, period, leaves.shape[1]), axis=0).sum(axis=0)
             )

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.neighbors import nearest
-from fewlabel._errors import InputError
+from fewlabel._features.arguments import check_count
 from fewlabel._spectral.features import Features
 from fewlabel._spectral.graph import Graph
 from fewlabel._spectral.kernels import FeatureKernel, Kernel
@@ -39,8 +38,7 @@ class Neighbors(InSpace, KernelPrior):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.k, Integral) or self.k < 1:
-            raise InputError(f"k must be a whole number, at least 1, got {self.k!r}.")
+        check_count(self.k, "k", 1)
 
     def _kernels(self, pool: Pool) -> list[Kernel]:
         space = compact(self._space(pool))

@@ -89,6 +89,11 @@ def unskewed(space: Space) -> Space:
     return space.then(step).then(SoftClip())
 
 
+def waves_fit(space: Space) -> bool:
+    """Whether memory allows `with_waves`: six float64 values per quantity, in each of up to three spaces."""
+    return 3 * 6 * 8 * int(space.continuous.sum()) * len(space.pool) <= space.pool.machine.memory
+
+
 @once_per_pool
 def with_waves(space: Space) -> Space:
     """The space, followed by a few cosines of the rank of each quantity that has over two values."""

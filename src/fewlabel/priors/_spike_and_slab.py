@@ -1,10 +1,12 @@
 """A linear model in which most groups of columns have no effect, by expectation propagation."""
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
+from scipy.linalg.lapack import dpotrf
 from scipy.special import expit, logit
 
 from fewlabel._arrays import Floats, Ints
+from fewlabel._spectral.features import inverse_from_factor
+from fewlabel._spectral.pool import free_outputs
 
 _SWEEPS = 8
 _USUAL_R2 = 0.6
@@ -19,8 +21,7 @@ def effect_sizes(points: Floats, targets: Floats, groups: Ints, chances: Floats)
     is approximated by a Gaussian site, refined in damped parallel sweeps together with the variances of
     the slab and the noise. `points` and `targets` are centred.
     """
-    # One-hot columns add up to 1, so one of them says nothing new.
-    n_rows, outputs = len(points), max(targets.shape[1] - 1, 1)
+    n_rows, outputs = len(points), free_outputs(targets)
     variance = np.square(targets).sum() / (outputs * n_rows) + 1e-9
     spread = np.square(points).mean(axis=0) @ chances[groups] + 1e-12
     first_slab = slab = _USUAL_R2 * variance / spread
@@ -46,7 +47,8 @@ def effect_sizes(points: Floats, targets: Floats, groups: Ints, chances: Floats)
         misfit = np.square(targets - points @ means).sum() / outputs
         noise = max(misfit / max(n_rows - 1 - freedom, n_rows / 10), 1e-4 * variance)
         slab = (sizes.sum() + _SLAB_PULL * first_slab) / (included.sum() + _SLAB_PULL)
-    return sizes
+    # With hundreds of classes and no linear effect, every chance can underflow. Then all count alike.
+    return sizes + 1e-200 * slab
 
 
 class _Posterior:
@@ -72,7 +74,4 @@ class _Posterior:
 def _inverse_plus_one(gram: Floats) -> Floats:
     """(gram + I)⁻¹. It overwrites `gram`."""
     gram.flat[:: len(gram) + 1] += 1
-    upper = dpotri(dpotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0]
-    inverse = upper + upper.T
-    inverse.flat[:: len(gram) + 1] /= 2
-    return inverse
+    return inverse_from_factor(dpotrf(gram.T, overwrite_a=True)[0])
