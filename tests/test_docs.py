@@ -35,6 +35,7 @@ FILES = {
     "data.csv": partial(table, "diagnosis"),
     "digits.csv": partial(table, "digit"),
     "eruptions.csv": table,
+    "events/": partial(table, "outcome"),
     "june.xlsx": table,
     "loans.csv": partial(table, "repaid", sex=["f", "m"], region=["north", "north", "south", "south"]),
     "new_plants.csv": table,
@@ -44,6 +45,9 @@ FILES = {
     "wine.csv": table,
 }
 WRITERS = {
+    "": lambda frame, path: frame.assign(part=np.arange(ROWS) % 2).to_parquet(
+        path, partition_cols=["part"], existing_data_behavior="delete_matching"
+    ),
     ".csv": lambda frame, path: frame.to_csv(path, index=False),
     ".npy": lambda frame, path: np.save(path, frame),
     ".parquet": lambda frame, path: frame.to_parquet(path),
@@ -113,8 +117,8 @@ def test_the_commands_run_in_order(page, capsys):
     for arguments in examples(page):
         if needs_another_machine(arguments):
             continue
-        for path in map(Path, FILES.keys() & arguments):
-            WRITERS[path.suffix](FILES[path.name](), path)
+        for name in FILES.keys() & arguments:
+            WRITERS[Path(name).suffix](FILES[name](), Path(name))
         with pytest.raises(SystemExit) as stopped:
             main(arguments)
         told = capsys.readouterr().err

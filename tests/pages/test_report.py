@@ -12,8 +12,11 @@ from sklearn.preprocessing import FunctionTransformer
 
 import fewlabel
 from fewlabel import InputError, SpectralClassifier, SpectralRegressor
+from fewlabel._learn.candidates import candidates_for
 from fewlabel._pages.charts import Axis
 from fewlabel._pages.likeness import flatten
+from fewlabel._pages.recipe import weighted_priors
+from fewlabel._spectral.effort import Effort
 from fewlabel.priors import Encoded, Linear, Matern
 
 KINDS = np.array(["oak", "elm", "ash"], dtype=object)
@@ -239,3 +242,12 @@ def test_ticks_say_where_they_stand(low, high):
         assert float(text.replace(",", "")) == pytest.approx(
             value, rel=0, abs=(ticks[1][0] - ticks[0][0]) / 100
         )
+
+
+@pytest.mark.parametrize("classify", [True, False])
+def test_every_automatic_prior_is_explained(make_pool, make_labels, classify):
+    pool = make_pool(np.random.default_rng(0).lognormal(size=(60, 3)), 60)
+    pool.effort = Effort.named("best")
+    targets = np.eye(2)[np.arange(60) % 2] if classify else pool.rows.matrix[:, :1]
+    names = [each.name for each in candidates_for("auto", "auto", pool, 0.0, make_labels(targets))]
+    assert [name for name in names if not weighted_priors({name: 1.0})[0].meaning] == []

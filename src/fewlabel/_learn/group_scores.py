@@ -26,7 +26,7 @@ class GroupScores:
     groups: tuple[GroupScore, ...]
 
     @classmethod
-    def of(
+    def _of(
         cls,
         errors: Floats,
         weights: Floats,

@@ -133,7 +133,7 @@ def _by_group(
         cells, codes = np.unique(np.c_[codes, labels.targets.argmax(axis=1)], axis=0, return_inverse=True)
         parts = [group if isinstance(group, tuple) else (group,) for group in groups]
         groups = [(*parts[group], classes[label]) for group, label in cells]
-    return GroupScores.of(errors, labels.weights, labels.units, labels.classify, groups, codes.ravel(), unit)
+    return GroupScores._of(errors, labels.weights, labels.units, labels.classify, groups, codes.ravel(), unit)
 
 
 def _warnings(training: Training, scores: Function, classes: Sequence[Any]) -> list[str]:

@@ -17,6 +17,7 @@ from fewlabel._features.slicing import take_rows
 from fewlabel._features.sparse import shape_of
 from fewlabel._learn.holdout import labels_of
 from fewlabel._pages.wording import to_step
+from fewlabel._spectral.effort import Effort
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._spectral.rows import Rows
 
@@ -89,7 +90,7 @@ def draw_sample(model: Any, judge: Any, X: Any, y: Any, links: Any, units: Any) 
     else:
         kept = np.union1d(labeled, rng.permutation(np.flatnonzero(~known))[:most])
         table = model._rows(take_rows(by_rows(X), kept), links)
-    pool = Pool(table, np.searchsorted(kept, labeled), layout, seed)
+    pool = Pool(table, np.searchsorted(kept, labeled), layout, seed, effort=Effort.named(model.effort))
     positions = kept[pool.positions]
     labeled = positions[: pool.n_labeled]
     targets, zero = model._targets(model._filled[labeled])

@@ -38,4 +38,6 @@ def by_group(y_true: Any, y_pred: Any, groups: Any, *, task: Task | None = None)
         errors = (truth[known].astype(object) != predicted[known].astype(object)).astype(float)
     else:
         errors = np.square(as_quantities(truth, known) - as_quantities(predicted, known))[known]
-    return GroupScores.of(errors, np.ones(len(errors)), np.arange(len(errors)), classify, names, codes[known])
+    return GroupScores._of(
+        errors, np.ones(len(errors)), np.arange(len(errors)), classify, names, codes[known]
+    )
