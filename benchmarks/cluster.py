@@ -17,6 +17,7 @@ from streaming import make_table
 from timing import timed
 
 from fewlabel._cli.app import app
+from fewlabel._cluster.runtime import reusing_memory
 
 GROUP_ROWS = 2**17
 
@@ -49,14 +50,17 @@ def main() -> None:
             "One process, all cores": (measure(*fill, "--model", model), measure("predict", model, table))
         }
         for workers in (1, 2):
-            with LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.ERROR,
-            ) as cluster:
+            with (
+                reusing_memory(),
+                LocalCluster(
+                    n_workers=workers,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    silence_logs=logging.ERROR,
+                ) as cluster,
+            ):
                 with cluster.get_client() as client:
                     client.run(__import__, "fewlabel._cli.filling")
                 there = "--scheduler", cluster.scheduler_address, "-o", Path(folder, "parts")

@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from fewlabel._cli import terminal
 from fewlabel._cli.job import Job, Rewrite, Total, batch_bytes, rewritten
-from fewlabel._cluster.runtime import dask_module, sent_once
+from fewlabel._cluster.runtime import dask_module, reusing_memory, sent_once
 from fewlabel._compute.machine import Machine, slices
 from fewlabel._compute.progress import progress
 from fewlabel._errors import InputError
@@ -100,6 +100,7 @@ def _connected(address: str) -> Iterator[Any]:
     distributed = dask_module("distributed")
     with ExitStack() as stack:
         if address == "local":
+            stack.enter_context(reusing_memory())
             local = distributed.LocalCluster(
                 n_workers=Machine.from_settings(1, None).threads,
                 threads_per_worker=1,

@@ -1,5 +1,6 @@
 """Dask itself, and the way in which a model reaches its workers."""
 
+from contextlib import AbstractContextManager
 from hashlib import sha256
 from importlib import import_module
 from typing import Any
@@ -15,6 +16,17 @@ def dask_module(name: str) -> Any:
         raise InputError(
             f"This needs Dask, and {name} cannot be imported. Install it: pip install 'fewlabel[dask]'"
         ) from error
+
+
+def reusing_memory() -> AbstractContextManager[object]:
+    """Workers started within keep freed memory for the next tile.
+
+    By default Dask has glibc hand it back at once, and page faults then take half of a prediction's time.
+    """
+    config, key = dask_module("dask").config, "distributed.nanny.pre-spawn-environ"
+    dask_module("distributed")  # It brings the key's default.
+    kept = {"MALLOC_TRIM_THRESHOLD_": 2**28, "MALLOC_MMAP_THRESHOLD_": 2**25}
+    return config.set({key: config.get(key) | kept})
 
 
 def sent_once(value: Any) -> Any:
