@@ -69,7 +69,6 @@ _LINEAR_IN_RANKS = Candidate("linear in ranks", Linear(space="ranks"), trust=0.1
 _WHITENED = Candidate("whitened distance", Matern(space="whitened"), trust=0.1)
 _SELF_TAUGHT = Candidate("self-taught distance", SelfTaught(), trust=0.1)
 _CLUSTERS = Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75), trust=0.1)
-_CLUSTERS_OF_RANKS = replace(_CLUSTERS, name="clusters of ranks", prior=Clusters(space="ranks"))
 _GRAPH = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5), trust=0.1)
 
 
@@ -100,7 +99,7 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
     scale = None if labels.classify else PowerScale.fit(labels.targets[labels.counted], zero)
     # Among hundreds of columns, few labels cannot shape curves.
     curves = pool.layout.continuous.sum() <= _MOST_CURVES and waves_fit(raw(pool))
-    classify, skewed, best = labels.classify, scale is not None, pool.effort.name == "best"
+    classify, skewed = labels.classify, scale is not None
     full, clustered = pool.effort.name != "fast", classify and len(labels) <= PLENTY
 
     def boxed(candidate: Candidate) -> Candidate:
@@ -109,11 +108,10 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
     wanted = [
         (_GRAPH, clustered and full),
         (_trees(pool, labels), full or len(labels) > LANDMARKS),
-        (_CLUSTERS, clustered or best),
-        (_CLUSTERS_OF_RANKS, classify and best),
-        (_RELEVANT_CURVES, curves and (best or (full and not skewed))),
+        (_CLUSTERS, clustered),
+        (_RELEVANT_CURVES, curves and full and not skewed),
         (boxed(_RELEVANT_CURVES), curves and full and skewed),
-        (_RELEVANT, best or (full and not classify)),
+        (_RELEVANT, full and not classify),
         (boxed(replace(_RELEVANT, prior=Relevance(space="unskewed"), trust=1.0)), full and skewed),
         (_FEW_UNSKEWED, True),
         (_FEW, full),

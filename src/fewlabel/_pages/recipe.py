@@ -16,7 +16,6 @@ _STRENGTHS = Axis(0, 1, ((0, "0%"), (0.5, "50%"), (1, "100%")))
 _MEANINGS = {
     "boosted trees": "Labels follow many small if-then rules, added up.",
     "clusters": "Rows in the same cluster are alike.",
-    "clusters of ranks": "Rows in the same cluster are alike, whatever the scale of each column.",
     "distance": "Rows with close values are alike.",
     "few columns": "A few columns carry the effect, and rows that are close in them are alike.",
     "few columns, unskewed": "A few columns carry the effect, once their long tails are shortened.",

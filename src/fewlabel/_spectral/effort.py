@@ -10,7 +10,6 @@ class Effort:
     name: str
     sample_rows: int  # that priors learn from; the neighbour search grows with its square
     trees_per_fold: int
-    evidence_steps: int
     ridge_work: float  # bounds labels × landmarks², which is what a solve costs
     finalists: int  # kernel candidates that get all of many labels
 
@@ -22,7 +21,7 @@ class Effort:
 
 
 _EFFORTS = (
-    Effort("fast", sample_rows=1500, trees_per_fold=8, evidence_steps=5, ridge_work=2e8, finalists=2),
-    Effort("default", sample_rows=10_000, trees_per_fold=20, evidence_steps=8, ridge_work=5e9, finalists=4),
-    Effort("best", sample_rows=30_000, trees_per_fold=60, evidence_steps=16, ridge_work=1e11, finalists=8),
+    Effort("fast", sample_rows=1500, trees_per_fold=8, ridge_work=2e8, finalists=2),
+    Effort("default", sample_rows=10_000, trees_per_fold=20, ridge_work=5e9, finalists=4),
+    Effort("best", sample_rows=30_000, trees_per_fold=60, ridge_work=1e11, finalists=8),
 )

@@ -10,6 +10,9 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._spectral.features import inverse_from_factor
 from fewlabel._spectral.pool import free_outputs
 
+# More would follow the noise in a few labels.
+_EVALUATIONS = 8
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -24,10 +27,10 @@ class Evidence:
     targets: Floats
     weights: Floats
 
-    def maximise(self, steps: int) -> tuple[Floats, float]:
+    def maximise(self) -> tuple[Floats, float]:
         """The factor for each coordinate, and l."""
         start = np.zeros(self.source.max() + 4)
-        options = {"maxfun": steps, "maxiter": steps, "ftol": 1e-4}
+        options = {"maxfun": _EVALUATIONS, "maxiter": _EVALUATIONS, "ftol": 1e-4}
         bounds = [(-5, 5)] * len(start)
         best = minimize(self, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
         return self._unpack(best)[:2]

@@ -25,7 +25,7 @@ class Relevance(InSpace, LearnedPrior):
         points = space.points[labels.rows].astype(np.float64)
         targets = labels.targets - labels.weights @ labels.targets / len(labels)
         evidence = Evidence(unit * (points - points.mean(axis=0)), space.source, targets, labels.weights)
-        factors, linear = evidence.maximise(pool.effort.evidence_steps)
+        factors, linear = evidence.maximise()
         bent, straight = Stretch(space, unit * factors), Stretch(space, unit * factors * np.sqrt(linear))
         return StretchedKernel(pool, bent, straight)
 
