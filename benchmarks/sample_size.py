@@ -2,6 +2,7 @@
 
 python benchmarks/sample_size.py TABLE.parquet... [--labels 200] [--seeds 3]
 
+It fits with effort="best", whose priors learn from up to 30,000 rows.
 Each table has its classes in the column `target`. Without any, it uses the table of streaming.py.
 """
 
@@ -29,7 +30,8 @@ def errors(table: pa.Table, sizes: list[int], labels: int, seed: int) -> list[fl
             found.append(np.nan)
             continue
         known = np.r_[y[TEST_ROWS:][:labels], [None] * size]
-        model = fewlabel.SpectralClassifier(random_state=seed).fit(X.slice(TEST_ROWS, labels + size), known)
+        model = fewlabel.SpectralClassifier(effort="best", random_state=seed)
+        model.fit(X.slice(TEST_ROWS, labels + size), known)
         found.append(1 - model.score(X.slice(0, TEST_ROWS), y[:TEST_ROWS]))
     return found
 
@@ -43,7 +45,7 @@ def synthetic(rows: int) -> pa.Table:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", type=Path, nargs="*")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[0, 1000, 10_000, 100_000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[0, 1000, 10_000, 30_000])
     parser.add_argument("--labels", type=int, default=200)
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()

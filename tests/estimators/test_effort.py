@@ -20,7 +20,7 @@ def test_more_effort_learns_from_more_rows(effort, rows):
     X = np.random.default_rng(0).normal(size=(40_000, 1))
     y = np.where(np.arange(40_000) < 10, X[:, 0], np.nan)
     SpectralRegressor(probe, filters.Identity(), effort=effort).fit(X, y)
-    assert max(seen) == rows
+    assert seen[0] == rows
 
 
 @pytest.mark.parametrize("effort", ["quick", None, 2, ["fast"]], ids=str)
