@@ -72,6 +72,7 @@ def test_min_confidence_leaves_the_unsure_row_blank(run, trees):
     rows = trees.load("trees.filled.csv")[18:]
     unsure = [row for row in rows if float(row["kind_confidence"]) < 0.7]
     assert 0 < len(unsure) == summary["left_blank"] < 10
+    assert {row["id"]: row["kind_confidence"] for row in unsure}["0031"] == "0.333"
     assert all((row["kind"], row["kind_source"]) == ("", "") and row["kind_predicted"] for row in unsure)
     assert all(row["kind"] for row in rows if row not in unsure)
 

@@ -114,9 +114,7 @@ def fit_table(
     model = problem.fit(risk, seed, job.verbose)
     plain = None if risk is None else problem.fit(None, seed, job.verbose)
     model.origin_ = Origin(name, target.style, table.is_text)
-    filler = Filler(
-        job.for_batches(model), read, columns, target.style, min_confidence, graph and graph.links
-    )
+    filler = Filler.of(job, model, read, columns, target.style, min_confidence, graph and graph.links)
     # A fit that favours small classes would doubt correct labels of the large ones.
     judge = plain if choice.by_groups and target.task == "classify" else model
     return Fitted(table, len(job.source), problem, graph, choice, Fits(model, plain, judge), filler)

@@ -78,7 +78,7 @@ def predict_table(job: Job, model: Any, target: str | None, min_confidence: floa
     read = LabelReader(name, rules, job.survey(name), classes)
     style = _style_in(empty, origin.style) if origin else None
     foreign = not (quantity or (origin and origin.typed_as_text))
-    filler = Filler(job.for_batches(model), read, columns, style, min_confidence, foreign=foreign)
+    filler = Filler.of(job, model, read, columns, style, min_confidence, foreign=foreign)
 
     counts, notices = filler.fill(job)
     return PredictSummary(

@@ -34,18 +34,22 @@ class Filler:
     """Fills a batch. Nothing in it depends on the batch, so all batches get the same types and spellings."""
 
     model: Any
+    step: int  # rows to predict at once. A sheet is one batch, however long.
     read: LabelReader
     columns: dict[str, str | None]  # the model's, each with its name in the table if the model uses it
     style: ClassStyle | QuantityStyle | None  # None for a model from Python, whose values stay as they are
     min_confidence: float | None
     links: csr_array | None = None  # of the whole table; without `columns` they are all that the model has
     foreign: bool = False  # the classes did not come from delimited text
-    step: int = 1  # rows to predict at once. A sheet is one batch, however long.
+
+    @classmethod
+    def of(cls, job: Job, model: Any, *others: Any, foreign: bool = False) -> "Filler":
+        step = job.step(model, len(model.classes_) if hasattr(model, "classes_") else 3)
+        return replace(cls(job.for_batches(model), step, *others), foreign=foreign)
 
     def fill(self, job: Job) -> tuple[Counter[str], list[str]]:
         """Write the filled table. Returns the counts of all batches, and the writer's notices."""
-        step = job.step(self.model, len(self.model.classes_) if hasattr(self.model, "classes_") else 3)
-        return job.write("Predicting", replace(self, step=step), step)
+        return job.write("Predicting", self, self.step)
 
     def __call__(self, table: Table) -> tuple[Table, Counter[str]]:
         """`table` with its blank labels filled, and the columns that tell fills from labels."""

@@ -28,7 +28,14 @@ class Reach:
         reached = None if table.matrix.shape[1] else reached_nodes(pool)
         given = isinstance(pool.rows.links, np.ndarray)
         faintest = 1e-6 * float(np.median(np.abs(links_of(pool.rows)).sum(axis=1))) if given else 0.0
-        return cls(table.matrix.min(axis=0), table.matrix.max(axis=0), reached, faintest)
+        low, high = table.matrix.min(axis=0), table.matrix.max(axis=0)
+        if pool.layout.standardized:
+            # Only an absurd value, kept out of its column's scale, has a z-score past √rows. Unless it
+            # has a label, the model knows nothing of it.
+            labeled, most = pool.rows.matrix[: pool.n_labeled], float(np.sqrt(len(table)))
+            low = np.minimum(low.clip(min=-most), labeled.min(axis=0))
+            high = np.maximum(high.clip(max=most), labeled.max(axis=0))
+        return cls(low, high, reached, faintest)
 
     def familiarity(self, rows: Rows) -> Floats:
         if self.reached is not None:
