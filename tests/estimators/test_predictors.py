@@ -233,3 +233,13 @@ def test_a_failed_refit_leaves_no_model(blobs):
 def test_a_large_batch_of_huge_values_stays_finite(blobs):
     model = SpectralClassifier(priors.Matern(), preprocess=None, n_jobs=1).fit(*blobs()[:2])
     np.testing.assert_allclose(model.predict_proba(np.full((600, 4), 1e20)), 1 / 3)
+
+
+def test_many_classes_with_one_label_are_still_predicted():
+    truth = np.arange(600) % 20
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20, 8))[truth] + 0.7 * rng.normal(size=(600, 8))
+    y = np.where((np.arange(600) < 20) | np.isin(np.arange(600), [20, 40]), truth, np.nan)
+    predicted = SpectralClassifier().fit(X, y).predict(X)
+    assert np.mean(predicted == 0) < 0.3
+    assert np.mean(predicted == truth) > 0.4

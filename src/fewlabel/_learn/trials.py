@@ -7,6 +7,7 @@ import numpy as np
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import slices
+from fewlabel._learn.assessment import alone
 from fewlabel._learn.audition import AUDITION_LABELS, best_kernels
 from fewlabel._learn.candidates import Candidate
 from fewlabel._learn.heads import Logits, Loss, Restored, path_for
@@ -18,6 +19,8 @@ from fewlabel._spectral.margin import MarginPath
 from fewlabel._spectral.pool import PLENTY, Labels, Pool
 from fewlabel._spectral.ridge import RidgePath, Solution
 from fewlabel.priors._base import KernelPrior, LearnedPrior, TeacherPrior
+
+_MOST_ALONE, _PENALTY_IF_ALONE = 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -149,7 +152,11 @@ def _evidence(path: RidgePath | MarginPath, penalties: Floats) -> Floats:
 
 def _batches(path: RidgePath | MarginPath, pool: Pool, labels: Labels) -> list[slice]:
     """As many of the path's penalties at a time as memory allows."""
-    return slices(len(path.penalties), max(pool.machine.worker.memory // (16 * labels.targets.nbytes), 1))
+    count = len(path.penalties)
+    # A label alone in its class is always held out wrongly. Many such would vote for predicting nothing.
+    if isinstance(path, RidgePath) and alone(labels).mean() > _MOST_ALONE:
+        count = int(np.count_nonzero(path.penalties <= _PENALTY_IF_ALONE))
+    return slices(count, max(pool.machine.worker.memory // (16 * labels.targets.nbytes), 1))
 
 
 def _splits(folds: Ints, labels: Labels) -> list[tuple[Ints, Ints]]:
