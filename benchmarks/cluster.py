@@ -17,7 +17,7 @@ from streaming import make_table
 from timing import timed
 
 from fewlabel._cli.app import app
-from fewlabel._cluster.runtime import reusing_memory
+from fewlabel._dask.workers import reusing_memory
 
 GROUP_ROWS = 2**17
 

@@ -16,8 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from fewlabel._features.featurizer import fit_featurizer
-from fewlabel._files.formats import read_table, write_table
+from fewlabel._columns.featurizer import fit_featurizer
+from fewlabel._io.formats import read_table, write_table
 
 
 def make_table(path: Path, rows: int) -> None:

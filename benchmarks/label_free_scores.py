@@ -17,6 +17,7 @@ from sklearn.decomposition import PCA
 from tasks import RATIO_FLOOR, split
 
 from fewlabel import metrics, priors
+from fewlabel._columns.featurizer import fit_featurizer
 from fewlabel._compute.machine import Machine
 from fewlabel._estimators.comparison import (
     LARGEST,
@@ -26,7 +27,6 @@ from fewlabel._estimators.comparison import (
     neighborhoods,
     table_prior,
 )
-from fewlabel._features.featurizer import fit_featurizer
 from fewlabel.metrics._probe import probe_error
 
 LABEL_COUNTS, LABEL_DRAWS = (50, 200), 8

@@ -20,7 +20,7 @@ from tasks import geometric_ratio, split, task_arguments
 from timing import timed
 
 import fewlabel
-from fewlabel._neural.recipe import OBJECTIVES
+from fewlabel._neural.run_settings import OBJECTIVES
 
 LABEL_COUNTS = (50, 200)
 LEARNERS = ("probe", "catboost", "blend")

@@ -11,7 +11,7 @@ from timing import timed
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 
 from fewlabel import NeuralEncoder
-from fewlabel._neural.losses import info_nce
+from fewlabel._neural.batch_losses import info_nce
 from fewlabel._neural.towers import Tower
 from fewlabel.augment import Corrupt
 

@@ -15,10 +15,10 @@ from timing import best_seconds, timed
 
 from fewlabel import PSDDensity
 from fewlabel._compute.machine import Machine, single_threaded_blas
+from fewlabel._psd.convex_problem import ConvexProblem, Penalty, Point
 from fewlabel._psd.design import Basis, Design
 from fewlabel._psd.low_rank import solve
 from fewlabel._psd.placement import evenly_wide
-from fewlabel._psd.problem import Penalty, Point, Problem
 
 ROWS, CENTRES, WIDTH, TRACE = 1000, 60, 0.4, 1e-2
 TOLERANCE = 1e-4  # also the default of SCS
@@ -38,7 +38,7 @@ def solver():
         overlaps = bumps.overlaps()
         basis = Basis.of(overlaps, overlaps**2)
         design = Design.build(lambda tile: np.exp(bumps.logs(rows[tile])), ROWS, basis, Machine(), float)
-        problem = Problem(design, basis.roughness, loss, Penalty(TRACE, 0), unit_trace=True)
+        problem = ConvexProblem(design, basis.roughness, loss, Penalty(TRACE, 0), unit_trace=True)
         start = Point((overlaps.sum(axis=0) @ basis.directions)[None, None], np.empty((0, CENTRES)))
         return problem, solve(problem, start, TOLERANCE, 5000)
 
@@ -51,7 +51,7 @@ def solver():
     U, M = problem.design.matrix, cp.Variable((CENTRES, CENTRES), PSD=True)
     heights = cp.sum(cp.multiply(U @ M, U), axis=1)
     objective = -cp.sum(cp.log(heights)) / ROWS + TRACE * problem.roughness @ cp.diag(M)
-    theirs = cp.Problem(cp.Minimize(objective), [cp.trace(M) == 1])
+    theirs = cp.ConvexProblem(cp.Minimize(objective), [cp.trace(M) == 1])
     total = timed(lambda: theirs.solve(cp.SCS, time_limit_secs=40))[1]
     # SCS meets the constraints only roughly, so its answer is judged at the nearest point that does.
     sizes, vectors = np.linalg.eigh(M.value)

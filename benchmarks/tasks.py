@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fewlabel import ColumnRules, InputError
-from fewlabel._features.target import read_target
+from fewlabel._target.target_column import read_target
 
 POOL_ROWS, TEST_ROWS = 5000, 2000
 # Added to both sides of a ratio, so that a nearly solved table cannot dominate it.

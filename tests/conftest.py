@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from fewlabel._columns.featurizer import fit_featurizer
 from fewlabel._compute.machine import Machine, single_threaded_blas
-from fewlabel._features.featurizer import fit_featurizer
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._spectral.rows import Rows
 

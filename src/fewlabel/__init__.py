@@ -4,36 +4,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fewlabel._columns.rules import ColumnRules as ColumnRules
     from fewlabel._errors import InputError as InputError
     from fewlabel._estimators.classifier import SpectralClassifier as SpectralClassifier
     from fewlabel._estimators.encoder import KernelEncoder as KernelEncoder
     from fewlabel._estimators.neural import NeuralEncoder as NeuralEncoder
-    from fewlabel._estimators.psd_density import PSDDensity as PSDDensity
-    from fewlabel._estimators.psd_quantiles import PSDQuantileRegressor as PSDQuantileRegressor
-    from fewlabel._estimators.psd_regressor import PSDRegressor as PSDRegressor
+    from fewlabel._estimators.psd.psd_density import PSDDensity as PSDDensity
+    from fewlabel._estimators.psd.psd_quantiles import PSDQuantileRegressor as PSDQuantileRegressor
+    from fewlabel._estimators.psd.psd_regressor import PSDRegressor as PSDRegressor
     from fewlabel._estimators.regressor import SpectralRegressor as SpectralRegressor
     from fewlabel._estimators.splitter import LabeledKFold as LabeledKFold
     from fewlabel._estimators.suggest import suggest as suggest
-    from fewlabel._features.rules import ColumnRules as ColumnRules
-    from fewlabel._files.models import load as load
-    from fewlabel._files.models import save as save
-    from fewlabel._pages.report import report as report
+    from fewlabel._persist.model_files import load as load
+    from fewlabel._persist.model_files import save as save
+    from fewlabel._report.page import report as report
 
 # Names load on first use, so that `fewlabel --help` need not import scikit-learn.
 _HOMES = {
-    "ColumnRules": "_features.rules",
+    "ColumnRules": "_columns.rules",
     "InputError": "_errors",
     "KernelEncoder": "_estimators.encoder",
     "LabeledKFold": "_estimators.splitter",
     "NeuralEncoder": "_estimators.neural",
-    "PSDDensity": "_estimators.psd_density",
-    "PSDQuantileRegressor": "_estimators.psd_quantiles",
-    "PSDRegressor": "_estimators.psd_regressor",
+    "PSDDensity": "_estimators.psd.psd_density",
+    "PSDQuantileRegressor": "_estimators.psd.psd_quantiles",
+    "PSDRegressor": "_estimators.psd.psd_regressor",
     "SpectralClassifier": "_estimators.classifier",
     "SpectralRegressor": "_estimators.regressor",
-    "load": "_files.models",
-    "report": "_pages.report",
-    "save": "_files.models",
+    "load": "_persist.model_files",
+    "report": "_report.page",
+    "save": "_persist.model_files",
     "suggest": "_estimators.suggest",
 }
 _MODULES = ("augment", "filters", "metrics", "priors", "risks", "theory")

@@ -1,28 +1,35 @@
-"""The list of classes that a model file may hold."""
+"""The classes that a model file may hold, each under a tag that never changes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar, dataclass_transform
 
 T = TypeVar("T")
 
-# A class's name is what files call it, so renaming one, or a field of one, needs a migration.
+# Files know a class by its tag alone, so it may be renamed or moved. Renaming a field needs a migration.
 STORED_CLASSES: dict[str, type] = {}
+TAGS: dict[type, str] = {}
 
 
-def listed(cls: type[T]) -> type[T]:
-    """Allow instances of `cls` in model files."""
-    if STORED_CLASSES.setdefault(cls.__name__, cls) is not cls:
-        raise TypeError(f"Two stored classes are named {cls.__name__}.")
-    return cls
+def listed(tag: str) -> Callable[[type[T]], type[T]]:
+    """Allow a class's instances in model files."""
+
+    def register(cls: type[T]) -> type[T]:
+        if STORED_CLASSES.setdefault(tag, cls) is not cls:
+            raise TypeError(f"Two stored classes have the tag {tag}.")
+        TAGS[cls] = tag
+        return cls
+
+    return register
 
 
 @dataclass_transform(frozen_default=True)
-def setting(cls: type[T]) -> type[T]:
+def setting(tag: str) -> Callable[[type[T]], type[T]]:
     """A frozen value that users write, compared by its fields."""
-    return listed(dataclass(frozen=True)(cls))
+    return lambda cls: listed(tag)(dataclass(frozen=True)(cls))
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
-def fitted(cls: type[T]) -> type[T]:
+def fitted(tag: str) -> Callable[[type[T]], type[T]]:
     """A frozen result of fitting: arrays, plain values and other listed objects, compared by identity."""
-    return listed(dataclass(frozen=True, eq=False)(cls))
+    return lambda cls: listed(tag)(dataclass(frozen=True, eq=False)(cls))

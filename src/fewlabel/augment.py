@@ -11,10 +11,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fewlabel._arguments import check_number
 from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._columns.plain_arrays import as_numbers
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_number
-from fewlabel._features.plain_arrays import as_numbers
 from fewlabel._stored import setting
 
 __all__ = ["Augmentation", "BlockMask", "Corrupt", "Mask", "Noise"]
@@ -48,7 +48,7 @@ class Augmentation(ABC):
 _AnyAugmentation: TypeAlias = Augmentation | Callable[[Floats, np.random.Generator], Floats]
 
 
-@setting
+@setting("Noise")
 class Noise(Augmentation):
     """Adds N(0, sigma²) to each quantity. Categories stay as they are."""
 
@@ -73,7 +73,7 @@ class _AtRate(Augmentation):
         return (rng.random((count, stage.n_sources)) >= self.rate).astype(float)[:, stage.source]
 
 
-@setting
+@setting("Mask")
 class Mask(_AtRate):
     """Sets each column to 0 with probability `rate`."""
 
@@ -82,7 +82,7 @@ class Mask(_AtRate):
         return factors, np.zeros_like(factors)
 
 
-@setting
+@setting("Corrupt")
 class Corrupt(_AtRate):
     """Replaces each column, with probability `rate`, by its value in a random row, as SCARF does."""
 
@@ -92,7 +92,7 @@ class Corrupt(_AtRate):
         return factors, (1 - factors) * np.take_along_axis(stage.rows, donors, axis=0)
 
 
-@setting
+@setting("BlockMask")
 class BlockMask(_AtRate):
     """Sets a run of ⌈rate · columns⌉ adjacent columns to 0, at a random place.
 

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fewlabel._arguments import check_count, check_number
 from fewlabel._arrays import Floats
+from fewlabel._columns.plain_arrays import as_numbers
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_count, check_number
-from fewlabel._features.plain_arrays import as_numbers
 from fewlabel._stored import setting
 
 __all__ = ["Diffusion", "Filter", "Identity", "InverseLaplacian", "Polynomial", "TopD"]
@@ -29,7 +29,7 @@ class Filter(ABC):
         """s(λ) / λ, which is what carries a fit over to new rows."""
 
 
-@setting
+@setting("Identity")
 class Identity(Filter):
     """s(λ) = λ: plain kernel ridge."""
 
@@ -37,7 +37,7 @@ class Identity(Filter):
         return np.ones_like(eigenvalues)
 
 
-@setting
+@setting("Polynomial")
 class Polynomial(Filter):
     """s(λ) = c₁λ + c₂λ² + …"""
 
@@ -53,7 +53,7 @@ class Polynomial(Filter):
         return np.polynomial.polynomial.polyval(eigenvalues, self.coefficients)
 
 
-@setting
+@setting("Diffusion")
 class Diffusion(Filter):
     """s(λ) = λ^steps: a random walk of that many steps."""
 
@@ -66,7 +66,7 @@ class Diffusion(Filter):
         return eigenvalues ** (self.steps - 1)
 
 
-@setting
+@setting("InverseLaplacian")
 class InverseLaplacian(Filter):
     """s(λ) = λ / (1 - eta·λ): walks of every length, each further step discounted by eta."""
 
@@ -79,7 +79,7 @@ class InverseLaplacian(Filter):
         return 1 / (1 - self.eta * eigenvalues)
 
 
-@setting
+@setting("TopD")
 class TopD(Filter):
     """s(λᵢ) = λᵢ for the d largest eigenvalues, and 0 for the rest: kernel PCA."""
 

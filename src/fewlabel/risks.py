@@ -12,9 +12,9 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import rel_entr
 
+from fewlabel._arguments import check_number
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_number
 from fewlabel._stored import setting
 
 __all__ = ["KL", "CVaR", "ChiSquare", "GroupDRO", "ImportanceWeighted", "Mean", "Risk", "Trimmed"]
@@ -53,7 +53,7 @@ class Risk(ABC):
         return self if isinstance(self, ImportanceWeighted | GroupDRO) else None
 
 
-@setting
+@setting("Mean")
 class Mean(Risk):
     """Every row counts the same."""
 
@@ -61,7 +61,7 @@ class Mean(Risk):
         return shares
 
 
-@setting
+@setting("ImportanceWeighted")
 class ImportanceWeighted(Risk):
     """The mean of the groups' mean losses. `per_class` crosses the groups with the label."""
 
@@ -72,7 +72,7 @@ class ImportanceWeighted(Risk):
         return shares / sizes[groups] / np.count_nonzero(sizes)
 
 
-@setting
+@setting("GroupDRO")
 class GroupDRO(Risk):
     """The worst group's mean loss. `per_class` crosses the groups with the label."""
 
@@ -85,7 +85,7 @@ class GroupDRO(Risk):
         return worst / worst.sum()
 
 
-@setting
+@setting("CVaR")
 class CVaR(Risk):
     """The mean of the worst `tail` share of the losses."""
 
@@ -102,7 +102,7 @@ class CVaR(Risk):
         return shares * (inside / mass)[level] / self.tail
 
 
-@setting
+@setting("ChiSquare")
 class ChiSquare(Risk):
     """The worst mean over reweightings q with E ½(q/p - 1)² ≤ radius."""
 
@@ -118,7 +118,7 @@ class ChiSquare(Risk):
         return _tilt(losses, shares, lambda gaps: np.maximum(1 - gaps, 0), divergence, self.radius)
 
 
-@setting
+@setting("KL")
 class KL(Risk):
     """The worst mean over reweightings q with KL(q‖p) ≤ radius."""
 
@@ -134,7 +134,7 @@ class KL(Risk):
         return _tilt(losses, shares, lambda gaps: np.exp(-gaps), divergence, self.radius)
 
 
-@setting
+@setting("Trimmed")
 class Trimmed(Risk):
     """`risk` without the ⌊drop · n⌋ highest losses, which may be wrong labels. This is DORO.
 

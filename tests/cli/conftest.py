@@ -10,7 +10,7 @@ import pytest
 
 from fewlabel._cli import job, problem
 from fewlabel._cli.app import main
-from fewlabel._features import fit_sample
+from fewlabel._columns import fit_sample
 from fewlabel.priors import Gaussian
 
 

@@ -8,7 +8,7 @@ from scipy.sparse import eye_array
 
 import fewlabel
 from fewlabel._cli.edges import read_graph
-from fewlabel._files.formats import read_table
+from fewlabel._io.formats import read_table
 
 FILL = "fill trees.csv -t kind --edges edges.csv --id id"
 

@@ -11,7 +11,7 @@ import pytest
 
 import fewlabel
 from fewlabel._cli import job
-from fewlabel._features.fit_sample import sampled
+from fewlabel._columns.fit_sample import sampled
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def planted(nodes, classes):
 @pytest.fixture
 def as_if_large(monkeypatch):
     """Leaves spreading as the only head."""
-    monkeypatch.setattr("fewlabel._learn.candidates._MOST_LABELS_TIMES_LINKS", 0)
+    monkeypatch.setattr("fewlabel._learn.select.candidates._MOST_LABELS_TIMES_LINKS", 0)
 
 
 @pytest.mark.usefixtures("as_if_large")

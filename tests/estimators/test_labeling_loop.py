@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import make_moons
 
 from fewlabel import ColumnRules, InputError, SpectralClassifier, SpectralRegressor, priors, suggest
-from fewlabel._features.target import read_target
+from fewlabel._target.target_column import read_target
 
 QUICK = [priors.Matern(), priors.Linear()]
 

@@ -9,7 +9,7 @@ import pytest
 
 import fewlabel
 from fewlabel import InputError, KernelEncoder, SpectralClassifier, SpectralRegressor, priors
-from fewlabel._features import fit_sample
+from fewlabel._columns import fit_sample
 
 ROWS, SAMPLED = 900, 150
 

@@ -20,7 +20,7 @@ from torch import nn
 
 import fewlabel
 from fewlabel import InputError, NeuralEncoder, priors
-from fewlabel._neural.recipe import OBJECTIVES
+from fewlabel._neural.run_settings import OBJECTIVES
 from fewlabel.augment import Mask, Noise
 
 RNG = np.random.default_rng(0)
@@ -136,11 +136,11 @@ def test_memorised_pairs_are_not_mistaken_for_divergence():
 
 
 def test_a_bar_shows_training_only_when_asked(monkeypatch):
-    from fewlabel._neural import training
+    from fewlabel._neural import loop
 
-    calls, progress = [], training.progress
+    calls, progress = [], loop.progress
     monkeypatch.setattr(
-        training, "progress", lambda *a, show: calls.append((*a, show)) or progress(*a, show=show)
+        loop, "progress", lambda *a, show: calls.append((*a, show)) or progress(*a, show=show)
     )
 
     tiny(verbose=True).fit(X)

@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 
 import fewlabel
 from fewlabel import ColumnRules, InputError, KernelEncoder, SpectralClassifier, SpectralRegressor, priors
-from fewlabel._features import fit_sample, sparse
+from fewlabel._columns import fit_sample, sparse
 
 
 @pytest.fixture(autouse=True)

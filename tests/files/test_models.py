@@ -52,7 +52,7 @@ def test_every_public_estimator_has_a_fixture():
 IN_A_NEW_PROCESS = """
 import importlib, pathlib, pkgutil, sys
 import fewlabel, numpy, pyarrow.parquet
-from fewlabel._files.model_classes import stored_classes
+from fewlabel._persist.schema import stored_classes
 
 folder, rows, *jobs = sys.argv[1:]
 for name, method in zip(jobs[::2], jobs[1::2]):
@@ -182,7 +182,7 @@ def test_only_a_fitted_estimator_of_ours_is_saved(model, path):
 
 
 def test_a_model_over_the_limit_is_not_written(model, path, monkeypatch):
-    monkeypatch.setattr("fewlabel._files.model_archive.MAX_BYTES", 1000)
+    monkeypatch.setattr("fewlabel._persist.archive.MAX_BYTES", 1000)
 
     with pytest.raises(InputError, match="limit"):
         fewlabel.save(model, path)

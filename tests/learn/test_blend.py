@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from fewlabel._learn.blend import _conviction, _simplex_minimum
-from fewlabel._learn.calibration import Calibration
-from fewlabel._learn.conformal import Misses
-from fewlabel._learn.jury import Jury
-from fewlabel._learn.objective import Objective
-from fewlabel._learn.power import PowerScale
+from fewlabel._learn.assess.calibration import Calibration
+from fewlabel._learn.assess.conformal import ConformalScores
+from fewlabel._learn.robust.objective import Objective
+from fewlabel._learn.select.blend import _conviction, _simplex_minimum
+from fewlabel._learn.select.bootstrap import Bootstrap
+from fewlabel._learn.select.power import PowerScale
 
 
 @given(st.integers(1, 8), st.integers(0, 99))
@@ -40,7 +40,7 @@ def test_the_blend_leaves_its_usual_weights_only_on_enough_labels():
 @given(st.integers(2, 40), st.integers(2, 40))
 def test_jurors_ignore_whole_units_and_every_row_equally_often(make_labels, n, n_units):
     units = np.arange(n) % n_units
-    jury = Jury.draw(make_labels(np.zeros((n, 1)), units=units), np.random.default_rng(0))
+    jury = Bootstrap.draw(make_labels(np.zeros((n, 1)), units=units), np.random.default_rng(0))
     np.testing.assert_array_equal(jury.weights == 0, jury.ignored)
     np.testing.assert_array_equal(jury.ignored, jury.ignored[:, units])
     assert set(jury.ignored.sum(axis=0)) == {4}
@@ -56,9 +56,9 @@ def test_calibration_recovers_the_sharpness_that_made_the_labels(make_labels):
 
 
 def test_the_conformal_bound_counts_the_new_row_among_the_misses():
-    assert Misses.of(np.arange(19.0, 0, -1)).bound(0.9) == 18
-    assert Misses.of(np.arange(9.0)).bound(0.9) == 8
-    assert Misses.of(np.arange(8.0)).bound(0.9) == np.inf
+    assert ConformalScores.of(np.arange(19.0, 0, -1)).bound(0.9) == 18
+    assert ConformalScores.of(np.arange(9.0)).bound(0.9) == 8
+    assert ConformalScores.of(np.arange(8.0)).bound(0.9) == np.inf
 
 
 def test_power_scale_takes_logs_of_a_skewed_quantity_and_leaves_others_alone():

@@ -12,10 +12,10 @@ NOISY = X[:, 0] + np.abs(X[:, 1]) + 0.5 * RNG.normal(size=900)
 
 @pytest.fixture(autouse=True)
 def low_limits(monkeypatch):
-    for module in ("audition", "candidates", "trials"):
-        monkeypatch.setattr(f"fewlabel._learn.{module}.PLENTY", 200)
-    monkeypatch.setattr("fewlabel._learn.audition.LANDMARKS", 100)
-    monkeypatch.setattr("fewlabel._learn.audition.AUDITION_LABELS", 50)
+    for module in ("shortlist", "candidates", "trials"):
+        monkeypatch.setattr(f"fewlabel._learn.select.{module}.MANY_LABELS", 200)
+    monkeypatch.setattr("fewlabel._learn.select.shortlist.LANDMARKS", 100)
+    monkeypatch.setattr("fewlabel._learn.select.shortlist.SHORTLIST_LABELS", 50)
 
 
 def test_a_kernel_is_learned_once_and_a_teacher_twice_and_the_estimate_still_holds(monkeypatch):

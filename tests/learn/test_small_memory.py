@@ -3,7 +3,7 @@ import weakref
 import numpy as np
 
 from fewlabel import SpectralRegressor, filters, priors
-from fewlabel._learn.candidates import candidates_for
+from fewlabel._learn.select.candidates import candidates_for
 from fewlabel._spectral.kernels import FeatureKernel
 
 X = np.random.default_rng(0).normal(size=(400, 3))
@@ -34,5 +34,5 @@ def test_only_one_folds_filtered_kernels_exist_at_a_time(monkeypatch):
 def test_penalties_in_batches_give_the_same_fit(monkeypatch):
     model = SpectralRegressor([priors.FewColumns(), priors.Matern()], filters.Identity())
     whole = model.fit(X, Y).held_out_, model.predict(X)
-    monkeypatch.setattr("fewlabel._learn.trials._batches", lambda *_: [slice(0, 5), slice(5, 13)])
+    monkeypatch.setattr("fewlabel._learn.select.trials._batches", lambda *_: [slice(0, 5), slice(5, 13)])
     np.testing.assert_allclose((model.fit(X, Y).held_out_, model.predict(X)), whole, atol=1e-6)

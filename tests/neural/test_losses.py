@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
-from fewlabel._neural import losses, runtime
+from fewlabel._neural import batch_losses, torch_state
 
 # How often each of 4 rows gives each of 5 views.
 COUNTS = np.array([[3, 1, 0, 0, 0], [1, 2, 1, 0, 0], [0, 1, 1, 1, 1], [0, 0, 0, 1, 3]])
@@ -25,7 +25,7 @@ seeds = st.integers(0, 2**32 - 1)
 
 @pytest.fixture(autouse=True, scope="module")
 def one_thread():
-    with runtime.threads(1):
+    with torch_state.threads(1):
         yield
 
 
@@ -56,16 +56,16 @@ def test_spectral_contrastive_has_its_minimum_at_the_scaled_eigenfunctions():
     best, exact = torch.tensor(PSI[:, :3] * ROOTS[:3]), -np.sum(EIGENVALUES[:3] ** 2)
 
     def loss(table):
-        return losses.spectral(*(losses.with_constant(table[index]) for index in (a, b)))
+        return batch_losses.spectral(*(batch_losses.with_constant(table[index]) for index in (a, b)))
 
-    assert losses.spectral(best[a], best[b]).item() == pytest.approx(exact, abs=2e-3)
+    assert batch_losses.spectral(best[a], best[b]).item() == pytest.approx(exact, abs=2e-3)
     assert minimum(loss, (5, 2)) == pytest.approx(exact, abs=2e-3)
 
 
 def test_spectral_clip_has_minus_the_sum_of_the_eigenvalues_as_its_minimum():
     rows, views = pairs(COUNTS, copies=150)
 
-    found = minimum(lambda phi, psi: losses.spectral(phi[rows], psi[views]), (4, 3), (5, 3))
+    found = minimum(lambda phi, psi: batch_losses.spectral(phi[rows], psi[views]), (4, 3), (5, 3))
 
     assert found == pytest.approx(-EIGENVALUES[:3].sum(), abs=2e-3)
 
@@ -76,7 +76,7 @@ def test_the_spectral_loss_is_unbiased_even_in_batches_of_two(seed):
     a, b = normal(seed, 2, 3, 4)
     population = (a @ b.T).square().mean() - 2 * (a * b).sum(dim=1).mean()
 
-    batches = [losses.spectral(a[list(batch)], b[list(batch)]) for batch in product(range(3), repeat=2)]
+    batches = [batch_losses.spectral(a[list(batch)], b[list(batch)]) for batch in product(range(3), repeat=2)]
 
     assert np.mean(batches) == pytest.approx(population.item())
 
@@ -85,8 +85,8 @@ def test_barlow_twins_has_its_minimum_at_the_eigenfunctions():
     a, b = pairs(VIEW_PAIRS)
     best, exact = torch.tensor(PSI[:, 1:3]), 2 * np.sum(1 - EIGENVALUES[1:3])
 
-    assert losses.barlow_twins(best[a], best[b]).item() == pytest.approx(exact, abs=1e-3)
-    assert minimum(lambda t: losses.barlow_twins(t[a], t[b]), (5, 2)) == pytest.approx(exact, abs=1e-3)
+    assert batch_losses.barlow_twins(best[a], best[b]).item() == pytest.approx(exact, abs=1e-3)
+    assert minimum(lambda t: batch_losses.barlow_twins(t[a], t[b]), (5, 2)) == pytest.approx(exact, abs=1e-3)
 
 
 @quick
@@ -95,13 +95,13 @@ def test_barlow_twins_is_the_distance_between_whitened_views(seed):
     a, b = normal(seed, 2, 40, 3).numpy() + 5
     whiten = np.linalg.inv(np.linalg.cholesky(np.cov(np.vstack([a, b]).T, bias=True))).T
 
-    loss = losses.barlow_twins(torch.tensor(a), torch.tensor(b))
+    loss = batch_losses.barlow_twins(torch.tensor(a), torch.tensor(b))
 
     assert loss.item() == pytest.approx(np.square((a - b) @ whiten).sum(axis=1).mean(), rel=1e-3)
 
 
 def test_barlow_twins_gives_collapse_the_cost_of_noise():
-    assert losses.barlow_twins(torch.ones(9, 3), torch.ones(9, 3)).item() == 2 * 3
+    assert batch_losses.barlow_twins(torch.ones(9, 3), torch.ones(9, 3)).item() == 2 * 3
 
 
 @quick
@@ -113,7 +113,7 @@ def test_vicreg_is_its_three_terms(seed):
         expected += 25 * np.maximum(1 - np.sqrt(covariance.diagonal() + 1e-4), 0).mean() / 2
         expected += sum(covariance[i, j] ** 2 for i, j in product(range(3), repeat=2) if i != j) / 3
 
-    assert losses.vicreg(torch.tensor(a), torch.tensor(b)).item() == pytest.approx(expected)
+    assert batch_losses.vicreg(torch.tensor(a), torch.tensor(b)).item() == pytest.approx(expected)
 
 
 def cosines(a, b):
@@ -128,7 +128,7 @@ def test_info_nce_keeps_the_positive_pair_among_the_others(seed, temperature):
 
     expected = np.mean(logsumexp(scores, axis=1) - scores.diagonal())
 
-    assert losses.info_nce(a, b, temperature).item() == pytest.approx(expected)
+    assert batch_losses.info_nce(a, b, temperature).item() == pytest.approx(expected)
 
 
 def mean_over_others(values):
@@ -141,7 +141,7 @@ def test_global_contrastive_without_memory_is_the_batch_loss(rate, log_means):
     scores = cosines(a, b)
     expected = (0.3 * mean_over_others((scores / 0.3).exp()).log() - scores.diagonal()).mean()
 
-    loss, _ = losses.global_contrastive(a, b, 0.3, a.new_full((6,), log_means), rate)
+    loss, _ = batch_losses.global_contrastive(a, b, 0.3, a.new_full((6,), log_means), rate)
 
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(
@@ -156,7 +156,7 @@ def test_global_contrastive_weighs_the_others_by_a_running_mean():
     after = 0.1 * before + 0.9 * mean_over_others(strengths)
     surrogate = (mean_over_others(strengths / after[:, None] * scores) - scores.diagonal()).mean()
 
-    loss, log_means = losses.global_contrastive(a, b, 0.3, before.log(), 0.9)
+    loss, log_means = batch_losses.global_contrastive(a, b, 0.3, before.log(), 0.9)
 
     torch.testing.assert_close(log_means.exp(), after)
     torch.testing.assert_close(
@@ -167,8 +167,8 @@ def test_global_contrastive_weighs_the_others_by_a_running_mean():
 def test_reconstruction_counts_only_hidden_cells():
     rows, predicted = torch.tensor([[1.0, 2], [3, 4]]), torch.tensor([[0.0, 99], [99, 1]])
 
-    assert losses.reconstruction(predicted, rows, torch.eye(2).bool()).item() == (1 + 9) / 2
-    assert losses.reconstruction(predicted, rows, torch.zeros(2, 2).bool()).item() == 0
+    assert batch_losses.reconstruction(predicted, rows, torch.eye(2).bool()).item() == (1 + 9) / 2
+    assert batch_losses.reconstruction(predicted, rows, torch.zeros(2, 2).bool()).item() == 0
 
 
 @pytest.mark.parametrize(("dims", "captured"), [(1, 3**2), (2, 3**2 + 1**2), (4, 3**2 + 1**2)])
@@ -176,7 +176,7 @@ def test_the_kernel_loss_drops_negative_eigenvalues(dims, captured):
     functions = np.sqrt(8) * np.linalg.qr(normal(9, 8, 3).numpy())[0]
     kernel = torch.tensor(functions * [3, -2, 1] @ functions.T)
 
-    found = minimum(lambda table: losses.kernel_error(table, kernel, torch.ones(8, 8)), (8, dims))
+    found = minimum(lambda table: batch_losses.kernel_error(table, kernel, torch.ones(8, 8)), (8, dims))
 
     assert found == pytest.approx(kernel.square().mean().item() - captured, abs=1e-4)
 
@@ -184,13 +184,13 @@ def test_the_kernel_loss_drops_negative_eigenvalues(dims, captured):
 def test_the_kernel_loss_ignores_unknown_pairs():
     outputs, known = normal(0, 5, 2), 1 - torch.eye(5)
 
-    assert losses.kernel_error(outputs, outputs @ outputs.T + 7 * torch.eye(5), known).item() < 1e-20
+    assert batch_losses.kernel_error(outputs, outputs @ outputs.T + 7 * torch.eye(5), known).item() < 1e-20
 
 
 def test_any_basis_of_the_top_eigenfunctions_captures_their_eigenvalues():
     kernel = torch.tensor(PHI * EIGENVALUES @ PHI.T)
     outputs = torch.tensor(PHI[:, 1:3] @ [[2.0, 1], [0, 1]] + 4)
 
-    captured = losses.kernel_captured(outputs, kernel, torch.ones(4, 4))
+    captured = batch_losses.kernel_captured(outputs, kernel, torch.ones(4, 4))
 
     assert captured.item() == pytest.approx(EIGENVALUES[1:3].sum(), abs=1e-3)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy.linalg import eigh
 from scipy.sparse import coo_array, csr_array
 
-from fewlabel._neural import ordering, runtime
+from fewlabel._neural import ordering, torch_state
+from fewlabel._neural.loop import Minimax
 from fewlabel._neural.similarities import from_matrix
 from fewlabel._neural.towers import Tower
-from fewlabel._neural.training import Minimax
 from fewlabel._neural.viewer import Viewer
 from fewlabel._spectral.view_pairs import ViewMoments
 from fewlabel.augment import Corrupt, Noise, _Stage
@@ -23,7 +23,7 @@ seeds = st.integers(0, 2**32 - 1)
 
 @pytest.fixture(autouse=True, scope="module")
 def one_thread():
-    with runtime.threads(1):
+    with torch_state.threads(1):
         yield
 
 
@@ -32,10 +32,10 @@ def one_thread():
 def test_the_frozen_network_is_the_trained_one(seed, depth, unit):
     rng = np.random.default_rng(seed)
     rows = np.c_[unit * rng.lognormal(size=(50, 2)), rng.integers(2, size=(50, 2)), np.full(50, 7)]
-    with runtime.seeded(seed, CPU):
+    with torch_state.seeded(seed, CPU):
         tower = Tower(rows, np.array([1, 1, 1, 0, 1], bool), np.arange(5), 3, [6] * depth, None)
 
-    trained = runtime.on_host(tower(runtime.on_device(rows, CPU)))
+    trained = torch_state.on_host(tower(torch_state.on_device(rows, CPU)))
 
     assert len(tower.embedding.fitted.binned) == 2 * 4
     for precise in (True, False):

@@ -11,9 +11,9 @@ from fewlabel import priors
 from fewlabel._compute.machine import Machine
 from fewlabel._spectral.rows import Rows
 from fewlabel.priors._few_columns import _ties
-from fewlabel.priors._spaces import raw, with_waves
-from fewlabel.priors._spike_and_slab import _Posterior, effect_sizes
-from fewlabel.priors._steps import Unskew
+from fewlabel.priors._parts.spaces import raw, with_waves
+from fewlabel.priors._parts.spike_and_slab import _Posterior, effect_sizes
+from fewlabel.priors._parts.steps import Unskew
 
 
 @given(st.integers(2, 12), st.integers(1, 30), st.integers(0, 99))

@@ -9,11 +9,11 @@ from scipy.spatial.distance import cdist
 
 from fewlabel import InputError
 from fewlabel._compute.machine import Machine
+from fewlabel._psd.convex_problem import ConvexProblem, Penalty, Point
 from fewlabel._psd.design import Basis, Design
 from fewlabel._psd.dual import solve_dual
-from fewlabel._psd.losses import Pinball, Poisson, Squared, ladder_of, quantiles_of, weighted
 from fewlabel._psd.low_rank import solve
-from fewlabel._psd.problem import Penalty, Point, Problem
+from fewlabel._psd.row_losses import Pinball, Poisson, Squared, ladder_of, quantiles_of, weighted
 from fewlabel._psd.worst_case import solve_worst_case
 from fewlabel.risks import KL, ChiSquare, CVaR, GroupDRO
 
@@ -35,7 +35,9 @@ class Case:
         self.design = Design.build(lambda rows: self.kernel[rows], N, self.basis, Machine(), float)
 
     def problem(self, row_loss, penalty, **more):
-        return Problem(self.design, self.basis.roughness, weighted(row_loss, self.weights), penalty, **more)
+        return ConvexProblem(
+            self.design, self.basis.roughness, weighted(row_loss, self.weights), penalty, **more
+        )
 
     def point(self, blocks=1, rank=1, linear=0):
         size = len(self.basis.roughness)

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools, Floats
+from fewlabel._columns.cells import read_cells
+from fewlabel._columns.frame import plain_array
+from fewlabel._columns.parse.number_text import guess_number_format
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
-from fewlabel._features.cells import read_cells
-from fewlabel._features.number_text import guess_number_format
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.table import plain_array
-from fewlabel._files.cells import Column, as_text
-from fewlabel._files.table import Table
+from fewlabel._io.conversion import Column, as_text
+from fewlabel._io.table import Table
 
 GIVEN, PREDICTED = "given", "predicted"  # in COLUMN_source
 TO_LABEL, LABELED = "yes", "done"  # in COLUMN_suggested

@@ -17,18 +17,18 @@ import pyarrow as pa
 
 from fewlabel._cli import terminal
 from fewlabel._cli.job import Job, Rewrite, Total, batch_bytes, rewritten
-from fewlabel._cluster.runtime import dask_module, reusing_memory, sent_once
 from fewlabel._compute.machine import Machine, slices
 from fewlabel._compute.progress import progress
+from fewlabel._dask.workers import dask_module, reusing_memory, sent_once
 from fewlabel._errors import InputError
-from fewlabel._files.atomic import part_name, replacing, replacing_folder
-from fewlabel._files.folders import Listing, join_parts
-from fewlabel._files.formats import open_file, open_part
-from fewlabel._files.numerals import Numerals
-from fewlabel._files.parquet import write_numbers, write_parquet
-from fewlabel._files.source import Piece
-from fewlabel._files.suffixes import format_of
-from fewlabel._files.table import ReadOptions, Table
+from fewlabel._io.atomic import part_name, replacing, replacing_folder
+from fewlabel._io.folders import Listing, join_parts
+from fewlabel._io.formats import open_file, open_part
+from fewlabel._io.numerals import Numerals
+from fewlabel._io.parquet import write_numbers, write_parquet
+from fewlabel._io.source import Piece
+from fewlabel._io.suffixes import format_of
+from fewlabel._io.table import ReadOptions, Table
 
 _SECONDS_TO_CONNECT = 5
 # Each run of pieces sends on a whole sample, so there are few. Dask spreads two a thread less evenly.

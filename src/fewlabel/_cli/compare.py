@@ -44,8 +44,8 @@ def compare(
     """
     from fewlabel._cli.comparing import compare_embeddings
     from fewlabel._cli.outputs import check_outputs
-    from fewlabel._files.atomic import replacing
-    from fewlabel._files.formats import read_table
+    from fewlabel._io.atomic import replacing
+    from fewlabel._io.formats import read_table
 
     if plot is not None and plot.suffix.lower() != ".png":
         raise InputError(f"--plot writes a PNG image, so {plot} must end in .png.")
@@ -66,7 +66,7 @@ def compare(
     )
 
     if plot is not None:
-        from fewlabel._pages.compare_plot import plot_comparison
+        from fewlabel._report.plots.compare_plot import plot_comparison
 
         with replacing(plot) as file:
             plot_comparison(summary.ranking, summary.labels, file)

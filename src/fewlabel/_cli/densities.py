@@ -12,16 +12,16 @@ from sklearn.exceptions import ConvergenceWarning
 from fewlabel._arrays import Floats, Ints
 from fewlabel._cli.inputs import named_columns
 from fewlabel._cli.summary import listed
+from fewlabel._columns.cells import counted
+from fewlabel._columns.encode.quantities import read_numbers
+from fewlabel._columns.frame import as_frame
+from fewlabel._columns.infer.column_type import Number
+from fewlabel._columns.infer.type_inference import TypeInference
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
-from fewlabel._estimators.psd_density import PSDDensity
-from fewlabel._features.cells import counted
-from fewlabel._features.columns import ColumnJudge
-from fewlabel._features.quantities import read_numbers
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.table import as_table
-from fewlabel._features.verdict import Number
-from fewlabel._files.atomic import replacing
-from fewlabel._files.table import Table
+from fewlabel._estimators.psd.psd_density import PSDDensity
+from fewlabel._io.atomic import replacing
+from fewlabel._io.table import Table
 
 ADDED = "log_density"
 _UNUSUAL_ROWS = 5
@@ -67,7 +67,7 @@ class FittedTable:
 
     def draw(self, path: Path) -> list[str]:
         """Write the plot, and return notices."""
-        from fewlabel._pages.density_plot import MOST_COLUMNS, plot_density
+        from fewlabel._report.plots.density_plot import MOST_COLUMNS, plot_density
 
         with replacing(path) as file:
             plot_density(self.model, self.numbers, self._unusual(), file)
@@ -112,9 +112,9 @@ def _read_columns(table: Table, rules: ColumnRules, seed: int) -> tuple[dict[str
     names = [name for name in chosen or table.names if name not in ignored and (chosen or name != ADDED)]
     columns, left_out, notices = {}, [], list(table.notices)
     if names:
-        source = as_table(table.cells.select(names))
+        source = as_frame(table.cells.select(names))
         rules = replace(rules, keep=[name for name in chosen if name in names], ignore=())
-        verdicts = ColumnJudge(source, rules, None, seed).verdicts()
+        verdicts = TypeInference(source, rules, None, seed).verdicts()
         for at, (name, verdict) in enumerate(zip(names, verdicts, strict=True)):
             if isinstance(verdict.encoder, Number):
                 columns[name] = read_numbers(source, at, verdict.encoder.form, rules.missing)

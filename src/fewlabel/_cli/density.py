@@ -39,8 +39,8 @@ def density(
     """
     from fewlabel._cli.densities import fit_table
     from fewlabel._cli.outputs import check_outputs, check_room, table_output
-    from fewlabel._files.folders import list_parts
-    from fewlabel._files.formats import read_table, write_table
+    from fewlabel._io.folders import list_parts
+    from fewlabel._io.formats import read_table, write_table
 
     if plot is not None and plot.suffix.lower() != ".png":
         raise InputError(f"--plot writes a PNG image, so {plot} must end in .png.")

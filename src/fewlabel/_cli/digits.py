@@ -12,9 +12,9 @@ from sklearn.model_selection import train_test_split
 from fewlabel._cli.filling import fit_table
 from fewlabel._cli.job import Job
 from fewlabel._cli.summary import FillSummary
-from fewlabel._features.rules import ColumnRules
-from fewlabel._files.source import Source
-from fewlabel._files.table import Table
+from fewlabel._columns.rules import ColumnRules
+from fewlabel._io.source import Source
+from fewlabel._io.table import Table
 
 LABELS_KEPT = 50
 

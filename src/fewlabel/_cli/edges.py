@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from fewlabel._arrays import Floats, Ints
+from fewlabel._columns.cells import counted, positions, quoted, read_cells
+from fewlabel._columns.frame import plain_array
+from fewlabel._columns.parse.number_text import guess_number_format
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError, nearest_names
-from fewlabel._features.cells import counted, positions, quoted, read_cells
-from fewlabel._features.number_text import guess_number_format
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.table import plain_array
-from fewlabel._files.cells import as_text
-from fewlabel._files.formats import read_table
-from fewlabel._files.table import ReadOptions, Table
+from fewlabel._io.conversion import as_text
+from fewlabel._io.formats import read_table
+from fewlabel._io.table import ReadOptions, Table
 
 _ENDS = ("source", "target")
 _EDGES_AT_ONCE = 2**21

@@ -18,22 +18,22 @@ from fewlabel._cli.inputs import read_features
 from fewlabel._cli.job import Job
 from fewlabel._cli.sampling import Kept, Scan
 from fewlabel._cli.summary import by_kind, listed
+from fewlabel._columns.cells import Cells, counted, read_cells
+from fewlabel._columns.featurizer import ColumnReport
+from fewlabel._columns.fit_sample import sample_size
+from fewlabel._columns.frame import plain_array
+from fewlabel._columns.parse.number_text import guess_number_format
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._estimators.encoder import KernelEncoder
 from fewlabel._estimators.neural import NeuralEncoder
-from fewlabel._features.cells import Cells, counted, read_cells
-from fewlabel._features.featurizer import ColumnReport
-from fewlabel._features.fit_sample import sample_size
-from fewlabel._features.number_text import guess_number_format
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.table import plain_array
-from fewlabel._files.cells import as_text
-from fewlabel._files.table import Table
-from fewlabel._pages.wording import share
+from fewlabel._io.conversion import as_text
+from fewlabel._io.table import Table
+from fewlabel._report.wording import share
 from fewlabel.augment import Corrupt
 
 if TYPE_CHECKING:
-    from fewlabel._pages.embedding_plot import Coloring
+    from fewlabel._report.plots.embedding_plot import Coloring
 
 _KERNELS = {
     "gaussian": priors.Gaussian(),
@@ -173,7 +173,7 @@ def _scan(batch: Table, *, color: str | None, missing: Sequence[str], size: int,
 
 def draw_map(embedded: Embedded, rules: ColumnRules, color: str | None, path: Path, seed: int) -> list[str]:
     """Returns notices."""
-    from fewlabel._pages.embedding_plot import MOST_DOTS, plot_embedding
+    from fewlabel._report.plots.embedding_plot import MOST_DOTS, plot_embedding
 
     table = embedded.scan.table()
     shown = np.random.default_rng(seed).permutation(len(table))

@@ -7,15 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Floats, Ints
+from fewlabel._columns.cells import quoted, read_cells
+from fewlabel._columns.frame import plain_array
+from fewlabel._columns.parse.number_text import guess_number_format, typed_numbers
+from fewlabel._columns.plain_arrays import as_encoding, as_numbers
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
-from fewlabel._features.cells import quoted, read_cells
-from fewlabel._features.number_text import guess_number_format, typed_numbers
-from fewlabel._features.plain_arrays import as_encoding, as_numbers
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.table import plain_array
-from fewlabel._files.formats import read_table
-from fewlabel._files.suffixes import format_of
-from fewlabel._files.table import Table
+from fewlabel._io.formats import read_table
+from fewlabel._io.suffixes import format_of
+from fewlabel._io.table import Table
 
 
 def read_embedding(path: Path, table: Table, target: str | None, rows: Ints) -> tuple[Floats, list[str]]:

@@ -50,7 +50,7 @@ def fill(
     from fewlabel._cli.job import open_job
     from fewlabel._cli.outputs import check_report
     from fewlabel._cli.risk_choice import RiskChoice
-    from fewlabel._files.models import save
+    from fewlabel._persist.model_files import save
 
     check_graph_options(edges, id_column, model)
     if edges and resources.scheduler:

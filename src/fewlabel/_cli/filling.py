@@ -18,17 +18,17 @@ from fewlabel._cli.risk_choice import RiskChoice, read_groups
 from fewlabel._cli.sampling import scan_labels
 from fewlabel._cli.summarizing import summarize
 from fewlabel._cli.summary import FillSummary
+from fewlabel._columns.fit_sample import sample_size
+from fewlabel._columns.frame import as_frame
+from fewlabel._columns.infer.type_inference import TypeInference
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
-from fewlabel._features.columns import ColumnJudge
-from fewlabel._features.fit_sample import sample_size
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.table import as_table
-from fewlabel._features.target import Task, read_target
-from fewlabel._files.origin import Origin
-from fewlabel._files.table import Table
-from fewlabel._pages.report import write_report
-from fewlabel._pages.summary import Context
-from fewlabel._pages.wording import group_name
+from fewlabel._io.table import Table
+from fewlabel._report.contents import Context
+from fewlabel._report.page import write_report
+from fewlabel._report.wording import group_name
+from fewlabel._target.origin import Origin
+from fewlabel._target.target_column import Task, read_target
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,4 +121,6 @@ def fit_table(
 
 
 def _any_usable(X: pa.Table, rules: ColumnRules, labels: Labels, seed: int) -> bool:
-    return any(verdict.encoder for verdict in ColumnJudge(as_table(X), rules, labels.given, seed).verdicts())
+    return any(
+        verdict.encoder for verdict in TypeInference(as_frame(X), rules, labels.given, seed).verdicts()
+    )

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from fewlabel._arrays import Ints
 from fewlabel._cli.added_columns import Tally, all_added_names, tally
+from fewlabel._columns.cells import read_cells
+from fewlabel._columns.frame import plain_array
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
-from fewlabel._features.cells import read_cells
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.table import plain_array
-from fewlabel._files.table import Table
+from fewlabel._io.table import Table
 
 
 def read_features(

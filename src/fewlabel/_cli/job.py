@@ -17,12 +17,12 @@ from fewlabel._cli.outputs import check_outputs, table_output
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.progress import Advance, progress
 from fewlabel._estimators.linked import LinkedEstimator
-from fewlabel._files.folders import list_parts
-from fewlabel._files.formats import open_source, write_batches
-from fewlabel._files.source import Source
-from fewlabel._files.suffixes import format_of
-from fewlabel._files.table import ReadOptions, Table
-from fewlabel._files.workbook_writer import check_fits_sheet, check_sheet_size
+from fewlabel._io.folders import list_parts
+from fewlabel._io.formats import open_source, write_batches
+from fewlabel._io.source import Source
+from fewlabel._io.suffixes import format_of
+from fewlabel._io.table import ReadOptions, Table
+from fewlabel._io.workbook.sheet_writer import check_fits_sheet, check_sheet_size
 
 Total = TypeVar("Total")
 Rewrite = Callable[[Table], tuple[Table, Counter[str]]]  # also counts what it did

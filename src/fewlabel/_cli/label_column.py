@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools
-from fewlabel._files.cells import Column, as_text, is_text
-from fewlabel._files.table import Table
+from fewlabel._io.conversion import Column, as_text, is_text
+from fewlabel._io.table import Table
 
 
 def common_type(own: pa.DataType, possible: pa.Array, n_levels: float) -> pa.DataType:

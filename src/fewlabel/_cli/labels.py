@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools
 from fewlabel._cli.added_columns import AddedColumns, Tally, added_columns, tally
-from fewlabel._features.cells import counted
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.table import plain_array
-from fewlabel._features.target import label_cells
-from fewlabel._files.cells import as_text, is_text
-from fewlabel._files.table import Table
+from fewlabel._columns.cells import counted
+from fewlabel._columns.frame import plain_array
+from fewlabel._columns.rules import ColumnRules
+from fewlabel._io.conversion import as_text, is_text
+from fewlabel._io.table import Table
+from fewlabel._target.target_column import label_cells
 
 _MOST_SPELLINGS = 5_000  # more than there may be classes
 

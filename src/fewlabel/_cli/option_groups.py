@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from fewlabel._cli import options, terminal
 
 if TYPE_CHECKING:
-    from fewlabel._features.rules import ColumnRules
-    from fewlabel._files.table import ReadOptions, Table
+    from fewlabel._columns.rules import ColumnRules
+    from fewlabel._io.table import ReadOptions, Table
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Columns:
 
     def rules(self, table: "Table") -> "ColumnRules":
         """Where a column's own values leave the decimal mark open, the rest of the file settles it."""
-        from fewlabel._features.rules import ColumnRules
+        from fewlabel._columns.rules import ColumnRules
 
         decimal: Any = self.decimal or table.dialect.decimal
         named = self.ignore or (), self.keep or (), self.categorical or (), self.missing or ()
@@ -61,7 +61,7 @@ class Files:
 
     def reading(self, target: str | None = None, expected: tuple[str, ...] = ()) -> "ReadOptions":
         """The header is known by the `expected` names, or else by the target's."""
-        from fewlabel._files.table import ReadOptions
+        from fewlabel._io.table import ReadOptions
 
         expected = expected or ((target,) if target else ())
         return ReadOptions(self.encoding, self.delimiter, self.sheet, self.header_row, expected, target)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fewlabel._errors import InputError
-from fewlabel._files.atomic import check_writable
-from fewlabel._files.folders import Listing
-from fewlabel._files.suffixes import format_of, is_table_name, split_suffix
-from fewlabel._files.table import Table
-from fewlabel._files.workbook_writer import check_fits_sheet
+from fewlabel._io.atomic import check_writable
+from fewlabel._io.folders import Listing
+from fewlabel._io.suffixes import format_of, is_table_name, split_suffix
+from fewlabel._io.table import Table
+from fewlabel._io.workbook.sheet_writer import check_fits_sheet
 
 
 def table_output(chosen: Path | None, source: Listing, tag: str, *, in_parts: bool = False) -> Path:

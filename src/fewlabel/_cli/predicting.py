@@ -11,14 +11,14 @@ from fewlabel._cli.job import Job
 from fewlabel._cli.labels import LabelReader
 from fewlabel._cli.predictions import Filler, check_min_confidence, prediction_notices
 from fewlabel._cli.summary import filled_line, listed
+from fewlabel._columns.rules import ColumnRules
+from fewlabel._columns.sparse import Projection
 from fewlabel._errors import InputError, nearest_names
 from fewlabel._estimators.few_labels import FewLabelEstimator
-from fewlabel._features.label_style import ClassStyle, QuantityStyle
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.sparse import Projection
-from fewlabel._files.models import load
-from fewlabel._files.origin import Origin
-from fewlabel._files.table import Table
+from fewlabel._io.table import Table
+from fewlabel._persist.model_files import load
+from fewlabel._target.label_style import ClassStyle, QuantityStyle
+from fewlabel._target.origin import Origin
 
 _UNNAMED_TARGET = "label"
 

@@ -16,13 +16,13 @@ from fewlabel._cli.added_columns import GIVEN, PREDICTED
 from fewlabel._cli.job import Job
 from fewlabel._cli.label_column import common_type, with_cells
 from fewlabel._cli.labels import LabelReader
+from fewlabel._columns.slicing import numbered
 from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError
-from fewlabel._features.label_style import ClassStyle, QuantityStyle
-from fewlabel._features.slicing import numbered
-from fewlabel._files.cells import as_text, is_text
-from fewlabel._files.numerals import as_numbers
-from fewlabel._files.table import Table
+from fewlabel._io.conversion import as_text, is_text
+from fewlabel._io.numerals import as_numbers
+from fewlabel._io.table import Table
+from fewlabel._target.label_style import ClassStyle, QuantityStyle
 
 COVERAGE = 0.9  # of COLUMN_low to COLUMN_high
 

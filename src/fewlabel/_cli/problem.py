@@ -9,11 +9,11 @@ from scipy.sparse import csr_array, issparse
 
 from fewlabel._arrays import Ints
 from fewlabel._cli.labels import Labels
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.regressor import SpectralRegressor
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.target import Target
-from fewlabel._learn.risk_checks import INTERPOLATES
+from fewlabel._learn.robust.risk_checks import INTERPOLATES
+from fewlabel._target.target_column import Target
 from fewlabel.risks import Risk
 
 

@@ -12,14 +12,14 @@ from fewlabel import risks
 from fewlabel._arrays import Bools
 from fewlabel._cli.inputs import named_columns
 from fewlabel._cli.summary import GroupResult
+from fewlabel._columns.cells import quoted, read_cells
+from fewlabel._columns.frame import plain_array
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
-from fewlabel._features.cells import quoted, read_cells
-from fewlabel._features.groups import named_groups
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.table import plain_array
-from fewlabel._features.target import Target
-from fewlabel._files.table import Table
-from fewlabel._pages.summary import worst_first
+from fewlabel._io.table import Table
+from fewlabel._report.contents import worst_first
+from fewlabel._target.groups import named_groups
+from fewlabel._target.target_column import Target
 from fewlabel.metrics import by_group
 
 _GROUP_RISKS = {"balanced": risks.ImportanceWeighted, "worst-group": risks.GroupDRO}

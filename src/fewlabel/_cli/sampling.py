@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from fewlabel._arrays import Bools, Ints
 from fewlabel._cli.labels import LabelReader
+from fewlabel._columns.fit_sample import sampled
 from fewlabel._compute.machine import size_text
 from fewlabel._errors import InputError
-from fewlabel._features.fit_sample import sampled
-from fewlabel._files.source import joined
-from fewlabel._files.table import Table
+from fewlabel._io.source import joined
+from fewlabel._io.table import Table
 
 _COPIES_IN_A_FIT = 3  # the cells, their features, and the same in a prior's space
 

@@ -26,8 +26,8 @@ def suggest(
     """
     from fewlabel._cli.outputs import check_outputs, check_room, table_output
     from fewlabel._cli.suggesting import mark_rows
-    from fewlabel._files.folders import list_parts
-    from fewlabel._files.formats import read_table, write_table
+    from fewlabel._io.folders import list_parts
+    from fewlabel._io.formats import read_table, write_table
 
     table = read_table(path, files.reading(target))
     output = table_output(output, list_parts(path), "suggested")

@@ -14,14 +14,14 @@ from fewlabel._cli.inputs import read_features
 from fewlabel._cli.label_column import with_cells
 from fewlabel._cli.labels import Labels, read_labels
 from fewlabel._cli.summary import listed
+from fewlabel._columns.cells import counted
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._estimators.suggest import suggest
-from fewlabel._features.cells import counted
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.target import Task, read_target
-from fewlabel._files.cells import as_text, is_blank
-from fewlabel._files.names import folded
-from fewlabel._files.table import Table
+from fewlabel._io.conversion import as_text, is_blank
+from fewlabel._io.names import folded
+from fewlabel._io.table import Table
+from fewlabel._target.target_column import Task, read_target
 
 
 @dataclass(frozen=True)

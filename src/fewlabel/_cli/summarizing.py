@@ -12,12 +12,12 @@ from fewlabel._cli.predictions import prediction_notices
 from fewlabel._cli.problem import Fits, Problem
 from fewlabel._cli.risk_choice import RiskChoice
 from fewlabel._cli.summary import DoubtfulLabel, FillSummary
-from fewlabel._features.target import Target
-from fewlabel._files.cells import as_text
-from fewlabel._files.table import Table
-from fewlabel._learn.risk_checks import INTERPOLATES
-from fewlabel._pages.held_out import neglected_class
-from fewlabel._pages.row_lists import doubtful_positions
+from fewlabel._io.conversion import as_text
+from fewlabel._io.table import Table
+from fewlabel._learn.robust.risk_checks import INTERPOLATES
+from fewlabel._report.sections.held_out import neglected_class
+from fewlabel._report.sections.row_lists import doubtful_positions
+from fewlabel._target.target_column import Target
 
 
 def summarize(

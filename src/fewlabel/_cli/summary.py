@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fewlabel._features.cells import counted
-from fewlabel._features.featurizer import ColumnReport
-from fewlabel._pages.wording import figure, group_name, share, shortened, standing
+from fewlabel._columns.cells import counted
+from fewlabel._columns.featurizer import ColumnReport
+from fewlabel._report.wording import figure, group_name, share, shortened, standing
 
 _DOUBTS_SHOWN = 5
 _GROUPS_SHOWN = 12

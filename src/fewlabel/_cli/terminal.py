@@ -9,6 +9,8 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any, Protocol, TextIO
 
+from fewlabel._messages import for_command
+
 # Control characters, and those that reverse the direction of the text after them.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _LABEL = re.compile(r" *(\S.*?  +)?")
@@ -52,7 +54,7 @@ def _fields(record: Any) -> dict[str, Any]:
 
 
 def _write(line: str, stream: TextIO) -> None:
-    line = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
+    line = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], for_command(line))
     if stream.isatty():
         label = _LABEL.match(line)
         line = textwrap.fill(

@@ -10,14 +10,14 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._arrays import Ints
-from fewlabel._cluster.lazy import map_rows
-from fewlabel._cluster.partitions import is_array, n_columns
-from fewlabel._cluster.runtime import sent_once
+from fewlabel._columns.frame import is_dask
 from fewlabel._compute.progress import progress
+from fewlabel._dask.lazy import map_rows
+from fewlabel._dask.partitions import is_array, n_columns
+from fewlabel._dask.workers import sent_once
 from fewlabel._errors import InputError
 from fewlabel._estimators.lazy_rows import LazyRows, chunks
 from fewlabel._estimators.linked import LinkedEstimator
-from fewlabel._features.table import is_dask
 from fewlabel._spectral.rows import Rows
 
 # A method that gives an entry, or a row of entries, for each row. Unbound, so that a copy can run it.

@@ -9,11 +9,11 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel._arrays import Bools, Floats
+from fewlabel._columns.featurizer import Featurizer
+from fewlabel._columns.frame import as_frame
+from fewlabel._columns.sparse import Projection, fit_any_featurizer, shape_of
 from fewlabel._compute.machine import Machine
-from fewlabel._features.featurizer import Featurizer
-from fewlabel._features.labels import check_one_per_row
-from fewlabel._features.sparse import Projection, fit_any_featurizer, shape_of
-from fewlabel._features.table import as_table
+from fewlabel._target.label_arrays import check_one_per_row
 
 
 class TableEstimator(BaseEstimator):
@@ -56,7 +56,7 @@ class TableEstimator(BaseEstimator):
         return n_rows
 
     def _count_rows(self, X: Any) -> int:
-        return shape_of(X)[0] if self.__sklearn_tags__().input_tags.sparse else as_table(X).n_rows
+        return shape_of(X)[0] if self.__sklearn_tags__().input_tags.sparse else as_frame(X).n_rows
 
 
 def seed_from(random_state: Any) -> int:

@@ -14,18 +14,18 @@ from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._estimators.any_size import Method
 from fewlabel._estimators.few_labels import FewLabelEstimator
-from fewlabel._features.labels import encode_classes
-from fewlabel._features.target import MAX_CLASSES
-from fewlabel._learn.objective import Objective
+from fewlabel._learn.assess.support import Support
 from fewlabel._learn.outcome import Outcome, for_classes
 from fewlabel._learn.predictor import ClassPredictor, in_batches
-from fewlabel._learn.reach import Reach
+from fewlabel._learn.robust.objective import Objective
 from fewlabel._learn.training import Training
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
+from fewlabel._target.label_arrays import encode_classes
+from fewlabel._target.target_column import MAX_CLASSES
 
 
-@listed
+@listed("SpectralClassifier")
 class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
     """Predicts classes from a table in which few rows have a label.
 
@@ -159,7 +159,7 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
     def _conclude(
         self, training: Training, table: Rows, encoded: NDArray[Any], groups: Sequence[Any]
     ) -> Outcome[Any]:
-        outcome = for_classes(training, self.classes_.tolist(), groups, Reach.fit(table, training.pool))
+        outcome = for_classes(training, self.classes_.tolist(), groups, Support.fit(table, training.pool))
         self._predictor = outcome.predictor
         return outcome
 

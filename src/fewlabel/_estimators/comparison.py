@@ -13,13 +13,13 @@ from sklearn.utils.extmath import randomized_svd
 
 from fewlabel import augment, metrics, priors
 from fewlabel._arrays import Floats, Ints
+from fewlabel._columns.featurizer import fit_featurizer
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.neighbors import nearest
 from fewlabel._compute.progress import progress
 from fewlabel._estimators.encoder import KernelEncoder
-from fewlabel._features.featurizer import fit_featurizer
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.target import Target
+from fewlabel._target.target_column import Target
 from fewlabel.metrics._probe import probe_target
 
 Order = Literal["columns", "principal components"]

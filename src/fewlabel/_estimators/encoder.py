@@ -9,14 +9,14 @@ from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from fewlabel._arguments import check_count
 from fewlabel._arrays import Floats
+from fewlabel._columns.frame import is_dask
+from fewlabel._columns.slicing import numbered
 from fewlabel._errors import InputError
 from fewlabel._estimators.any_size import AnySizeEstimator, by_rows
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.sampling import draw
-from fewlabel._features.arguments import check_count
-from fewlabel._features.slicing import numbered
-from fewlabel._features.table import is_dask
 from fewlabel._learn.predictor import in_batches
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.pool import Pool, Resolution
@@ -29,7 +29,7 @@ from fewlabel.priors._links import GivenKernel, GivenLinks
 _FEWEST_DIRECTIONS = 128
 
 
-@listed
+@listed("KernelEncoder")
 class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEstimator):
     """Maps rows to the top eigenfunctions of a prior's centred kernel. It needs no labels.
 

@@ -12,16 +12,28 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._arrays import Bools, Floats, Ints
-from fewlabel._cluster.runtime import sent_once
-from fewlabel._cluster.scan import Scan
+from fewlabel._columns.frame import is_dask
+from fewlabel._columns.slicing import numbered, spread
 from fewlabel._compute.machine import single_threaded_blas
+from fewlabel._dask.scan import PartitionScan
+from fewlabel._dask.workers import sent_once
 from fewlabel._errors import InputError
 from fewlabel._estimators.any_size import NO_LINKS, AnySizeEstimator, by_rows, on_worker
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.lazy_rows import LazyRows
 from fewlabel._estimators.sampling import FitSample, all_rows, draw
-from fewlabel._features.groups import named_groups
-from fewlabel._features.labels import (
+from fewlabel._learn.assess.assessment import Assessment
+from fewlabel._learn.outcome import Outcome
+from fewlabel._learn.robust.objective import Objective
+from fewlabel._learn.robust.risk_checks import INTERPOLATES
+from fewlabel._learn.select.candidates import candidates_for
+from fewlabel._learn.select.holdout import labels_of
+from fewlabel._learn.training import Training, train
+from fewlabel._spectral.effort import Effort
+from fewlabel._spectral.pool import Pool
+from fewlabel._spectral.rows import Rows
+from fewlabel._target.groups import named_groups
+from fewlabel._target.label_arrays import (
     as_units,
     as_weights,
     check_enough_labels,
@@ -32,18 +44,6 @@ from fewlabel._features.labels import (
     values_and_mask,
     warn_of_marker,
 )
-from fewlabel._features.slicing import numbered, spread
-from fewlabel._features.table import is_dask
-from fewlabel._learn.assessment import Assessment
-from fewlabel._learn.candidates import candidates_for
-from fewlabel._learn.holdout import labels_of
-from fewlabel._learn.objective import Objective
-from fewlabel._learn.outcome import Outcome
-from fewlabel._learn.risk_checks import INTERPOLATES
-from fewlabel._learn.training import Training, train
-from fewlabel._spectral.effort import Effort
-from fewlabel._spectral.pool import Pool
-from fewlabel._spectral.rows import Rows
 from fewlabel.risks import Mean
 
 
@@ -232,7 +232,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         if is_dask(X):
             self._check_dask(X, links)
             weighted = {"sample_weight": sample_weight} if has_entries(sample_weight) else {}
-            scan = Scan.of(X, {"y": required(y), **weighted}, self.unlabeled)
+            scan = PartitionScan.of(X, {"y": required(y), **weighted}, self.unlabeled)
             model = sent_once(self._for_workers())
             predicted, taken = scan.gather(scorable(scan.labeled), on_worker, model, method)
             values, known = values_and_mask(taken["y"], self.unlabeled)

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import issparse
 
 from fewlabel._arrays import Ints
+from fewlabel._columns.featurizer import Featurizer
+from fewlabel._columns.slicing import numbered, take_rows
+from fewlabel._columns.sparse import Projection
 from fewlabel._compute.machine import Machine, slices
-from fewlabel._features.featurizer import Featurizer
-from fewlabel._features.slicing import numbered, take_rows
-from fewlabel._features.sparse import Projection
 from fewlabel._spectral.rows import Rows
 
 _CHUNK_BYTES = 2**26

@@ -9,12 +9,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._arrays import Bools
+from fewlabel._columns.featurizer import Featurizer
+from fewlabel._columns.frame import is_dask
+from fewlabel._columns.layout import Layout
 from fewlabel._compute.machine import Machine
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import TableEstimator
-from fewlabel._features.featurizer import Featurizer
-from fewlabel._features.layout import Layout
-from fewlabel._features.table import is_dask
 from fewlabel._spectral.rows import Links, Rows
 
 _NO_COLUMNS = Layout((), (), np.zeros(0, int), np.zeros(0, bool), False)

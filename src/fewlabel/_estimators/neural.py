@@ -11,16 +11,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._arrays import Floats
+from fewlabel._columns.featurizer import Featurizer, fit_featurizer
+from fewlabel._columns.frame import as_frame
 from fewlabel._compute.devices import require_torch
 from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import TableEstimator, seed_from
-from fewlabel._features.featurizer import Featurizer, fit_featurizer
-from fewlabel._features.table import as_table
 from fewlabel._learn.predictor import in_batches
 from fewlabel._neural import similarities
-from fewlabel._neural.functions import NeuralFunction
-from fewlabel._neural.recipe import PRIORS, Recipe
+from fewlabel._neural.networks import NeuralFunction
+from fewlabel._neural.run_settings import PRIORS, RunSettings
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from fewlabel._neural.fitting import Learned
 
 
-@listed
+@listed("NeuralEncoder")
 class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
     """Trains a network without labels, then whitens and orders its outputs into eigenfunctions.
 
@@ -126,12 +126,12 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
         kernel : for the kernel objectives, a rows × rows matrix in place of `prior`. In a sparse one, the
             pairs that are not stored are unknown to "kernel", and 0 to "kernel_walk".
         """
-        recipe = Recipe(**{field.name: getattr(self, field.name) for field in fields(Recipe)})
+        recipe = RunSettings(**{field.name: getattr(self, field.name) for field in fields(RunSettings)})
         recipe.check_sources(paired, kernel)
         require_torch("Training a neural encoder")
-        from fewlabel._neural import fitting, runtime
+        from fewlabel._neural import fitting, torch_state
 
-        device, machine = runtime.choose_device(self.device), self._machine()
+        device, machine = torch_state.choose_device(self.device), self._machine()
         seed = seed_from(self.random_state)
         self._functions = ()  # if this fit fails, the last one no longer matches the columns
         matrix, layout = self._fit_columns(X, None, seed), self._featurizer.layout
@@ -170,7 +170,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
             )
         if self._paired_featurizer is None:
             return self._encode(self._matrix(Z), 1)
-        table, names = as_table(Z), tuple(column.name for column in self._paired_featurizer.columns)
+        table, names = as_frame(Z), tuple(column.name for column in self._paired_featurizer.columns)
         if table.named and table.names != names:
             raise InputError(
                 f"Z has the columns {list(table.names)}, but needs {list(names)}, in that order."
@@ -188,7 +188,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
         self._paired_featurizer = None
         if paired is None:
             return []
-        if (n_paired := as_table(paired).n_rows) != n_rows:
+        if (n_paired := as_frame(paired).n_rows) != n_rows:
             raise InputError(f"X has {n_rows} rows but paired has {n_paired}. Give one for each row of X.")
         # Rules name X's columns, so they cannot hold for another table.
         preprocess: Any = None if self.preprocess is None else "auto"

@@ -12,16 +12,16 @@ from sklearn.metrics import r2_score
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._estimators.few_labels import FewLabelEstimator
-from fewlabel._features.labels import as_quantities
-from fewlabel._learn.objective import Objective
 from fewlabel._learn.outcome import Outcome, for_quantity
 from fewlabel._learn.predictor import QuantityPredictor, in_batches
+from fewlabel._learn.robust.objective import Objective
 from fewlabel._learn.training import Training
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
+from fewlabel._target.label_arrays import as_quantities
 
 
-@listed
+@listed("SpectralRegressor")
 class SpectralRegressor(RegressorMixin, FewLabelEstimator):
     """Predicts a quantity from a table in which few rows have a label.
 

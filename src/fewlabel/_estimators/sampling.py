@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel._arrays import Bools, Ints
-from fewlabel._cluster.lazy import spread_out
-from fewlabel._cluster.partitions import n_columns
-from fewlabel._cluster.scan import Scan
+from fewlabel._columns.fit_sample import sample_size, stretches, winners_among, winners_of
+from fewlabel._columns.frame import is_dask
+from fewlabel._columns.slicing import spread, take_rows
+from fewlabel._columns.sparse import is_sparse, shape_of
 from fewlabel._compute.machine import Machine
-from fewlabel._features.fit_sample import sample_size, stretches, winners_among, winners_of
-from fewlabel._features.labels import check_length, check_one_per_row, has_entries, values_and_mask
-from fewlabel._features.slicing import spread, take_rows
-from fewlabel._features.sparse import is_sparse, shape_of
-from fewlabel._features.table import is_dask
+from fewlabel._dask.lazy import spread_out
+from fewlabel._dask.partitions import n_columns
+from fewlabel._dask.scan import PartitionScan
+from fewlabel._target.label_arrays import check_length, check_one_per_row, has_entries, values_and_mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,10 @@ def draw(X: Any, y: Any, unlabeled: Any, seed: int, machine: Machine, **columns:
     """`y` is None for a table without labels. A sparse `X` must be CSR."""
     per_row = {name: column for name, column in columns.items() if has_entries(column)}
     if is_dask(X):
-        width, scan = n_columns(X), Scan.of(X, per_row if y is None else {"y": y, **per_row}, unlabeled)
+        width, scan = (
+            n_columns(X),
+            PartitionScan.of(X, per_row if y is None else {"y": y, **per_row}, unlabeled),
+        )
         if not is_sparse(X._meta):
             count = len(scan.labeled)
             machine.require(8 * count * width, f"Collecting {count:,} labeled rows in one process")

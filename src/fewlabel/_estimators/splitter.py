@@ -8,7 +8,7 @@ from sklearn.model_selection import BaseCrossValidator, KFold
 
 from fewlabel._arrays import Ints
 from fewlabel._errors import InputError
-from fewlabel._features.labels import as_units, values_and_mask
+from fewlabel._target.label_arrays import as_units, values_and_mask
 
 
 class LabeledKFold(BaseCrossValidator):

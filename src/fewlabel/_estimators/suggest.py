@@ -5,20 +5,20 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from fewlabel._arguments import check_choice, check_count
 from fewlabel._arrays import Floats, Ints
+from fewlabel._columns.slicing import numbered
+from fewlabel._columns.sparse import fit_any_featurizer
 from fewlabel._compute.machine import Machine, single_threaded_blas
 from fewlabel._errors import InputError
 from fewlabel._estimators.any_size import by_rows
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.sampling import draw
-from fewlabel._features.arguments import check_choice, check_count
-from fewlabel._features.slicing import numbered
-from fewlabel._features.sparse import fit_any_featurizer
-from fewlabel._features.target import few_enough_for_classes
 from fewlabel._learn.batch_choice import MOST_SUGGESTIONS, choose_batch
 from fewlabel._spectral.pool import Pool, Resolution
 from fewlabel._spectral.rows import Rows
+from fewlabel._target.target_column import few_enough_for_classes
 
 _ROWS_TO_CHOOSE_FROM = 5000
 

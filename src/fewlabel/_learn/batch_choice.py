@@ -5,7 +5,7 @@ import numpy as np
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.tiles import kernel_matrix
 from fewlabel._spectral.pool import Pool
-from fewlabel.priors._spaces import clipped, compact, raw
+from fewlabel.priors._parts.spaces import clipped, compact, raw
 
 MOST_SUGGESTIONS = 1000
 _ROWS = 2000

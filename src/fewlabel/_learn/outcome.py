@@ -7,19 +7,19 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from fewlabel._arrays import Floats
-from fewlabel._features.giveaway import giveaway_warnings
-from fewlabel._learn import assessment
-from fewlabel._learn.assessment import Assessment
-from fewlabel._learn.blend import Blend
-from fewlabel._learn.calibration import Calibration
-from fewlabel._learn.conformal import Misses, Spread
-from fewlabel._learn.group_scores import GroupScores
+from fewlabel._learn.assess import assessment
+from fewlabel._learn.assess.assessment import Assessment
+from fewlabel._learn.assess.calibration import Calibration
+from fewlabel._learn.assess.conformal import ConformalScores, ErrorScale
+from fewlabel._learn.assess.group_scores import GroupScores
+from fewlabel._learn.assess.sampling_checks import sampling_warnings
+from fewlabel._learn.assess.support import Support, WhereReached, fallback_shares, reached_nodes
 from fewlabel._learn.predictor import ClassPredictor, QuantityPredictor
-from fewlabel._learn.reach import Reach, WhereReached, fallback_shares, reached_nodes
-from fewlabel._learn.risk_checks import risk_warnings
-from fewlabel._learn.sampling_checks import sampling_warnings
+from fewlabel._learn.robust.risk_checks import risk_warnings
+from fewlabel._learn.select.blend import Blend
 from fewlabel._learn.training import Training
 from fewlabel._spectral.functions import Function
+from fewlabel._target.giveaway import giveaway_warnings
 
 P = TypeVar("P")
 
@@ -35,7 +35,7 @@ class Outcome(Generic[P]):
 
 
 def for_classes(
-    training: Training, classes: Sequence[Any], groups: Sequence[Any], reach: Reach
+    training: Training, classes: Sequence[Any], groups: Sequence[Any], reach: Support
 ) -> Outcome[ClassPredictor]:
     labels, scores = training.labels, _scores(training)
 
@@ -44,7 +44,7 @@ def for_classes(
 
     calibration = calibrate(training.blend)
     held_out = calibration(training.blend.held_out)
-    misses = Misses.of(1 - (held_out * labels.targets).sum(axis=1))
+    misses = ConformalScores.of(1 - (held_out * labels.targets).sum(axis=1))
     return Outcome(
         ClassPredictor(scores, calibration, fallback_shares(training.pool, labels), reach, misses),
         _assess(
@@ -64,15 +64,15 @@ def for_quantity(
     limits = mean + unit * np.array([labels.targets.min() - margin, labels.targets.max() + margin])
     # Prices and counts: a few dozen labels without a negative one say that there are none.
     never_negative = len(labels) >= 20 and bool(mean + unit * (labels.targets.min() + 1e-9) >= 0)
-    spread, spreads = Spread.fit(training.pool, labels, held_out)
+    spread, spreads = ErrorScale.fit(training.pool, labels, held_out)
     doubt, sizes = assessment.label_doubt(held_out, labels, spreads), np.abs(held_out - labels.targets)[:, 0]
     # Whoever trims takes gross errors for wrong labels, and wants intervals for the true values.
     believed = labels.weighted(training.weights).counted | (doubt < _GROSS_DOUBT)
     if not believed.all():
-        spread, spreads[believed] = Spread.fit(
+        spread, spreads[believed] = ErrorScale.fit(
             training.pool, labels[np.flatnonzero(believed)], held_out[believed]
         )
-    misses = Misses.of((sizes / spreads)[believed])
+    misses = ConformalScores.of((sizes / spreads)[believed])
     predictor = QuantityPredictor(scores, mean, unit, limits, never_negative, spread, misses)
     return Outcome(
         predictor,

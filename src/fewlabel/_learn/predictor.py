@@ -6,9 +6,9 @@ import numpy as np
 
 from fewlabel._arrays import Bools, Floats
 from fewlabel._compute.progress import progress
-from fewlabel._learn.calibration import Calibration
-from fewlabel._learn.conformal import Misses, Spread
-from fewlabel._learn.reach import Reach
+from fewlabel._learn.assess.calibration import Calibration
+from fewlabel._learn.assess.conformal import ConformalScores, ErrorScale
+from fewlabel._learn.assess.support import Support
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
@@ -35,13 +35,13 @@ def in_batches(work: Callable[[Rows], Floats], rows: Rows, outputs: int, *, verb
     return result
 
 
-@fitted
+@fitted("ClassPredictor")
 class ClassPredictor:
     scores: Function
     calibration: Calibration
     shares: Floats
-    reach: Reach
-    misses: Misses  # 1 - the held-out probability of the true class
+    reach: Support
+    misses: ConformalScores  # 1 - the held-out probability of the true class
 
     def probabilities(self, rows: Rows) -> Floats:
         familiarity = self.reach.familiarity(rows)[:, None]
@@ -53,15 +53,15 @@ class ClassPredictor:
         return probabilities >= least
 
 
-@fitted
+@fitted("QuantityPredictor")
 class QuantityPredictor:
     scores: Function
     mean: float
     unit: float
     limits: Floats  # in the target's units
     never_negative: bool
-    spread: Spread
-    misses: Misses  # held-out absolute errors, each over its row's spread
+    spread: ErrorScale
+    misses: ConformalScores  # held-out absolute errors, each over its row's spread
 
     def values(self, rows: Rows) -> Floats:
         return self.in_units(self.scores(rows))

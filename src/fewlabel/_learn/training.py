@@ -7,15 +7,15 @@ from itertools import compress
 
 from fewlabel._arrays import Floats
 from fewlabel._compute.progress import progress
-from fewlabel._learn.audition import best_candidates
-from fewlabel._learn.blend import Blend
-from fewlabel._learn.candidates import Candidate
-from fewlabel._learn.heads import Loss
-from fewlabel._learn.jury import Jury
-from fewlabel._learn.objective import Objective
-from fewlabel._learn.oversampling import Synthetic
-from fewlabel._learn.reweighting import Reweighting
-from fewlabel._learn.trials import Trial, try_candidate
+from fewlabel._learn.robust.objective import Objective
+from fewlabel._learn.robust.oversampling import Synthetic
+from fewlabel._learn.robust.reweighting import Reweighting
+from fewlabel._learn.select.blend import Blend
+from fewlabel._learn.select.bootstrap import Bootstrap
+from fewlabel._learn.select.candidates import Candidate
+from fewlabel._learn.select.heads import Loss
+from fewlabel._learn.select.shortlist import best_candidates
+from fewlabel._learn.select.trials import Trial, try_candidate
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel.risks import GroupDRO, Mean, Trimmed
 
@@ -39,7 +39,7 @@ def train(
 ) -> Training:
     """The same row weights drive each head, the choice of its settings, and the blend."""
 
-    def try_all(candidates: Sequence[Candidate], taught: Labels, loss: Loss, jury: Jury) -> list[Trial]:
+    def try_all(candidates: Sequence[Candidate], taught: Labels, loss: Loss, jury: Bootstrap) -> list[Trial]:
         with progress(f"Fitting {len(candidates)} priors", len(candidates), show=verbose) as advance:
 
             def attempt(candidate: Candidate) -> Trial:
@@ -50,11 +50,11 @@ def train(
             return pool.machine.map(attempt, candidates)
 
     def weigh(candidates: Sequence[Candidate], few: Labels) -> Floats:
-        jury = Jury.draw(few, pool.rng("jury"))
+        jury = Bootstrap.draw(few, pool.rng("jury"))
         trials = try_all(candidates, few, "squared", jury)
         return Blend.fit(trials, few.targets, jury, cautious=False).votes.mean(axis=0)
 
-    def blends(trials: Sequence[Trial], jury: Jury) -> tuple[Blend, Blend | None]:
+    def blends(trials: Sequence[Trial], jury: Bootstrap) -> tuple[Blend, Blend | None]:
         plain = [trial for trial in trials if not trial.candidate.prior._uses_unlabeled()]
         # The usual weights are those that serve the mean error.
         fit = partial(Blend.fit, targets=labels.targets, jury=jury, cautious=isinstance(objective.risk, Mean))
@@ -63,7 +63,7 @@ def train(
     synthetic = Synthetic.make(objective, pool, labels)
     weighted = objective.applied(labels, objective.first_weights(labels))
     candidates = best_candidates(candidates_for(weighted), pool, weighted, weigh)
-    jury = Jury.draw(weighted, pool.rng("jury"))
+    jury = Bootstrap.draw(weighted, pool.rng("jury"))
     trials = try_all(candidates, synthetic.added_to(weighted), objective.loss, jury)
     first, first_plain = blends(trials, jury)
     if not objective.adaptive:
@@ -71,7 +71,7 @@ def train(
 
     reweighting = Reweighting.after(first, objective, labels)
     weighted = objective.applied(labels, reweighting.weights())
-    jury = Jury.draw(weighted, pool.rng("jury"))
+    jury = Bootstrap.draw(weighted, pool.rng("jury"))
     # A candidate that earned nothing is not refitted, unless wrong labels may be what sank it.
     again = (first.weights > 0) | isinstance(objective.risk, Trimmed)
     refitted = try_all(list(compress(candidates, again)), synthetic.added_to(weighted), objective.loss, jury)

@@ -7,18 +7,18 @@ import numpy as np
 import torch
 
 from fewlabel._arrays import Floats
+from fewlabel._columns.layout import Layout
 from fewlabel._compute.machine import Machine
 from fewlabel._errors import InputError
-from fewlabel._features.layout import Layout
-from fewlabel._neural import from_views, runtime
+from fewlabel._neural import from_views, torch_state
 from fewlabel._neural.from_kernels import KernelFit, KernelWalk
 from fewlabel._neural.from_pairs import SpectralClip
-from fewlabel._neural.functions import NeuralFunction
-from fewlabel._neural.lesson import Lesson, Side
-from fewlabel._neural.ordering import Spectrum, whitened
-from fewlabel._neural.recipe import Recipe
+from fewlabel._neural.loop import History, train
+from fewlabel._neural.networks import NeuralFunction
+from fewlabel._neural.ordering import Ordering, whitened
+from fewlabel._neural.pretext import PretextTask, Side
+from fewlabel._neural.run_settings import RunSettings
 from fewlabel._neural.similarities import Similarity
-from fewlabel._neural.training import History, train
 
 _FROM_VIEWS: dict[str, type[from_views.FromViews]] = {
     "spectral_contrastive": from_views.SpectralContrastive,
@@ -44,7 +44,7 @@ class Learned:
 
 
 def learn(
-    recipe: Recipe,
+    recipe: RunSettings,
     tables: Sequence[tuple[Floats, Layout]],
     kernels: Sequence[Similarity],
     device: torch.device,
@@ -55,7 +55,7 @@ def learn(
     rng, n_threads = np.random.default_rng(seed), _useful_threads(recipe, tables[0][0], machine)
     if device.type == "cpu":
         machine.require(_working_bytes(recipe, tables[0][0]), f"Training on batches of {recipe.batch_size:,}")
-    with runtime.threads(n_threads), runtime.seeded(seed, device):
+    with torch_state.threads(n_threads), torch_state.seeded(seed, device):
         sides = [Side.of(matrix, layout, device, rng) for matrix, layout in tables]
         lesson = _lesson(recipe, sides, kernels, rng)
         history = train(lesson, rng)
@@ -73,8 +73,8 @@ def learn(
 
 
 def _lesson(
-    recipe: Recipe, sides: Sequence[Side], kernels: Sequence[Similarity], rng: np.random.Generator
-) -> Lesson:
+    recipe: RunSettings, sides: Sequence[Side], kernels: Sequence[Similarity], rng: np.random.Generator
+) -> PretextTask:
     if recipe.objective in _FROM_VIEWS:
         return _FROM_VIEWS[recipe.objective](recipe, sides[0], rng)
     if recipe.objective in _FROM_KERNELS:
@@ -83,9 +83,9 @@ def _lesson(
 
 
 def _eigenfunctions(
-    lesson: Lesson,
+    lesson: PretextTask,
     sides: Sequence[Side],
-    spectrum: Spectrum,
+    spectrum: Ordering,
     shares: Floats,
     n_threads: int,
     rng: np.random.Generator,
@@ -110,21 +110,21 @@ def _eigenfunctions(
     return [replace(f, directions=f.directions @ placed) for f in functions], spectrum.eigenvalues[alive]
 
 
-def _useful_threads(recipe: Recipe, matrix: Floats, machine: Machine) -> int:
+def _useful_threads(recipe: RunSettings, matrix: Floats, machine: Machine) -> int:
     if recipe.network is not None:
         return machine.threads
     work = min(recipe.batch_size, len(matrix)) * _default_size(recipe, matrix)[0]
     return int(np.clip(work // _WORK_PER_THREAD, 1, machine.threads))
 
 
-def _working_bytes(recipe: Recipe, matrix: Floats) -> int:
+def _working_bytes(recipe: RunSettings, matrix: Floats) -> int:
     """Roughly: Adam's four copies of the weights and the best ones, activations, and rows × rows scores."""
     weights, units = _default_size(recipe, matrix) if recipe.network is None else (0, matrix.shape[1])
     rows = min(recipe.batch_size, len(matrix))
     return 4 * (5 * weights + 8 * rows * units + 8 * rows**2 * (recipe.objective in _PAIRWISE))
 
 
-def _default_size(recipe: Recipe, matrix: Floats) -> tuple[int, int]:
+def _default_size(recipe: RunSettings, matrix: Floats) -> tuple[int, int]:
     """About how many weights and units the default network has."""
     widths = np.array([matrix.shape[1] + 4 * min(matrix.shape[1], 256), *recipe.hidden, recipe.n_components])
     return int(widths[:-1] @ widths[1:]), int(widths.sum())

@@ -9,22 +9,22 @@ from torch import Tensor
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
-from fewlabel._neural import losses, ordering
-from fewlabel._neural.lesson import Batch, Lesson, Side, to_measure
-from fewlabel._neural.recipe import Recipe
-from fewlabel._neural.runtime import on_device
+from fewlabel._neural import batch_losses, ordering
+from fewlabel._neural.pretext import Batch, PretextTask, Side, to_measure
+from fewlabel._neural.run_settings import RunSettings
 from fewlabel._neural.similarities import KnownPairs, Similarity
+from fewlabel._neural.torch_state import on_device
 from fewlabel._spectral.view_pairs import ViewMoments
 
 # A kernel cut to a few eigenfunctions ripples below zero. One that is negative by design goes far past this.
 _MOST_NEGATIVE_SHARE = 0.3
 
 
-class KernelWalk(Lesson):
+class KernelWalk(PretextTask):
     """Two steps from the same row, each to a row drawn in proportion to the kernel, are its two views."""
 
     def __init__(
-        self, recipe: Recipe, side: Side, kernels: Sequence[Similarity], rng: np.random.Generator
+        self, recipe: RunSettings, side: Side, kernels: Sequence[Similarity], rng: np.random.Generator
     ) -> None:
         self.recipe, self.side, self.rng, self.n_members = recipe, side, rng, len(kernels)
         self.kernels = [_walkable(kernel, rng) for kernel in kernels]
@@ -38,9 +38,9 @@ class KernelWalk(Lesson):
 
     def loss(self, batch: Batch) -> Tensor:
         reached, index = batch
-        return losses.barlow_twins(*self.tower(reached).index_select(0, index).chunk(2))
+        return batch_losses.barlow_twins(*self.tower(reached).index_select(0, index).chunk(2))
 
-    def spectrum(self, shares: Floats) -> ordering.Spectrum:
+    def spectrum(self, shares: Floats) -> ordering.Ordering:
         return self.spectrum_of_views(self.kernels, self._moments, shares)
 
     def _moments(self, kernel: Similarity, rows: Ints) -> ViewMoments:
@@ -51,14 +51,14 @@ class KernelWalk(Lesson):
         return reduce(add, map(of, to_measure(rows)[0]))
 
 
-class KernelFit(Lesson):
+class KernelFit(PretextTask):
     """k(x, z) ≈ Φ(x)·Φ(z) + b(x) + b(z), with b the last output.
 
     Centring removes b and nothing else, so Φ learns the centred kernel even where no row's mean is known.
     """
 
     def __init__(
-        self, recipe: Recipe, side: Side, kernels: Sequence[Similarity], rng: np.random.Generator
+        self, recipe: RunSettings, side: Side, kernels: Sequence[Similarity], rng: np.random.Generator
     ) -> None:
         self.recipe, self.side, self.rng, self.n_members = recipe, side, rng, len(kernels)
         samples = [kernel.some_values(rng) / kernel.variance for kernel in kernels]
@@ -88,9 +88,11 @@ class KernelFit(Lesson):
             return super().loss_and_shortfall(batch)
         # A kernel's own error includes what no encoder of this size could remove.
         outputs = self.tower(batch[0])
-        return self._error(outputs, batch), -losses.kernel_captured(outputs.detach()[:, :-1], *batch[1:])
+        return self._error(outputs, batch), -batch_losses.kernel_captured(
+            outputs.detach()[:, :-1], *batch[1:]
+        )
 
-    def spectrum(self, shares: Floats) -> ordering.Spectrum:
+    def spectrum(self, shares: Floats) -> ordering.Ordering:
         rows = self.rng.permutation(np.union1d(self.trained, self.held_out))
         outputs = np.vstack([self.encoded(self.tower, self.side[batch]) for batch in to_measure(rows)[0]])
         outputs[:, -1] = 0
@@ -101,7 +103,7 @@ class KernelFit(Lesson):
     def _error(self, outputs: Tensor, batch: Batch) -> Tensor:
         _, values, known = batch
         offsets = outputs[:, -1:]
-        return losses.kernel_error(outputs[:, :-1], values - offsets - offsets.T, known)
+        return batch_losses.kernel_error(outputs[:, :-1], values - offsets - offsets.T, known)
 
 
 def _walkable(kernel: Similarity, rng: np.random.Generator) -> Similarity:

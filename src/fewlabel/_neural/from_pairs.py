@@ -5,16 +5,18 @@ from torch import Tensor, nn
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
-from fewlabel._neural import losses, ordering
-from fewlabel._neural.lesson import Batch, Lesson, Side, to_measure
-from fewlabel._neural.recipe import Recipe
-from fewlabel._neural.runtime import on_device
+from fewlabel._neural import batch_losses, ordering
+from fewlabel._neural.pretext import Batch, PretextTask, Side, to_measure
+from fewlabel._neural.run_settings import RunSettings
+from fewlabel._neural.torch_state import on_device
 
 
-class SpectralClip(Lesson):
+class SpectralClip(PretextTask):
     """The second half is a row of the paired table, other columns of the same row, or a view of it."""
 
-    def __init__(self, recipe: Recipe, side: Side, paired: Side | None, rng: np.random.Generator) -> None:
+    def __init__(
+        self, recipe: RunSettings, side: Side, paired: Side | None, rng: np.random.Generator
+    ) -> None:
         self.recipe, self.sides = recipe, (side, paired or side)
         self.viewers = side.viewers(recipe, rng) if paired is None and recipe.column_sets is None else []
         self.n_members = len(self.viewers) or 1
@@ -37,9 +39,9 @@ class SpectralClip(Lesson):
 
     def loss(self, batch: Batch) -> Tensor:
         halves = zip(self.towers, batch, strict=True)
-        return losses.spectral(*(losses.with_constant(tower(half)) for tower, half in halves))
+        return batch_losses.spectral(*(batch_losses.with_constant(tower(half)) for tower, half in halves))
 
-    def spectrum(self, shares: Floats) -> ordering.Spectrum:
+    def spectrum(self, shares: Floats) -> ordering.Ordering:
         trained, held_out = (self._covariance(rows, shares) for rows in (self.trained, self.held_out))
         return ordering.of_pairs(trained, held_out, self.recipe.n_components)
 
@@ -56,7 +58,7 @@ class SpectralClip(Lesson):
         return np.cov(joint.T, aweights=shares.repeat(len(joint) // self.n_members), bias=True)
 
 
-def _column_sets(recipe: Recipe, side: Side) -> list[Ints | None]:
+def _column_sets(recipe: RunSettings, side: Side) -> list[Ints | None]:
     if recipe.column_sets is None:
         return [None, None]
     first, second = (side.layout.select(list(columns)) for columns in recipe.column_sets)

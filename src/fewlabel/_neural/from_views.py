@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._neural import losses, ordering
-from fewlabel._neural.lesson import Batch, Lesson, Side, to_measure
-from fewlabel._neural.recipe import TEMPERATURES, Recipe
-from fewlabel._neural.runtime import on_device
+from fewlabel._neural import batch_losses, ordering
+from fewlabel._neural.pretext import Batch, PretextTask, Side, to_measure
+from fewlabel._neural.run_settings import TEMPERATURES, RunSettings
+from fewlabel._neural.torch_state import on_device
 from fewlabel._neural.viewer import Viewer
 from fewlabel._spectral.view_pairs import ViewMoments
 
@@ -19,10 +19,10 @@ _RUNNING_MEAN_RATE = 0.9
 _ROWS_AT_ONCE = 256
 
 
-class FromViews(Lesson):
+class FromViews(PretextTask):
     """A batch starts with two views of each row, one block above the other."""
 
-    def __init__(self, recipe: Recipe, side: Side, rng: np.random.Generator) -> None:
+    def __init__(self, recipe: RunSettings, side: Side, rng: np.random.Generator) -> None:
         self.recipe, self.side, self.viewers = recipe, side, side.viewers(recipe, rng)
         self.n_members = len(self.viewers)
         self.trained, self.held_out = recipe.split(np.arange(len(side.matrix)), rng)
@@ -32,7 +32,7 @@ class FromViews(Lesson):
     def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
         return (self.viewers[member](self.side[np.tile(rows, 2)], fresh=held_out),)
 
-    def spectrum(self, shares: Floats) -> ordering.Spectrum:
+    def spectrum(self, shares: Floats) -> ordering.Ordering:
         return self.spectrum_of_views(self.viewers, self._moments, shares)
 
     def averaged(self) -> list[Viewer]:
@@ -57,17 +57,17 @@ class FromViews(Lesson):
 
 class SpectralContrastive(FromViews):
     def loss(self, batch: Batch) -> Tensor:
-        return losses.spectral(*losses.with_constant(self.tower(batch[0])).chunk(2))
+        return batch_losses.spectral(*batch_losses.with_constant(self.tower(batch[0])).chunk(2))
 
 
 class BarlowTwins(FromViews):
     def loss(self, batch: Batch) -> Tensor:
-        return losses.barlow_twins(*self._pair(batch))
+        return batch_losses.barlow_twins(*self._pair(batch))
 
 
 class Vicreg(FromViews):
     def loss(self, batch: Batch) -> Tensor:
-        return losses.vicreg(*self._pair(batch))
+        return batch_losses.vicreg(*self._pair(batch))
 
 
 class Scarf(FromViews):
@@ -78,11 +78,11 @@ class Scarf(FromViews):
         return (torch.cat([clean, self.viewers[member](clean, fresh=held_out)]),)
 
     def loss(self, batch: Batch) -> Tensor:
-        return losses.info_nce(*self._pair(batch), self._temperature)
+        return batch_losses.info_nce(*self._pair(batch), self._temperature)
 
 
 class GlobalContrastive(FromViews):
-    def __init__(self, recipe: Recipe, side: Side, rng: np.random.Generator) -> None:
+    def __init__(self, recipe: RunSettings, side: Side, rng: np.random.Generator) -> None:
         super().__init__(recipe, side, rng)
         self._log_means = side.tensor.new_full((self.n_members, len(side.matrix)), torch.nan)
 
@@ -93,7 +93,7 @@ class GlobalContrastive(FromViews):
     def loss(self, batch: Batch) -> Tensor:
         (a, b), place = self._pair(batch), batch[1]
         before = a.new_full((len(a),), torch.nan) if place is None else self._log_means[place]
-        loss, after = losses.global_contrastive(a, b, self._temperature, before, _RUNNING_MEAN_RATE)
+        loss, after = batch_losses.global_contrastive(a, b, self._temperature, before, _RUNNING_MEAN_RATE)
         if place is not None:
             self._log_means[place] = after
         return loss
@@ -102,7 +102,7 @@ class GlobalContrastive(FromViews):
 class Reconstruction(FromViews):
     """The decoder is linear, so that what the outputs know of a column, a linear probe can read."""
 
-    def __init__(self, recipe: Recipe, side: Side, rng: np.random.Generator) -> None:
+    def __init__(self, recipe: RunSettings, side: Side, rng: np.random.Generator) -> None:
         super().__init__(recipe, side, rng)
         shape = self.tower.head.out_features, side.matrix.shape[1]
         self._decoder = nn.Linear(*shape, dtype=torch.float32).to(side.tensor.device)
@@ -115,4 +115,4 @@ class Reconstruction(FromViews):
 
     def loss(self, batch: Batch) -> Tensor:
         views, targets, hidden = batch
-        return losses.reconstruction(self._decoder(self.tower(views)), targets, hidden)
+        return batch_losses.reconstruction(self._decoder(self.tower(views)), targets, hidden)

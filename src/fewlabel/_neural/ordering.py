@@ -14,12 +14,12 @@ _ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class Ordering:
     eigenvalues: Floats  # descending
     directions: tuple[Floats, ...]  # per tower: (outputs, eigenvalues)
 
     @classmethod
-    def ordered(cls, eigenvalues: Floats, *directions: Floats) -> "Spectrum":
+    def ordered(cls, eigenvalues: Floats, *directions: Floats) -> "Ordering":
         order = np.argsort(-eigenvalues, kind="stable")
         return cls(eigenvalues[order], tuple(matrix[:, order] for matrix in directions))
 
@@ -30,13 +30,13 @@ def mixed(moments: Sequence[ViewMoments], shares: Floats) -> ViewMoments:
     return ViewMoments(moments[0].rows, *(np.tensordot(shares, part, 1) for part in parts))
 
 
-def of_views(trained: ViewMoments, held_out: ViewMoments, count: int) -> Spectrum:
+def of_views(trained: ViewMoments, held_out: ViewMoments, count: int) -> Ordering:
     """Eigenvalues measured on the rows that chose the eigenfunctions would be too high."""
     directions = trained.eigenpairs()[1][:, :count]
-    return Spectrum.ordered(held_out.agreement(directions), directions)
+    return Ordering.ordered(held_out.agreement(directions), directions)
 
 
-def of_pairs(trained: Floats, held_out: Floats, count: int) -> Spectrum:
+def of_pairs(trained: Floats, held_out: Floats, count: int) -> Ordering:
     """Canonical correlation analysis, given covariances of two towers' outputs side by side: λ = ρ²."""
     first, second = slice(len(trained) // 2), slice(len(trained) // 2, None)
     whiten_first, whiten_second = whitener(trained[first, first]), whitener(trained[second, second])
@@ -49,14 +49,14 @@ def of_pairs(trained: Floats, held_out: Floats, count: int) -> Spectrum:
 
     variances = moment(a, held_out[first, first], a) * moment(b, held_out[second, second], b)
     correlations = moment(a, held_out[first, second], b) / np.sqrt(np.maximum(variances, 1e-300))
-    return Spectrum.ordered(correlations.clip(0, 1) ** 2, a, b)
+    return Ordering.ordered(correlations.clip(0, 1) ** 2, a, b)
 
 
-def of_factors(outputs: Floats, unit: float, count: int) -> Spectrum:
+def of_factors(outputs: Floats, unit: float, count: int) -> Ordering:
     """The eigenpairs of the centred kernel unit · outputs(x)·outputs(z)."""
     centred = outputs - outputs.mean(axis=0)
     eigenvalues, directions = positive_eigenpairs(centred.T @ centred / len(centred), count)
-    return Spectrum(unit * eigenvalues, (directions,))
+    return Ordering(unit * eigenvalues, (directions,))
 
 
 def whitened(outputs: Floats, directions: Floats) -> Floats:

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array, issparse
 
 from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._columns.layout import Layout
 from fewlabel._errors import InputError
-from fewlabel._features.layout import Layout
-from fewlabel._neural.recipe import Recipe
+from fewlabel._neural.run_settings import RunSettings
 from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.pool import Pool, Resolution
 from fewlabel._spectral.rows import Rows
@@ -100,7 +100,7 @@ class KnownPairs:
 Similarity = AllPairs | KnownPairs
 
 
-def from_priors(recipe: Recipe, table: Rows, layout: Layout, seed: int) -> Sequence[Similarity]:
+def from_priors(recipe: RunSettings, table: Rows, layout: Layout, seed: int) -> Sequence[Similarity]:
     priors = recipe.priors()
     # A pool keeps all the rows that it is told are labeled, and only a small sample of others.
     room = min(table.machine.memory // (4 * 8 * table.matrix.shape[1]), _MOST_POOL_ROWS)

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
-from fewlabel._neural.functions import CLIP_DEVIATIONS, BinEmbedding, Network, TableNetwork
-from fewlabel._neural.runtime import on_device, on_host, threads
+from fewlabel._neural.networks import CLIP_DEVIATIONS, BinEmbedding, Network, TableNetwork
+from fewlabel._neural.torch_state import on_device, on_host, threads
 
 
 class Embedding(nn.Module):

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewlabel._neural.runtime import on_device, on_host
+from fewlabel._neural.torch_state import on_device, on_host
 from fewlabel.augment import Augmentation, _checked_views, _Stage
 from fewlabel.priors._views import FixedViews, OwnViews
 

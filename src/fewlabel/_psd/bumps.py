@@ -8,7 +8,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._stored import fitted
 
 
-@fitted
+@fitted("Bumps")
 class Bumps:
     """vᵢ(x) = √N(x; centresᵢ, diag variancesᵢ), so that ∫vᵢ² = 1. Each is a product over the columns."""
 

@@ -10,13 +10,13 @@ from fewlabel._arrays import Floats
 from fewlabel._compute.kmeans import kmeans
 from fewlabel._compute.machine import Machine, single_threaded_blas
 from fewlabel._compute.progress import progress
+from fewlabel._psd.convex_problem import Penalty
 from fewlabel._psd.curves import Curves, Features, GaussianFeatures, GivenFeatures
 from fewlabel._psd.dual import solve_dual
-from fewlabel._psd.losses import Pinball, Poisson, Squared
-from fewlabel._psd.problem import Penalty
+from fewlabel._psd.regression_solver import Examples, Goal, RegressionSolver
+from fewlabel._psd.row_losses import Pinball, Poisson, Squared
 from fewlabel._psd.search import best_near
 from fewlabel._psd.settings import SEARCH_STEPS, SEARCH_TOLERANCE, Report, Settings
-from fewlabel._psd.workbench import Examples, Goal, Workbench
 from fewlabel.risks import Risk
 
 _WIDTHS = 2.0 ** np.arange(-5, 3)  # times the rows' root mean squared distance from their mean
@@ -44,7 +44,9 @@ class Material:
         best: dict[int, Penalty] = {}
 
         def error(at: int) -> float:
-            best[at], least = Workbench(among[at], self.some, self.machine).best_penalty(goal, penalties)
+            best[at], least = RegressionSolver(among[at], self.some, self.machine).best_penalty(
+                goal, penalties
+            )
             return least
 
         at = best_near(len(among), min(_FIRST_WIDTH, len(among) - 1), error)
@@ -74,7 +76,7 @@ def fit_non_negative(
     with single_threaded_blas(), progress("Fitting", 2, show=material.verbose) as advance:
         features, penalty = material.choose(material.candidates, goal, _penalties(settings, 0.0))
         advance(1)
-        bench = Workbench(features, examples, material.machine)
+        bench = RegressionSolver(features, examples, material.machine)
         if not dual:
             return bench.fit(goal, penalty, settings)
         problem = bench.problem(goal, penalty, shares)
@@ -92,7 +94,9 @@ def fit_quantiles(material: Material, levels: Floats) -> tuple[Curves, Report]:
     with single_threaded_blas(), progress("Fitting", 3, show=material.verbose) as advance:
         features, penalty = material.choose(material.candidates, median, ridges)
         rough = replace(settings, tolerance=SEARCH_TOLERANCE, max_steps=SEARCH_STEPS)
-        medians = Workbench(features, some, machine).fit(median, penalty, rough)[0](some.rows, machine)[0]
+        medians = RegressionSolver(features, some, machine).fit(median, penalty, rough)[0](
+            some.rows, machine
+        )[0]
         noise = max(float(np.median(np.abs(some.targets - medians))), _LEAST_CORNER / _CORNER)
         advance(1)
         normal_steps = np.diff(ndtri(levels)) * noise / ndtri(0.75)
@@ -100,7 +104,7 @@ def fit_quantiles(material: Material, levels: Floats) -> tuple[Curves, Report]:
         penalties = _penalties(settings, penalty.ridge)
         penalty = material.choose([features], goal, penalties if len(levels) > 1 else penalties[:1])[1]
         advance(1)
-        return Workbench(features, material.examples, machine).fit(goal, penalty, settings)
+        return RegressionSolver(features, material.examples, machine).fit(goal, penalty, settings)
 
 
 def _penalties(settings: Settings, ridge: float) -> list[Penalty]:

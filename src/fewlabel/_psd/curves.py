@@ -6,7 +6,7 @@ from scipy.linalg import block_diag
 from fewlabel._arrays import Floats
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.tiles import kernel_matrix
-from fewlabel._psd.problem import Point
+from fewlabel._psd.convex_problem import Point
 from fewlabel._stored import fitted
 
 # Both kinds end in a constant feature, or f would fall to 0 far from the data. This is its entry of K:
@@ -14,7 +14,7 @@ from fewlabel._stored import fitted
 _CONSTANT_ROUGHNESS = 0.02
 
 
-@fitted
+@fitted("GaussianFeatures")
 class GaussianFeatures:
     """exp(-‖x - c‖² / (2 width²)) for each centre c."""
 
@@ -32,7 +32,7 @@ class GaussianFeatures:
         return block_diag(self(self.centres)[:, :-1], _CONSTANT_ROUGHNESS)
 
 
-@fitted
+@fitted("GivenFeatures")
 class GivenFeatures:
     """The rows' own entries, centred and with a mean squared length of 1."""
 
@@ -53,7 +53,7 @@ class GivenFeatures:
 Features = GaussianFeatures | GivenFeatures
 
 
-@fitted
+@fitted("Curves")
 class Curves:
     """‖factors[k] @ φ(x)‖² for each block k, then linear @ φ(x)."""
 

@@ -11,7 +11,7 @@ from fewlabel._stored import fitted
 _FARTHEST = 1e100  # keeps squares finite
 
 
-@fitted
+@fitted("Density")
 class Density:
     """f(x) = ‖factor @ v(z)‖² / Π units, where z = (x - origin) / units and v are the bumps.
 

@@ -10,11 +10,11 @@ from scipy.linalg import block_diag
 from fewlabel._arrays import Floats
 from fewlabel._compute.machine import Machine
 from fewlabel._psd.bumps import Bumps
+from fewlabel._psd.convex_problem import ConvexProblem, Penalty, Point
 from fewlabel._psd.density import Density
 from fewlabel._psd.design import Basis, Design
 from fewlabel._psd.low_rank import solve
 from fewlabel._psd.placement import Proposal, evenly_wide, least_variances, propose
-from fewlabel._psd.problem import Penalty, Point, Problem
 from fewlabel._psd.search import best_along, held_out_masks, search_rows
 from fewlabel._psd.settings import SEARCH_STEPS, SEARCH_TOLERANCE, Report, Settings
 
@@ -73,14 +73,14 @@ class Fitter:
         start = np.sqrt(proposal.weights) @ overlaps @ self._basis.directions
         self._point = Point(start[None, None], np.empty((0, len(start))))
 
-    def _problem(self, penalty: Penalty) -> Problem:
+    def _problem(self, penalty: Penalty) -> ConvexProblem:
         offset = float(self._log_scales.mean())
 
         def loss(outputs: Floats) -> tuple[float, Floats]:
             heights = outputs + self._floors + 1e-30
             return -float(np.log(heights).mean()) - offset, -1 / (heights.size * heights)
 
-        return Problem(self._design, self._basis.roughness, loss, penalty, unit_trace=True)
+        return ConvexProblem(self._design, self._basis.roughness, loss, penalty, unit_trace=True)
 
     def fit(self, penalty: Penalty, tolerance: float, max_steps: int) -> tuple[Density, Report]:
         """The density is of the standardised rows."""

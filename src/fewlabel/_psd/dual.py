@@ -4,13 +4,13 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from fewlabel._arrays import Floats
-from fewlabel._psd.losses import Poisson, Squared
-from fewlabel._psd.problem import Point, Problem, Solution
+from fewlabel._psd.convex_problem import ConvexProblem, Optimum, Point
+from fewlabel._psd.row_losses import Poisson, Squared
 
 
 def solve_dual(
-    problem: Problem, row_loss: Squared | Poisson, weights: Floats, tolerance: float, max_steps: int
-) -> Solution:
+    problem: ConvexProblem, row_loss: Squared | Poisson, weights: Floats, tolerance: float, max_steps: int
+) -> Optimum:
     """Maximises D(t) = -Σwᵢℓᵢ*(tᵢ) - λ/2 ‖M(t)‖², where M(t) is the positive part of -(Σwᵢtᵢuᵢuᵢᵀ + μI) / λ.
 
     `problem.loss` is `row_loss` under `weights`, and λ, the Frobenius penalty, is above 0.
@@ -36,4 +36,4 @@ def solve_dual(
     point = Point((factor_of(found.x) / root)[None], np.empty((0, len(root))))
     objective = problem.value_and_gradient(point)[0]
     gap = max(objective + float(found.fun), 0.0)
-    return Solution(point, objective, gap, problem.is_solved(objective, gap, tolerance), found.nit)
+    return Optimum(point, objective, gap, problem.is_solved(objective, gap, tolerance), found.nit)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fewlabel._arrays import Floats
-from fewlabel._psd.problem import Point, Problem, Solution
+from fewlabel._psd.convex_problem import ConvexProblem, Optimum, Point
 
 _STEPS_PER_ROUND = 30
 _FIRST_STALL = 1e-4  # of the tolerance: an easy problem asks for its certificate early
@@ -15,7 +15,7 @@ _IDLE_ROW_SIZE = 1e-4  # beside the longest row
 _LEAST_CURVATURE = 0.03
 
 
-def solve(problem: Problem, start: Point, tolerance: float, max_steps: int) -> Solution:
+def solve(problem: ConvexProblem, start: Point, tolerance: float, max_steps: int) -> Optimum:
     point, steps, rounds = _normalised(problem, start), 0, 0
     while True:
         # Restarts renew the scaling but forget the curvature, so they become rarer.
@@ -25,11 +25,11 @@ def solve(problem: Problem, start: Point, tolerance: float, max_steps: int) -> S
         objective, gap, gradients = problem.certificate(point)
         converged = problem.is_solved(objective, gap, tolerance)
         if converged or steps >= max_steps:
-            return Solution(point, objective, gap, converged, steps)
+            return Optimum(point, objective, gap, converged, steps)
         point = grown(problem, point, gradients)
 
 
-def descend(problem: Problem, start: Point, steps: int, stall: float = 0) -> tuple[Point, int]:
+def descend(problem: ConvexProblem, start: Point, steps: int, stall: float = 0) -> tuple[Point, int]:
     """Up to `steps` steps at a fixed rank, or until one gains less than `stall`; and their number."""
     scales = _step_sizes(problem, start)
 
@@ -51,7 +51,7 @@ def descend(problem: Problem, start: Point, steps: int, stall: float = 0) -> tup
     return _orthogonal(_normalised(problem, end)), min(max(found.nit, found.nfev // 2, 10), steps)
 
 
-def _step_sizes(problem: Problem, point: Point) -> Floats:
+def _step_sizes(problem: ConvexProblem, point: Point) -> Floats:
     """1 / √(a rough diagonal of the Hessian), for each entry of `point.vectors`."""
     penalty, roughness, squares = problem.penalty, problem.roughness, point.factors**2
     sizes = squares.sum(axis=2, keepdims=True)
@@ -64,7 +64,7 @@ def _step_sizes(problem: Problem, point: Point) -> Floats:
     return 1 / np.sqrt(Point(2 * factors, linear).vectors)
 
 
-def _bends(problem: Problem, point: Point) -> Floats:
+def _bends(problem: ConvexProblem, point: Point) -> Floats:
     """The loss's curvature as each output meets it. Between two quantiles it can differ a thousandfold."""
     if problem.unit_trace:
         return np.ones(1)
@@ -78,7 +78,7 @@ def _bends(problem: Problem, point: Point) -> Floats:
     return np.maximum(bends, 0) + _LEAST_CURVATURE * np.abs(slopes).sum(axis=1) + 1e-6
 
 
-def _normalised(problem: Problem, point: Point) -> Point:
+def _normalised(problem: ConvexProblem, point: Point) -> Point:
     return Point(point.factors / np.linalg.norm(point.factors), point.linear) if problem.unit_trace else point
 
 
@@ -91,7 +91,7 @@ def _orthogonal(point: Point) -> Point:
     return Point((sizes[..., None] * rows)[:, :rank], point.linear)
 
 
-def grown(problem: Problem, point: Point, gradients: Floats) -> Point:
+def grown(problem: ConvexProblem, point: Point, gradients: Floats) -> Point:
     """Adds small rows along the new directions in which G is negative. Zero rows would never move."""
     blocks, rank, size = point.factors.shape
     added = np.zeros((blocks, min(max(rank, 2), size), size))

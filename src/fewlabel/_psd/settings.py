@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel._psd.problem import Penalty, Problem, Solution
+from fewlabel._psd.convex_problem import ConvexProblem, Optimum, Penalty
 
 # A fit that only ranks settings needs no tight certificate.
 SEARCH_TOLERANCE = 1e-2
@@ -38,7 +38,7 @@ class Report:
     trace: float  # tr(AK), over all blocks
 
     @classmethod
-    def of(cls, problem: Problem, solution: Solution) -> "Report":
+    def of(cls, problem: ConvexProblem, solution: Optimum) -> "Report":
         factors = solution.point.factors
         trace = float(np.sum(factors**2 * problem.roughness))
         rank = factors.shape[1] if len(factors) else 0

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import log_softmax
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._psd.losses import RowLoss, weighted
+from fewlabel._psd.convex_problem import ConvexProblem, Loss, Optimum, Point
 from fewlabel._psd.low_rank import descend, grown
-from fewlabel._psd.problem import Loss, Point, Problem, Solution
+from fewlabel._psd.row_losses import RowLoss, weighted
 from fewlabel.risks import ImportanceWeighted, Risk, Trimmed
 
 _STEPS_PER_CUT = 15
@@ -18,7 +18,7 @@ _NEW_BELIEF, _LEAST_BELIEF = -3.0, -12.0  # logarithms of a cut's share of the m
 
 
 def solve_worst_case(
-    problem: Problem,
+    problem: ConvexProblem,
     row_loss: RowLoss,
     risk: Risk,
     groups: Ints,
@@ -26,7 +26,7 @@ def solve_worst_case(
     start: Point,
     tolerance: float,
     max_steps: int,
-) -> Solution:
+) -> Optimum:
     """Cutting planes: minimise a soft maximum over the weightings met so far, then ask for the next one.
 
     Any mixture of those weightings gives a loss below the risk, and so a bound on the optimum.
@@ -55,9 +55,9 @@ def solve_worst_case(
         objective, gap = below + excess, gap + excess
         settled = np.array_equal(kept, _without_trimming(risk, losses, groups, shares)[1])
         if settled and problem.is_solved(objective, gap, tolerance):
-            return Solution(point, objective, gap, True, steps)
+            return Optimum(point, objective, gap, True, steps)
         last, point = point, grown(problem, point, gradients)
-    return Solution(last, objective, gap, False, steps)
+    return Optimum(last, objective, gap, False, steps)
 
 
 def _without_trimming(risk: Risk, losses: Floats, groups: Ints, shares: Floats) -> tuple[Risk, Floats]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fewlabel._features.arguments import check_choice
+from fewlabel._arguments import check_choice
 
 
 @dataclass(frozen=True)

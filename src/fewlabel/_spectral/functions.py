@@ -25,7 +25,7 @@ class Function(ABC):
         return None
 
 
-@fitted
+@fitted("Sum")
 class Sum(Function):
     terms: tuple[Function, ...]
     offset: Floats
@@ -53,7 +53,7 @@ class Sum(Function):
         return total
 
 
-@fitted
+@fitted("Scaled")
 class Scaled(Function):
     inner: Function
     factor: float
@@ -62,7 +62,7 @@ class Scaled(Function):
         return self.factor * self.inner(rows)
 
 
-@fitted
+@fitted("LinearFunction")
 class LinearFunction(Function):
     route: Route
     slopes: Floats
@@ -76,7 +76,7 @@ class LinearFunction(Function):
         return None
 
 
-@fitted
+@fitted("RadialExpansion")
 class RadialExpansion(Function):
     """Σ over widths and centres of k(x, centre) · coefficient."""
 

@@ -6,14 +6,14 @@ from zlib import crc32
 import numpy as np
 
 from fewlabel._arrays import Bools, Floats, Ints
-from fewlabel._features.layout import Layout
+from fewlabel._columns.layout import Layout
 from fewlabel._spectral.effort import Effort
 from fewlabel._spectral.rows import Memo, Rows
 
 LANDMARKS = 1000
 # With more labels than this, unlabeled rows add nothing, two folds tell as much as five, and a scale
 # learned for each column cannot flatter leave-one-out, unless the labels come in far fewer units.
-PLENTY = 8000
+MANY_LABELS = 8000
 _BYTES_PER_THREAD = 300 * 2**20
 
 

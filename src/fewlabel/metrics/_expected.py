@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel._arguments import check_count, check_number
+from fewlabel._columns.plain_arrays import as_encoding, check_same_rows
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_count, check_number
-from fewlabel._features.plain_arrays import as_encoding, check_same_rows
 from fewlabel.metrics._ridge import Ridge
 
 MOST_LABELS = 2000

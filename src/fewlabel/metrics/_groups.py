@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel._arguments import check_choice
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_choice
-from fewlabel._features.groups import named_groups
-from fewlabel._features.labels import as_quantities, values_and_mask
-from fewlabel._features.target import Task
-from fewlabel._learn.group_scores import GroupScores
+from fewlabel._learn.assess.group_scores import GroupScores
+from fewlabel._target.groups import named_groups
+from fewlabel._target.label_arrays import as_quantities, values_and_mask
+from fewlabel._target.target_column import Task
 
 
 def by_group(y_true: Any, y_pred: Any, groups: Any, *, task: Task | None = None) -> GroupScores:

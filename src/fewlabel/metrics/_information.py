@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
+from fewlabel._arguments import check_count
 from fewlabel._arrays import Floats, Ints
+from fewlabel._columns.plain_arrays import as_views
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_count
-from fewlabel._features.plain_arrays import as_views
 from fewlabel.metrics._pairs import Canonical, as_pair
 
 _FEWEST_ROWS = 20

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from fewlabel._arrays import Floats
+from fewlabel._columns.plain_arrays import as_encoding, check_same_rows
 from fewlabel._compute.machine import Machine, slices
 from fewlabel._errors import InputError
-from fewlabel._features.plain_arrays import as_encoding, check_same_rows
 from fewlabel._spectral.centring import TILE_ROWS, Centring, narrowed
 from fewlabel._spectral.features import whitener
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fewlabel._arguments import check_choice
 from fewlabel._arrays import Bools, Floats
+from fewlabel._columns.plain_arrays import as_encoding, check_same_rows
+from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_choice
-from fewlabel._features.plain_arrays import as_encoding, check_same_rows
-from fewlabel._features.rules import ColumnRules
-from fewlabel._features.target import Target, Task, read_target
+from fewlabel._target.target_column import Target, Task, read_target
 from fewlabel.metrics._ridge import PENALTIES, Ridge
 
 

@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from scipy.spatial.distance import pdist
 
+from fewlabel._arguments import check_choice, check_number
 from fewlabel._arrays import Floats
 from fewlabel._compute.machine import Machine, slices
 from fewlabel._compute.tiles import RadialTiles
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_choice, check_number
 from fewlabel._spectral.centring import Centring
 from fewlabel.metrics._pairs import Canonical, Scatter, as_pair, centring_of
 

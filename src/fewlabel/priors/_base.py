@@ -7,12 +7,12 @@ from numbers import Integral
 
 import numpy as np
 
+from fewlabel._arguments import check_choice
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_choice
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.pool import Labels, Pool
-from fewlabel.priors._spaces import SPACES, Columns, Space, SpaceName, raw
+from fewlabel.priors._parts.spaces import SPACES, Columns, Space, SpaceName, raw
 
 
 class Prior:

@@ -9,11 +9,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import single_threaded_openmp
 from fewlabel._spectral.functions import Function, Sum
-from fewlabel._spectral.pool import PLENTY, Labels, Pool
+from fewlabel._spectral.pool import MANY_LABELS, Labels, Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 from fewlabel.priors._base import TeacherPrior
-from fewlabel.priors._forest import Forest
+from fewlabel.priors._parts.forest import Forest
 
 _TOTAL_STEP = 14
 
@@ -28,7 +28,7 @@ class Boosting(TeacherPrior):
         model = kind(early_stopping=False, l2_regularization=1.0, random_state=pool.seed)
         if len(labels) < 4000:
             model.set_params(max_leaf_nodes=15)
-        elif pool.n_labeled > PLENTY:
+        elif pool.n_labeled > MANY_LABELS:
             # The kernels then add little, so the trees get the time: smaller and more varied steps.
             rounds = 10 * pool.effort.trees_per_fold
             rate = min(_TOTAL_STEP / rounds, 0.1)
@@ -39,7 +39,7 @@ class Boosting(TeacherPrior):
         return Boosted.from_sklearn(model, labels.targets.shape[1])
 
 
-@fitted
+@fitted("Boosted")
 class Boosted(Function):
     forest: Forest  # each round has a tree for each entry of `start`
     start: Floats

@@ -6,16 +6,16 @@ from fewlabel._spectral.kernels import FeatureKernel, Kernel
 from fewlabel._spectral.pool import Pool
 from fewlabel._stored import setting
 from fewlabel.priors._base import InSpace, KernelPrior
-from fewlabel.priors._mixtures_of_gaussians import Memberships
-from fewlabel.priors._spaces import principal
-from fewlabel.priors._steps import Select
+from fewlabel.priors._parts.gaussian_mixtures import Memberships
+from fewlabel.priors._parts.spaces import principal
+from fewlabel.priors._parts.steps import Select
 
 _COMPONENTS = 20
 _SIZES = (3, 5, 8, 12, 20, 30)
 _ROWS_PER_CLUSTER = 10
 
 
-@setting
+@setting("Clusters")
 class Clusters(InSpace, KernelPrior):
     """k(x, z) = Σ p(c|x) p(c|z), over the clusters c of several Gaussian mixtures."""
 

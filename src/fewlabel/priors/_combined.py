@@ -16,7 +16,7 @@ from fewlabel.priors._base import KernelPrior, Prior, label_free
 _MINIMAX_STEPS = 150
 
 
-@setting
+@setting("Mixture")
 class Mixture(KernelPrior):
     """Σ wⱼ kⱼ, with each kernel scaled to unit variance: rows are alike if any of the priors says so.
 
@@ -57,7 +57,7 @@ class Mixture(KernelPrior):
         ]
 
 
-@setting
+@setting("Convolution")
 class Convolution(KernelPrior):
     """Rows are alike if some row is like the one under `a` and like the other under `b`.
 

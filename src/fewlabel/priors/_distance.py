@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from fewlabel._arguments import check_number
 from fewlabel._compute.tiles import Shape
-from fewlabel._features.arguments import check_number
 from fewlabel._spectral.kernels import FeatureKernel, Kernel, RadialKernel
 from fewlabel._spectral.pool import Pool
 from fewlabel._stored import setting
 from fewlabel.priors._base import InSpace, KernelPrior
-from fewlabel.priors._spaces import Space
+from fewlabel.priors._parts.spaces import Space
 
 
 def radial(space: Space, shape: Shape, distances: float) -> RadialKernel:
@@ -37,7 +37,7 @@ class _Radial(InSpace, KernelPrior):
         return [radial(space, self._shape, distances) for distances in self._distances]
 
 
-@setting
+@setting("Gaussian")
 class Gaussian(_Radial):
     """k(x, z) = exp(-‖x - z‖² / (2 bandwidth²))."""
 
@@ -45,7 +45,7 @@ class Gaussian(_Radial):
     _distances = (0.7, 0.175, 0.35, 1.4, 2.8)
 
 
-@setting
+@setting("Laplace")
 class Laplace(_Radial):
     """k(x, z) = exp(-‖x - z‖₁ / bandwidth). Like trees, it suits effects that act column by column."""
 
@@ -53,7 +53,7 @@ class Laplace(_Radial):
     _distances = (1.5, 0.5, 6.0)
 
 
-@setting
+@setting("Matern")
 class Matern(_Radial):
     """k(x, z) = (1 + r) exp(-r), with r = √3 ‖x - z‖ / bandwidth."""
 
@@ -61,7 +61,7 @@ class Matern(_Radial):
     _distances = (1.0, 0.4, 2.5, 6.0)
 
 
-@setting
+@setting("Linear")
 class Linear(InSpace, KernelPrior):
     """k(x, z) = x·z."""
 

@@ -10,9 +10,9 @@ from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._stored import setting
 from fewlabel.priors._base import InSpace, LearnedPrior
-from fewlabel.priors._spaces import Space, ranked, raw, waves_fit, with_waves
-from fewlabel.priors._spike_and_slab import effect_sizes
-from fewlabel.priors._stretched import Stretch, StretchedKernel
+from fewlabel.priors._parts.spaces import Space, ranked, raw, waves_fit, with_waves
+from fewlabel.priors._parts.spike_and_slab import effect_sizes
+from fewlabel.priors._parts.stretched import Stretch, StretchedKernel
 
 _EXPECTED_COLUMNS, _HIGHEST_CHANCE = 5, 0.6
 _MOST_CURVES, _MOST_TIED_COORDINATES = 40, 512
@@ -23,7 +23,7 @@ _LEAST_SIZE = 0.05
 _WIDTH, _LINEAR_SHARE = 1.65, 0.37
 
 
-@setting
+@setting("FewColumns")
 class FewColumns(InSpace, LearnedPrior):
     """A Matérn plus an additive kernel, scaled by the effects that a sparse Bayesian linear model finds.
 

@@ -18,10 +18,10 @@ from fewlabel._spectral.rows import Route, Rows
 from fewlabel._stored import fitted, setting
 from fewlabel.priors._base import InSpace, KernelPrior, TeacherPrior
 from fewlabel.priors._distance import Matern, radial
-from fewlabel.priors._spaces import Space
+from fewlabel.priors._parts.spaces import Space
 
 
-@setting
+@setting("Custom")
 class Custom(InSpace, KernelPrior):
     """Any positive semi-definite kernel: `function(X, Z)` maps (n, d) and (m, d) arrays to an (n, m) one."""
 
@@ -35,7 +35,7 @@ class Custom(InSpace, KernelPrior):
         return [_CustomKernel(pool, self._space(pool).route, self.function)]
 
 
-@setting
+@setting("Teacher")
 class Teacher(TeacherPrior):
     """Any scikit-learn estimator, fitted on the numeric matrix of the labeled rows."""
 
@@ -63,7 +63,7 @@ class Teacher(TeacherPrior):
         return Taught(estimator, np.unique(y) if labels.classify else None, labels.targets.shape[1])
 
 
-@setting
+@setting("Encoded")
 class Encoded(KernelPrior):
     """Rows are alike if `transformer` maps them close together.
 
@@ -103,7 +103,7 @@ class _CustomKernel(Kernel):
         return CustomExpansion(self.route, self.function, self.pool.rows[self.route][centres], coefficients)
 
 
-@fitted
+@fitted("CustomExpansion")
 class CustomExpansion(Function):
     route: Route
     function: Any
@@ -120,7 +120,7 @@ class CustomExpansion(Function):
         return values
 
 
-@fitted
+@fitted("Taught")
 class Taught(Function):
     estimator: Any
     classes: Ints | None  # those that its labels held
@@ -135,7 +135,7 @@ class Taught(Function):
         return (predicted if self.classes is None else predicted == np.arange(self.outputs)).astype(float)
 
 
-@fitted
+@fitted("Transform")
 class Transform:
     transformer: Any
 

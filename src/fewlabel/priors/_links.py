@@ -16,7 +16,7 @@ from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel.filters import Filter, Identity, InverseLaplacian
 from fewlabel.priors._base import KernelPrior, TeacherPrior
-from fewlabel.priors._link_functions import Decoded, LinkMean, LinkSum, Ratio, Sharpened, links_of
+from fewlabel.priors._parts.link_functions import Decoded, LinkMean, LinkSum, Ratio, Sharpened, links_of
 
 SPREAD = InverseLaplacian(0.97)
 _FILTERS = (InverseLaplacian(0.9), InverseLaplacian(0.99))

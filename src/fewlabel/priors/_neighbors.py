@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from fewlabel._arguments import check_count
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.neighbors import nearest
-from fewlabel._features.arguments import check_count
 from fewlabel._spectral.features import Features
 from fewlabel._spectral.graph import Graph
 from fewlabel._spectral.kernels import FeatureKernel, Kernel
@@ -17,14 +17,14 @@ from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted, setting
 from fewlabel.filters import Filter, InverseLaplacian
 from fewlabel.priors._base import InSpace, KernelPrior
-from fewlabel.priors._spaces import compact
+from fewlabel.priors._parts.spaces import compact
 
 _EIGENVECTORS = 64
 # The graph itself is a rough guess, so finer eigenvectors would buy nothing.
 _TOLERANCE = 2e-2
 
 
-@setting
+@setting("Neighbors")
 class Neighbors(InSpace, KernelPrior):
     """The smoothest eigenvectors of the graph that links each row to its `k` nearest.
 
@@ -66,7 +66,7 @@ class _GraphKernel(FeatureKernel):
         return [FeatureKernel.from_spectrum(self.pool, self.basis, self.eigenvalues, f) for f in filters]
 
 
-@fitted
+@fitted("NeighborMean")
 class NeighborMean:
     nodes: Floats
     count: int

@@ -8,14 +8,14 @@ from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._stored import setting
 from fewlabel.priors._base import InSpace, LearnedPrior
-from fewlabel.priors._evidence import Evidence
-from fewlabel.priors._stretched import Stretch, StretchedKernel
+from fewlabel.priors._parts.evidence import Evidence
+from fewlabel.priors._parts.stretched import Stretch, StretchedKernel
 
 # The marginal likelihood costs the cube of this.
 _EVIDENCE_ROWS = 300
 
 
-@setting
+@setting("Relevance")
 class Relevance(InSpace, LearnedPrior):
     """A Matérn plus a linear kernel, with each column scaled by how much the labels say it matters."""
 

@@ -15,8 +15,8 @@ from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._spectral.rows import Route
 from fewlabel.priors._base import LearnedPrior
 from fewlabel.priors._distance import radial
-from fewlabel.priors._spaces import SPACES, Space, raw
-from fewlabel.priors._steps import Project
+from fewlabel.priors._parts.spaces import SPACES, Space, raw
+from fewlabel.priors._parts.steps import Project
 
 _ROWS, _TEACHING_LABELS, _EM_STEPS = 2000, 400, 4
 _FIRST_PENALTY, _FIRST_SHARPNESS = 0.03, 8.0

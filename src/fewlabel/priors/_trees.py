@@ -11,7 +11,7 @@ from fewlabel._spectral.functions import Function
 from fewlabel._spectral.pool import Labels, Pool
 from fewlabel._stored import setting
 from fewlabel.priors._base import OnColumns, TeacherPrior
-from fewlabel.priors._forest import Forest
+from fewlabel.priors._parts.forest import Forest
 
 _MOST_LABELS = 5000
 _MOST_COLUMNS_PER_SPLIT = 128
@@ -19,7 +19,7 @@ _MOST_COLUMNS_PER_SPLIT = 128
 _MOST_LEAF_VALUES = 8192
 
 
-@setting
+@setting("Trees")
 class Trees(OnColumns, TeacherPrior):
     """Extremely randomised trees. They suit targets that follow rules and thresholds."""
 

@@ -19,8 +19,8 @@ from fewlabel._spectral.view_pairs import ViewMoments
 from fewlabel._stored import fitted, setting
 from fewlabel.augment import Augmentation, _check_augmentation, _checked_views, _Stage, _views
 from fewlabel.priors._base import KernelPrior, OnColumns
-from fewlabel.priors._spaces import raw
-from fewlabel.priors._steps import Project
+from fewlabel.priors._parts.spaces import raw
+from fewlabel.priors._parts.steps import Project
 
 _LANDMARKS = 400
 _VIEWS_TO_FIT, _FEWEST_VIEWS_PER_ROW = 60_000, 6
@@ -30,7 +30,7 @@ _RIDGE = 1e-5
 _BATCH_VIEWS = 4096
 
 
-@setting
+@setting("Views")
 class Views(OnColumns, KernelPrior):
     """k(x, z) = ∫ p(a|x) p(a|z) / p(a) da, where a is a view that `augmentation` makes of a row.
 
@@ -91,7 +91,7 @@ def _to_spectrum(points: Floats, eigenvalues: Floats) -> Project:
     return Project(np.zeros(len(moments)), directions)
 
 
-@fitted
+@fitted("FixedViews")
 class FixedViews:
     """The same draws for every row, so that a row's result is a function of that row alone."""
 
@@ -102,7 +102,7 @@ class FixedViews:
         return matrix[:, None] * self.factors + self.shifts
 
 
-@fitted
+@fitted("OwnViews")
 class OwnViews:
     """A user's function can only be made repeatable by seeding it from the row."""
 
@@ -115,7 +115,7 @@ class OwnViews:
         return np.stack([_checked_views(self.function, rows, rng) for rows, rng in pairs])
 
 
-@fitted
+@fitted("MeanOverViews")
 class MeanOverViews:
     """x ↦ (E[ψ(view) | x], 1), for functions ψ of a view that are sums of Gaussians."""
 

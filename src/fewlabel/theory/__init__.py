@@ -5,9 +5,9 @@ X is a row, A a view of it. Here, unlike in `fewlabel.metrics`, the constant cou
 
 from fewlabel.theory._bounds import approximation_floor, error_bound_terms, trace_gap, trace_gap_bound
 from fewlabel.theory._enumeration import joint_table
+from fewlabel.theory._error_parts import constrained_probe, error_decomposition
 from fewlabel.theory._finite import augmentation_kernel, augmentation_spectrum, complexity
-from fewlabel.theory._functions import encoder_moments, estimate_complexity, isometry, soft_invariance
-from fewlabel.theory._probe import constrained_probe, error_decomposition
+from fewlabel.theory._moments import encoder_moments, estimate_complexity, isometry, soft_invariance
 
 __all__ = [
     "approximation_floor",

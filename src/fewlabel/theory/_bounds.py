@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel._arguments import check_count, check_number
 from fewlabel._arrays import Floats
+from fewlabel._columns.plain_arrays import as_spectrum
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_count, check_number
-from fewlabel._features.plain_arrays import as_spectrum
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fewlabel._arrays import Floats
+from fewlabel._columns.plain_arrays import as_numbers
 from fewlabel._errors import InputError
-from fewlabel._features.plain_arrays import as_numbers
 from fewlabel.augment import BlockMask, Corrupt, Mask
 
 _MOST_CELLS = 2**25

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, diags_array, issparse
 
+from fewlabel._arguments import check_count
 from fewlabel._arrays import Floats
+from fewlabel._columns.plain_arrays import as_numbers
 from fewlabel._errors import InputError
-from fewlabel._features.arguments import check_count
-from fewlabel._features.plain_arrays import as_numbers
 from fewlabel._spectral.features import positive_eigenpairs
 
 

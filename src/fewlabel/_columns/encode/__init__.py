@@ -1,0 +1,1 @@
+"""Each kind of column as numbers."""

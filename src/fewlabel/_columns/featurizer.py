@@ -1,0 +1,171 @@
+"""From a table to the numeric matrix that the priors work on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from scipy.sparse import issparse
+
+from fewlabel._arrays import Bools, Floats
+from fewlabel._columns.cells import quoted
+from fewlabel._columns.encode.quantities import Quantities
+from fewlabel._columns.frame import Frame, as_frame
+from fewlabel._columns.infer.column_type import ColumnType, Encoder, Number
+from fewlabel._columns.infer.type_inference import TypeInference
+from fewlabel._columns.layout import Layout
+from fewlabel._columns.parse.number_text import NumberFormat, typed_numbers
+from fewlabel._columns.rules import ColumnRules
+from fewlabel._columns.slicing import RowError
+from fewlabel._errors import InputError
+from fewlabel._stored import fitted
+
+_OVERRULABLE = ("identifier", "labeled-only", "unlabeled-only")
+
+
+@fitted("ColumnReport")
+class ColumnReport:
+    """How one column of the table was read."""
+
+    name: str
+    kind: str
+    used: bool
+    detail: str
+
+
+@fitted("Featurizer")
+class Featurizer:
+    """What was decided about each column, applied in the same way to any later rows."""
+
+    layout: Layout
+    columns: tuple[ColumnReport, ...]
+    notices: tuple[str, ...]
+    missing: tuple[str, ...]
+    quantities: Quantities | None  # None takes the numbers as they are
+    encoders: tuple[Encoder | None, ...]  # per column in use; None for those among `quantities`
+
+    def transform(self, X: Any) -> Floats:
+        """The dense, finite, C-ordered matrix of rows that have the fitted columns in the fitted order."""
+        table = as_frame(X.toarray() if issparse(X) else X)
+        if len(table.names) != len(self.columns):
+            raise InputError(f"X has {len(table.names)} columns, but {len(self.columns)} were fitted.")
+        if self.quantities is None:
+            return _as_given(table)
+        out = np.empty((table.n_rows, len(self.layout.source)), dtype=np.float32)
+        self.quantities.write(table, self.missing, out)
+        starts = np.searchsorted(self.layout.source, np.arange(len(self.encoders) + 1))
+        for i, (j, encoder) in enumerate(zip(self.layout.positions, self.encoders, strict=True)):
+            if encoder is not None:
+                out[:, starts[i] : starts[i + 1]] = encoder.encode(
+                    table.column(j), table.names[j], self.missing
+                )
+        return out
+
+
+def fit_featurizer(
+    X: Any, preprocess: Literal["auto"] | ColumnRules | None, labeled: Bools | None = None, seed: int = 0
+) -> Featurizer:
+    """Decide how to read each column of `X`. `labeled` marks the rows that have a label."""
+    table = as_frame(X)
+    if preprocess is None:
+        return _identity(table)
+    if not (isinstance(preprocess, ColumnRules) or preprocess == "auto"):
+        raise InputError(f"preprocess must be 'auto', None or a fewlabel.ColumnRules, got {preprocess!r}.")
+    rules = preprocess if isinstance(preprocess, ColumnRules) else ColumnRules()
+    verdicts = TypeInference(table, rules, labeled, seed).verdicts()
+    if not any(verdict.encoder for verdict in verdicts):
+        verdicts = _last_resort(table, rules, verdicts)
+    return _assemble(table.names, verdicts, tuple(rules.missing))
+
+
+def _assemble(names: Sequence[str], verdicts: Sequence[ColumnType], missing: tuple[str, ...]) -> Featurizer:
+    used = {j: verdict.encoder for j, verdict in enumerate(verdicts) if verdict.encoder}
+    continuous = [encoder.continuous for encoder in used.values()]
+    source = np.repeat(np.arange(len(used)), [len(flags) for flags in continuous])
+    layout = Layout(tuple(names[j] for j in used), tuple(used), source, np.concatenate(continuous), True)
+
+    numbers = {j: encoder for j, encoder in used.items() if isinstance(encoder, Number)}
+    quantities = Quantities(
+        positions=np.array(list(numbers), dtype=int),
+        formats=tuple(number.form for number in numbers.values()),
+        mean=np.array([number.mean for number in numbers.values()]),
+        scale=np.array([number.scale for number in numbers.values()]),
+        gap_share=np.array([number.gap_share for number in numbers.values()]),
+        destinations=np.searchsorted(source, [i for i, j in enumerate(used) if j in numbers]),
+    )
+    reports = tuple(
+        ColumnReport(name, verdict.kind, verdict.encoder is not None, verdict.detail)
+        for name, verdict in zip(names, verdicts, strict=True)
+    )
+    encoders = tuple(None if isinstance(encoder, Number) else encoder for encoder in used.values())
+    return Featurizer(layout, reports, tuple(_notices(names, verdicts)), missing, quantities, encoders)
+
+
+def _notices(names: Sequence[str], verdicts: Sequence[ColumnType]) -> Iterator[str]:
+    """One sentence per guess, naming together the columns that share it."""
+    columns: dict[str, list[str]] = {}
+    for name, verdict in zip(names, verdicts, strict=True):
+        if verdict.kind in _OVERRULABLE:
+            columns.setdefault(f"left out ({verdict.detail}); keep (--keep) overrules", []).append(name)
+        for guess in verdict.guesses if verdict.encoder else ():
+            columns.setdefault(guess, []).append(name)
+    for guess, shared in columns.items():
+        subject = (
+            "Column" if len(shared) == 1 else "Columns" if len(shared) <= 3 else f"{len(shared)} columns,"
+        )
+        yield f"{subject} {quoted(shared)}: {guess}."
+
+
+def _last_resort(table: Frame, rules: ColumnRules, verdicts: list[ColumnType]) -> list[ColumnType]:
+    """With nothing usable, an unnamed array of numbers is taken as meant, and anything else is refused."""
+    spare = [j for j, verdict in enumerate(verdicts) if verdict.kind in ("identifier", "constant")]
+    if table.named or not spare or any(typed_numbers(table.column(j)) is None for j in spare):
+        reasons = [f"{name!r}: {verdict.detail}" for name, verdict in zip(table.names, verdicts, strict=True)]
+        raise InputError(
+            f"No column is left to learn from ({'; '.join(reasons[:8])}{'; ...' * (len(reasons) > 8)}). "
+            "Add columns that describe the rows, or name one in keep (--keep)."
+        )
+    verdicts = TypeInference(table, replace(rules, keep=[table.names[j] for j in spare]), None, 0).verdicts()
+    zeros = Number(NumberFormat(), scale=np.inf)
+    return [replace(v, encoder=zeros) if v.kind == "constant" else v for v in verdicts]
+
+
+def _identity(table: Frame) -> Featurizer:
+    n_columns = len(table.names)
+    layout = Layout(
+        table.names, tuple(range(n_columns)), np.arange(n_columns), np.ones(n_columns, bool), False
+    )
+    reports = tuple(ColumnReport(name, "number", True, "numbers, taken as they are") for name in table.names)
+    return Featurizer(layout, reports, (), (), None, ())
+
+
+def _as_given(table: Frame) -> Floats:
+    matrix = table.matrix
+    if matrix is None:
+        matrix = np.column_stack([_numeric_column(table, j) for j in range(len(table.names))])
+    matrix = np.ascontiguousarray(matrix, dtype=np.float32 if matrix.dtype == np.float32 else np.float64)
+    if not (np.isfinite(matrix.min()) and np.isfinite(matrix.max())):
+        row, j = np.argwhere(~np.isfinite(matrix))[0]
+        raise not_finite(table.names[j], int(row), matrix[row, j])
+    return matrix
+
+
+def not_finite(name: str, row: int, value: float) -> RowError:
+    return RowError(
+        f"Column {name!r}, row ",
+        row,
+        f" (counting from 0) is {value}, but preprocess=None allows no NaN or inf. "
+        "Replace the value, or use preprocess='auto'.",
+    )
+
+
+def _numeric_column(table: Frame, j: int) -> np.ndarray:
+    if table.holds_numbers(j):
+        return np.asarray(table.sources[j])
+    column = table.column(j)
+    if (numbers := typed_numbers(column)) is None:
+        raise InputError(
+            f"Column {table.names[j]!r} holds {quoted(column.drop_null()[:4].to_pylist())}, but "
+            "preprocess=None takes only numbers. Convert the column, or use preprocess='auto'."
+        )
+    return numbers

@@ -1,0 +1,1 @@
+"""Deciding what each column holds, and which to leave out."""

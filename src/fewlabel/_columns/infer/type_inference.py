@@ -1,0 +1,237 @@
+"""Decide what each column of a table is."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel._arrays import Bools, Floats
+from fewlabel._columns.cells import Cells, counted, is_usual_gap, matches, quoted, read_cells
+from fewlabel._columns.encode.categories import fit_categories
+from fewlabel._columns.encode.dates import fit_dates
+from fewlabel._columns.encode.ngrams import fit_text, reads_like_prose
+from fewlabel._columns.encode.quantities import column_blocks, read_numbers
+from fewlabel._columns.encode.scaling import ColumnStatistics, flagged_share, measure
+from fewlabel._columns.frame import CellTypeError, Frame
+from fewlabel._columns.infer.column_type import ColumnType, Number
+from fewlabel._columns.infer.screening import (
+    follows_labels,
+    identifier_evidence,
+    is_saved_index,
+    like_day_numbers,
+    named_like_code,
+    named_like_identifier,
+)
+from fewlabel._columns.parse.date_text import guess_date_order, typed_dates
+from fewlabel._columns.parse.number_text import NumberFormat, guess_number_format, typed_numbers
+from fewlabel._columns.parse.readings import Readings
+from fewlabel._columns.rules import ColumnRules
+
+_GLANCED_VALUES = 256
+_SAMPLED_ROWS = 2_000
+_TELLING_MARK = r"[.,](?:\d\d?|\d{4,})$|^-?(?:0|\d{4,})[.,]"  # a mark that cannot separate thousands
+
+
+_CODES = "named like a code, so read as categories; keep (--keep) reads it as numbers"
+_DAY_NUMBERS = (
+    "like a spreadsheet's day numbers, but read as plain numbers; format as dates to add seasons and weekdays"
+)
+_EMPTY = ColumnType("empty", "no values")
+_CONSTANT = ColumnType("constant", "the same value on every row")
+
+
+class TypeInference:
+    def __init__(self, table: Frame, rules: ColumnRules, labeled: Bools | None, seed: int) -> None:
+        self.table, self.rules, self.labeled, self.seed = table, rules, labeled, seed
+        self.ignored, kept, self.categorical = rules._locate(table.names)
+        self.kept = kept | self.categorical
+        self.default_form = NumberFormat(rules.decimal or ".")
+
+    def verdicts(self) -> list[ColumnType]:
+        decided = [self._by_type(j) for j in range(len(self.table.names))]
+        verdicts = {j: verdict for j, verdict in enumerate(decided) if verdict}
+        # Columns that are typed as numbers are measured many at a time.
+        typed = np.array([j for j, verdict in enumerate(decided) if not verdict], dtype=int)
+        form = self.default_form
+        for part, block in column_blocks(self.table, typed, [form] * len(typed), self.rules.missing):
+            spread = measure(block)
+            for i, j in enumerate(typed[part].tolist()):
+                values = partial(read_numbers, self.table, j, form, self.rules.missing)
+                verdicts[j] = self._number(j, form, spread, i, values)
+        return [verdicts[j] for j in range(len(decided))]
+
+    def _by_type(self, j: int) -> ColumnType | None:
+        """None for a column that is typed as numbers."""
+        if j in self.ignored:
+            return ColumnType("ignored", "ignored on request")
+        if self.table.holds_numbers(j) and j not in self.categorical:
+            return None
+        try:
+            column = self.table.column(j)
+        except CellTypeError:
+            if j in self.kept or not self.table.named:
+                raise
+            return ColumnType("unreadable", "holds lists, records or bytes")
+        if j not in self.categorical and not pa.types.is_boolean(column.type):
+            if (seconds := typed_dates(column)) is not None:
+                return self._dates(j, seconds, self.rules.day_first is not False)
+            if typed_numbers(column) is not None:
+                return None
+            if plain := self._plain_numbers(j, column):
+                return plain
+        cells = read_cells(column, self.rules.missing)
+        if not len(cells.values):
+            return _EMPTY
+        if j in self.categorical or pa.types.is_boolean(column.type):
+            return self._one_sided(j, cells.filled) or self._categories(j, cells)
+        verdict = None if pa.types.is_dictionary(column.type) else self._parsed(j, cells)
+        verdict = verdict or self._one_sided(j, cells.filled) or self._worded(j, cells)
+        return verdict.after(*_marks(cells.marks))
+
+    def _plain_numbers(self, j: int, column: pa.Array) -> ColumnType | None:
+        """The short cut for the commonest text: bare numbers and gaps, with a clear decimal mark."""
+        for form in (NumberFormat("."), NumberFormat(",")):
+            if (values := form.read_plain(column, self.rules.missing)) is not None:
+                break
+        else:
+            return None
+        is_gap = is_usual_gap(column, self.rules.missing)
+        sample = column.filter(pc.invert(is_gap))
+        sample = sample.take(np.arange(0, len(sample), len(sample) // _SAMPLED_ROWS + 1))
+        whole = not pc.any(pc.match_substring(column, form.decimal)).as_py()
+        if not len(sample) or _padded(sample) or not (whole or matches(sample, _TELLING_MARK).any()):
+            return None
+        verdict = self._spelt_number(j, self.default_form if whole else form, values)
+        return verdict.after(*_marks(sorted(set(column.filter(is_gap).unique().to_pylist()) - {"", None})))
+
+    def _parsed(self, j: int, cells: Cells) -> ColumnType | None:
+        """Text that spells numbers or dates."""
+        glance = self._glance(cells)
+        if matches(glance.values, r"\d").mean() < 0.5 or _padded(glance.values):
+            return None
+        if _promising(guess_number_format(glance, self.rules)[1]):
+            form, readings, assumed = guess_number_format(cells, self.rules)
+            if readings.fit_a_column(cells):
+                values = form.in_units(cells, cells.spread(readings.values, np.nan), self.rules.missing)
+                return self._spelt_number(j, form, values).after(*assumed, *_strays(cells, readings))
+        if _promising(guess_date_order(glance, self.rules)[1]):
+            day_first, readings, assumed = guess_date_order(cells, self.rules)
+            if readings.fit_a_column(cells):
+                verdict = self._dates(j, cells.spread(readings.values, np.nan), day_first)
+                return verdict.after(*assumed, *_strays(cells, readings))
+        return None
+
+    def _worded(self, j: int, cells: Cells) -> ColumnType:
+        """Text that is categories, free text or an identifier."""
+        n_values, n_filled = len(cells.values), cells.counts.sum()
+        unique = n_values >= 0.9 * n_filled and n_filled >= (4 if self._identifier_name(j) else 10)
+        if not unique and n_values <= max(10, min(64, n_filled / 2)):
+            return self._categories(j, cells)
+        prose = reads_like_prose(self._glance(cells).values, n_values / n_filled)
+        if unique and j not in self.kept and (not prose or self._identifier_name(j)):
+            return ColumnType("identifier", "a different value on nearly every row")
+        if (prose or unique) and (text := fit_text(cells, [self.seed, j])):
+            return ColumnType("text", "free text, compared by its character n-grams", text)
+        return self._categories(j, cells)
+
+    def _categories(self, j: int, cells: Cells) -> ColumnType:
+        categories = fit_categories(cells, [self.seed, j])
+        if len(categories.levels) == 1:
+            return _CONSTANT
+        has_gaps = not cells.filled.all()
+        n_levels = len(categories.levels) - has_gaps
+        guesses = []
+        if n_levels < len(cells.values):
+            merged = counted(len(cells.values) - n_levels, "spelling")
+            guesses.append(f"{merged} merged with others that differ only in case or spaces")
+        return ColumnType(
+            "category", counted(n_levels, "level") + " and gaps" * has_gaps, categories, guesses
+        )
+
+    def _dates(self, j: int, seconds: Floats, day_first: bool) -> ColumnType:
+        filled = ~np.isnan(seconds)
+        if not filled.any():
+            return _EMPTY
+        if one_sided := self._one_sided(j, filled):
+            return one_sided
+        if dates := fit_dates(seconds, day_first):
+            return ColumnType("date", ", ".join(["dates", *dates.cycles]), dates)
+        return _CONSTANT
+
+    def _spelt_number(self, j: int, form: NumberFormat, values: Floats) -> ColumnType:
+        return self._number(j, form, measure(values[:, None].copy()), 0, lambda: values)
+
+    def _number(
+        self, j: int, form: NumberFormat, spread: ColumnStatistics, i: int, read: Callable[[], Floats]
+    ) -> ColumnType:
+        """Column `j` of the table is column `i` of `spread`. Only a suspect one is `read` again."""
+        n_rows, gaps = self.table.n_rows, int(spread.gaps[i])
+        if gaps == n_rows:
+            return _EMPTY
+        could_be_unique = spread.high[i] / 2 - spread.low[i] / 2 >= 0.45 * (n_rows - gaps - 2)
+        if j not in self.kept and (gaps or could_be_unique):
+            values = read()
+            if gaps and (one_sided := self._one_sided(j, np.isfinite(values))):
+                return one_sided
+            name = self.table.names[j] if self.table.named else None
+            if could_be_unique and (evidence := identifier_evidence(values, name)):
+                return ColumnType("identifier", evidence)
+        if j not in self.kept and is_saved_index(self.table.names[j], read):
+            return ColumnType("identifier", "row numbers, as pandas and Dask save them")
+        if j not in self.kept and self.table.named and named_like_code(self.table.names[j]):
+            cells = read_cells(self.table.column(j), self.rules.missing)
+            if len(cells.values) > 2 and matches(cells.values, r"^\d+(\.0+)?$").all():
+                return self._categories(j, cells).after(_CODES)
+        gap_share = flagged_share(gaps, n_rows)
+        if spread.scale[i] == 0 and not gap_share:
+            return _CONSTANT
+        number = Number(form, spread.mean[i], spread.scale[i] or np.inf, gap_share)
+        detail = str(form) + (f", {counted(gaps, 'gap')}" if gaps else "")
+        guesses = list(_oddities(spread, i))
+        if self.table.named and like_day_numbers(self.table.names[j], spread.low[i], spread.high[i]):
+            guesses.append(_DAY_NUMBERS)
+        return ColumnType("number", detail, number, guesses)
+
+    def _one_sided(self, j: int, filled: Bools) -> ColumnType | None:
+        side = None if j in self.kept or filled.all() else follows_labels(filled, self.labeled)
+        return ColumnType(f"{side}-only", f"filled only on {side} rows") if side else None
+
+    def _identifier_name(self, j: int) -> bool:
+        return self.table.named and named_like_identifier(self.table.names[j])
+
+    def _glance(self, cells: Cells) -> Cells:
+        """A bounded sample of the distinct values, enough to rule a kind out."""
+        if len(cells.values) <= _GLANCED_VALUES:
+            return cells
+        chosen = np.random.default_rng(self.seed).choice(len(cells.values), _GLANCED_VALUES, replace=False)
+        return Cells(cells.values.take(chosen), cells.counts[chosen], np.arange(len(chosen)), ())
+
+
+def _padded(values: pa.Array) -> bool:
+    """Nobody pads a measurement with zeros: these are postcodes and the like."""
+    return bool(matches(values, r"^0\d{2,}$").mean() >= 0.02)
+
+
+def _marks(marks: Sequence[str]) -> Iterator[str]:
+    if marks:
+        yield f"{quoted(marks)} read as missing"
+
+
+def _promising(readings: Readings) -> bool:
+    return bool(np.isnan(readings.values).mean() <= 0.5)
+
+
+def _strays(cells: Cells, readings: Readings) -> Iterator[str]:
+    if (stray := np.isnan(readings.values)).any():
+        rows = counted(cells.counts[stray].sum(), "row")
+        yield f"{quoted(cells.texts(stray))} ({rows}) unreadable, so read as missing"
+
+
+def _oddities(spread: ColumnStatistics, i: int) -> Iterator[str]:
+    if spread.infinities[i]:
+        yield f"{counted(spread.infinities[i], 'infinite value')} read as missing"
+    if i in spread.absurd:
+        values = quoted(f"{value:.15g}" for value in spread.absurd[i][:4])
+        yield f"{values} far from all other values; if that stands for a gap, name it in missing (--missing)"

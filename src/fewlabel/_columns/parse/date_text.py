@@ -1,0 +1,131 @@
+"""Dates as people type them, read as seconds since 1970 in UTC."""
+
+import calendar
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel._arrays import Floats
+from fewlabel._columns.cells import Cells, matches, positions, quoted, read_cells
+from fewlabel._columns.parse.number_text import clock_seconds, digits, typed_numbers
+from fewlabel._columns.parse.readings import Readings
+from fewlabel._columns.rules import ColumnRules
+
+DAY = 86_400
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTH_NUMBER = {name[:end]: number for number, name in enumerate(_MONTHS, 1) for end in (3, 4, 9)}
+_DATE = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?"
+    r"(?P<second>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/., ] ?(?P<third>\d{1,4}))?"
+    r"(?:(?:t|,? )(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?)"
+    r" ?(?:z|utc|gmt|(?P<hours>[-+]\d\d):?(?P<minutes>\d\d)?)?)?$"
+)
+
+
+def read_dates(column: pa.Array, name: str, day_first: bool, missing: Sequence[str]) -> Floats:
+    """Any column as seconds, with NaN for gaps and stray words."""
+    if (typed := typed_dates(column)) is not None:
+        return typed
+    cells = read_cells(column, missing)
+    readings = _read(cells.values) if day_first else _read(cells.values).swapped()
+    return readings.per_row(cells, name, f"dates with the {'day' if day_first else 'month'} first")
+
+
+def typed_dates(column: pa.Array) -> Floats | None:
+    """A column of dates or timestamps as seconds. None for any other."""
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.timestamp("ms"))
+    if not pa.types.is_timestamp(column.type):
+        return None
+    return typed_numbers(column.view(pa.duration(column.type.unit)))
+
+
+def guess_date_order(cells: Cells, rules: ColumnRules) -> tuple[bool, Readings, list[str]]:
+    """Whether the day comes first, the cells' values if so read, and what had to be assumed."""
+    readings = _read(cells.values)
+    if readings.support != 0:
+        day_first = readings.support > 0
+    elif rules.day_first is not None:
+        day_first = rules.day_first
+    else:
+        # 01/01, 02/01, 03/01 over several years is a monthly series, not the first days of each January.
+        day_first = len(cells.values) < 4 or not matches(cells.values, r"^\d\d?[-/]0?1[-/]").all()
+    if not day_first:
+        readings = readings.swapped()
+    assumed = []
+    if readings.ambiguous.any() and (readings.support == 0 or readings.contrary.any()):
+        first = int(np.argmax(readings.ambiguous))
+        day = date(1970, 1, 1) + timedelta(seconds=float(readings.own[first]))
+        assumed.append(
+            f"the values do not settle day against month, so {quoted([cells.values[first]])} is read as "
+            f"{day.day} {calendar.month_name[day.month]} {day.year}"
+        )
+    return day_first, readings, assumed
+
+
+def _read(texts: pa.Array) -> Readings:
+    """Each text with the day first, and with the month first. A leading year or a month's name decides."""
+    if (iso := _cast_iso(texts)) is not None:
+        return Readings(iso, iso)
+    parts = [part.fill_null("") for part in pc.extract_regex(pc.ascii_lower(texts), _DATE).flatten()]
+    first, mark, second, third, clock, zone_hours, zone_minutes = parts
+    (a, a_size), (b, b_size), (c, c_size) = _field(first), _field(second), _field(third)
+    a_named, b_named = matches(first, "^[a-z]"), matches(second, "^[a-z]")
+
+    # Short fields between points or spaces are more often versions and codes: 1.2.10, 2024.5, 12 34 56.
+    loose = matches(mark, "[. ]") & ~a_named & ~b_named
+    padded = (a_size == 2) & (b_size == 2) & matches(mark, r"\.")
+    short_year = (c_size == 2) & (~loose | padded)
+    last_year = np.where(c_size == 4, c, np.where(short_year, _full_year(c), np.nan))
+    no_day = (c_size == 0) & ~loose
+    forms = [  # when each applies; then year, month and day
+        ((a_size == 4) & (c_size > 0), a, b, c),
+        ((a_size == 4) & no_day & ((b_size == 2) | b_named), a, b, 1),
+        ((b_size == 4) & no_day, b, a, 1),
+        (a_named & (b_size == 2) & no_day & matches(mark, "-"), _full_year(b), a, 1),  # Excel's Sep-22
+        (a_named & ~b_named, last_year, a, b),
+        (b_named & ~a_named, last_year, b, a),
+    ]
+    applies, years, months, days = zip(*forms, strict=True)
+    year = np.select(applies, years, last_year)
+
+    zone = 3600 * np.nan_to_num(digits(zone_hours))
+    zone += np.copysign(60 * np.nan_to_num(digits(zone_minutes)), zone)
+    time = np.nan_to_num(clock_seconds(clock)) - zone
+    day_first, month_first = (
+        _midnight(year, np.select(applies, months, month), np.select(applies, days, day)) + time
+        for day, month in ((a, b), (b, a))
+    )
+    return Readings(day_first, month_first)
+
+
+def _cast_iso(texts: pa.Array) -> Floats | None:
+    """Arrow's own parser, far faster than the pattern, if it accepts every text."""
+    try:
+        texts[:64].cast(pa.timestamp("us"))  # a failing cast still visits every cell, so fail early
+        return typed_dates(texts.cast(pa.timestamp("us")))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _field(texts: pa.Array) -> tuple[Floats, Floats]:
+    """A field's number, be it digits or a month's name, and its count of digits."""
+    numeral = pc.if_else(pc.ascii_is_decimal(texts), texts, pa.scalar("", texts.type))
+    month = positions(pc.index_in(texts, pa.array(_MONTH_NUMBER.keys(), texts.type)))
+    named = np.array([*_MONTH_NUMBER.values(), np.nan])[month]
+    return np.fmax(digits(numeral), named), pc.binary_length(numeral).to_numpy()
+
+
+def _full_year(two_digits: Floats) -> Floats:
+    return two_digits + np.where(two_digits < 69, 2000, 1900)
+
+
+def _midnight(year: Floats, month: Floats, day: Floats) -> Floats:
+    plausible = (year >= 1000) & (year < 10_000) & (month >= 1) & (month <= 12) & (day >= 1)
+    start = np.where(plausible, 12 * (year - 1970) + month - 1, 0).astype(np.int64).astype("datetime64[M]")
+    this_month, next_month = ((start + step).astype("datetime64[D]").astype(np.int64) for step in (0, 1))
+    return np.where(plausible & (day <= next_month - this_month), DAY * (this_month + day - 1), np.nan)

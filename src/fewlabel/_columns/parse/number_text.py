@@ -1,0 +1,179 @@
+"""Numbers as people type them: 1.234,5   $1,200   (35)   12%   4 kg   1:30:00."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel._arrays import Floats
+from fewlabel._columns.cells import Cells, is_usual_gap, matches, quoted, read_cells
+from fewlabel._columns.parse.readings import Readings
+from fewlabel._columns.rules import ColumnRules
+from fewlabel._stored import setting
+
+SPACES = " \u00a0\u202f\u2009"
+GROUP_MARKS = SPACES + "'’"
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Rs\.?)"
+_DECORATION = rf"[{SPACES}]*(?:{_CURRENCY}|%)[{SPACES}]*"
+_CLOCK = (
+    r"^(?:(?P<days>\d+) days?,? )?(?P<h>\d{1,4}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
+    r" ?(?P<half>[AaPp][Mm])?$"
+)
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+@setting("NumberFormat")
+class NumberFormat:
+    """How one column writes its numbers."""
+
+    decimal: str = "."
+    percent: bool = False  # most cells end in %, so a bare 12 among them means 12% too
+    unit: str = ""  # what follows every number, such as "kg"
+
+    def __str__(self) -> str:
+        traits = {
+            "a decimal comma": self.decimal == ",",
+            "a percent sign": self.percent,
+            f"the unit {self.unit!r}": bool(self.unit),
+        }
+        shown = " and ".join(trait for trait, present in traits.items() if present)
+        return f"numbers with {shown}" if shown else "numbers"
+
+    def read(self, column: pa.Array, name: str, missing: Sequence[str]) -> Floats:
+        """Any column as float64, with NaN for gaps and stray words."""
+        if pa.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
+        if (typed := typed_numbers(column)) is not None:
+            return without_marks(typed, missing)
+        if (plain := self.read_plain(column, missing)) is not None:
+            return plain
+        cells = read_cells(column, missing)
+        return self.in_units(cells, self.face_values(cells.values).per_row(cells, name, str(self)), missing)
+
+    def read_plain(self, texts: pa.Array, missing: Sequence[str]) -> Floats | None:
+        """The short cut for text that holds nothing but gaps and undecorated numbers; None for any other."""
+        if self.percent or not pa.types.is_large_string(texts.type):
+            return None
+        values = self._cast(pc.if_else(is_usual_gap(texts, missing), pa.scalar(None, texts.type), texts))
+        return None if values is None else without_marks(values, missing)
+
+    def face_values(self, texts: pa.Array) -> Readings:
+        """The number that each text shows: 12 for 12%, and seconds for a time."""
+        own, other_decimal = self._cast(texts), "," if self.decimal == "." else "."
+        if own is None:
+            bare = self._undecorated(texts)
+            own = np.fmax(_read(bare, self.decimal, other_decimal), clock_seconds(texts))
+        else:
+            bare = texts
+        # Without a mark both conventions agree. With one, only a number that ends like 1.234 fits both.
+        other = np.where(matches(bare, "[.,]"), np.nan, own)
+        doubtful = np.isnan(own) | matches(bare, r"[.,]\d{3}(?:[eE]|$)")
+        if doubtful.any():
+            other[doubtful] = _read(bare.filter(pa.array(doubtful)), other_decimal, self.decimal)
+        return Readings(own, other)
+
+    def in_units(self, cells: Cells, face_values: Floats, missing: Sequence[str]) -> Floats:
+        """Per row, 0.12 for 12%: spreadsheets store it so, and the same column may come back typed."""
+        values = without_marks(face_values, missing)
+        return np.where(self.percent | cells.spread(matches(cells.values, "%"), False), values / 100, values)
+
+    def _undecorated(self, texts: pa.Array) -> pa.Array:
+        if self.unit:
+            texts = pc.replace_substring_regex(texts, rf"[{SPACES}]*\Q{self.unit}\E$", "")
+        texts = pc.replace_substring_regex(texts, _DECORATION, "")
+        if matches(texts, r"^[(−–]|-$").any():
+            texts = pc.replace_substring_regex(texts, r"^(?:\((.+)\)|[−–](.+)|(.+)-)$", r"-\1\2\3")
+        return texts
+
+    def _cast(self, texts: pa.Array) -> Floats | None:
+        """Arrow's own parser, ten times faster than the patterns, if it accepts every text."""
+        if self.decimal == ",":
+            if pc.any(pc.match_substring(texts, ".")).as_py():
+                return None
+            texts = pc.replace_substring(texts, ",", ".")
+        try:
+            texts[:64].cast(pa.float64())  # a failing cast still visits every cell, so fail early
+            return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
+
+
+def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat, Readings, list[str]]:
+    """The format that reads most of the cells, their values under it, and what had to be assumed."""
+    unit = _common_unit(cells.values)
+    percent = bool(2 * cells.counts[matches(cells.values, "%$")].sum() > cells.counts.sum())
+    readings = NumberFormat(".", percent, unit).face_values(cells.values)
+    decimal = (rules.decimal or ".") if readings.support == 0 else "." if readings.support > 0 else ","
+    if decimal == ",":
+        readings = readings.swapped()
+    assumed = []
+    # Where the point is known to be the decimal mark, nobody needs telling that 1.234 is what it says.
+    unsure = readings.ambiguous & ~((rules.decimal == decimal == ".") & ~matches(cells.values, ","))
+    if unsure.any() and (readings.support == 0 or readings.contrary.any()):
+        first = int(np.argmax(unsure))
+        assumed.append(
+            f"{quoted([cells.values[first]])} is read as {readings.own[first]:.15g}, "
+            f"not {readings.other[first]:.15g}"
+        )
+    return NumberFormat(decimal, percent, unit), readings, assumed
+
+
+def typed_numbers(column: pa.Array) -> Floats | None:
+    """A column of numbers, booleans, times or durations (in seconds) as float64. None for any other."""
+    kind, types = column.type, pa.types
+    if types.is_time(kind) or types.is_duration(kind):
+        ticks = column.view(pa.int32() if kind.bit_width == 32 else pa.int64())
+        return ticks.to_numpy(zero_copy_only=False) / _PER_SECOND[kind.unit]
+    if types.is_decimal(kind):
+        column = column.cast(pa.large_string())  # the direct cast can be off in the last digit
+    elif not (types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind)):
+        return None
+    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def without_marks(values: Floats, missing: Sequence[str]) -> Floats:
+    """Turn the user's numeric missing marks into gaps, so that "-999" also covers -999.0."""
+    for mark in missing:
+        with suppress(ValueError, FloatingPointError), np.errstate(over="raise"):
+            values = np.where((values == float(mark)) | (values == np.float32(mark)), np.nan, values)
+    return values
+
+
+def clock_seconds(texts: pa.Array) -> Floats:
+    """Seconds in texts such as 9:05, 26:00:30.5 or 1:15 PM; NaN for the rest."""
+    if not pc.any(pc.match_substring(texts, ":")).as_py():
+        return np.full(len(texts), np.nan)
+    days, hours, minutes, seconds, half = pc.extract_regex(texts, _CLOCK).flatten()
+    hour = 24 * np.nan_to_num(digits(days)) + digits(hours)
+    half = pc.utf8_lower(half.fill_null(""))
+    hour = np.where(matches(half, "m"), hour % 12 + 12 * matches(half, "p"), hour)
+    return 3600 * hour + 60 * digits(minutes) + np.nan_to_num(digits(seconds))
+
+
+def digits(texts: pa.Array) -> Floats:
+    """Captured groups of digits as numbers; NaN where a group is empty or null."""
+    texts = pc.if_else(pc.equal(texts, ""), pa.scalar(None, texts.type), texts)
+    return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _read(texts: pa.Array, decimal: str, group: str) -> Floats:
+    marks = f"[{group}{GROUP_MARKS}]"
+    # Groups of three digits, or of two before the last as in India.
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{marks}\d{{3}})+|[1-9]\d?(?:,\d\d)+{marks}\d{{3}}"
+    number = rf"(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    valid = pc.match_substring_regex(texts, rf"^[-+]?(?:{number}|(?i:inf|infinity))$")
+    texts = pc.replace_substring_regex(pc.if_else(valid, texts, pa.scalar(None, texts.type)), marks, "")
+    return digits(pc.replace_substring(texts, ",", "."))
+
+
+def _common_unit(texts: pa.Array) -> str:
+    """The word that follows nearly every number. A few values could be codes, such as 4G and 5G."""
+    found = pc.extract_regex(
+        texts[:200], rf"^[-+]?[\d.,]*\d[{SPACES}]?(?P<unit>[A-Za-zµ°][A-Za-z/²³]{{0,7}})$"
+    )
+    units = Counter(found.flatten()[0].drop_null().to_pylist())
+    unit, count = units.most_common(1)[0] if units else ("", 0)
+    return unit if len(units) == 1 and count >= max(8, 0.9 * len(found)) else ""

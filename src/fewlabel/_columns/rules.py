@@ -1,0 +1,60 @@
+"""The user's say in how columns are read."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from fewlabel._errors import InputError, nearest_names
+from fewlabel._stored import setting
+
+
+@setting("ColumnRules")
+class ColumnRules:
+    """Overrules the automatic reading of columns. Pass it to an estimator as `preprocess=`.
+
+    Parameters
+    ----------
+    ignore : columns to leave out.
+    keep : columns to use although they look like identifiers or are filled only on labeled rows.
+    categorical : columns to read as categories, whatever they hold.
+    missing : more ways in which the table writes a gap, such as "-999" or "unknown".
+    decimal : the decimal mark of columns whose own values leave it open, as 1.234 does.
+    day_first : whether 01/02/2024 is 1 February, in columns whose own values leave it open.
+
+    The columns of an array are called x0, x1 and so on.
+    """
+
+    ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+
+    def __post_init__(self) -> None:
+        for field in ("ignore", "keep", "categorical", "missing"):
+            given = getattr(self, field)
+            # A lone string is a sequence too, of its letters.
+            object.__setattr__(self, field, (given,) if isinstance(given, str) else tuple(map(str, given)))
+        if self.decimal not in (".", ",", None):
+            raise InputError(f"decimal must be '.', ',' or None, got {self.decimal!r}.")
+        if not isinstance(self.day_first, bool | None):
+            raise InputError(f"day_first must be True, False or None, got {self.day_first!r}.")
+
+    def _locate(self, names: Sequence[str]) -> tuple[set[int], set[int], set[int]]:
+        """The positions among `names` of the columns to ignore, to keep and to read as categories."""
+        ignored, kept, categorical = (
+            {_position(name, names, field) for name in getattr(self, field)}
+            for field in ("ignore", "keep", "categorical")
+        )
+        if both := ignored & (kept | categorical):
+            raise InputError(f"Column {names[min(both)]!r} is to be both ignored and used. Choose one.")
+        return ignored, kept, categorical
+
+
+def _position(wanted: str, names: Sequence[str], field: str) -> int:
+    if wanted in names:
+        return names.index(wanted)
+    alike = [j for j, name in enumerate(names) if name.strip().casefold() == wanted.strip().casefold()]
+    if len(alike) != 1:
+        raise InputError(f"There is no column {wanted!r} (named in {field}). {nearest_names(wanted, names)}")
+    return alike[0]

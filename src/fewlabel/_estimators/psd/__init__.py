@@ -1,0 +1,1 @@
+"""Estimators of non-negative functions, quantiles and densities."""

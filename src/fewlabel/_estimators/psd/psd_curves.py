@@ -1,0 +1,123 @@
+"""What the two PSD regressors share: from a table and a partly blank y to examples and features."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import RegressorMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._columns.featurizer import Featurizer
+from fewlabel._errors import InputError
+from fewlabel._estimators.base import TableEstimator
+from fewlabel._estimators.psd.psd_base import PSDMixin
+from fewlabel._psd.curve_fit import Material, gaussian_candidates
+from fewlabel._psd.curves import Curves, Features, GaussianFeatures, GivenFeatures
+from fewlabel._psd.regression_solver import Examples
+from fewlabel._psd.search import search_rows
+from fewlabel._psd.settings import Settings
+from fewlabel._target.label_arrays import (
+    as_quantities,
+    as_weights,
+    check_enough_labels,
+    check_one_per_row,
+    scorable,
+    values_and_mask,
+)
+
+
+class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
+    features: Any
+    verbose: bool
+    _featurizer: Featurizer | None  # type: ignore[assignment]  # None when `features` reads the table
+    _curves: Curves
+    _origin: float  # a prediction is origin + unit · the curves' value
+    _unit: float
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.features is not None:
+            tags.input_tags.allow_nan = tags.input_tags.string = False
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_curves")
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()
+        # A model file holds only fitted estimators, and the fitted copy has the same parameters.
+        if hasattr(self, "features_") and repr(self.features) == repr(self.features_):
+            return {**state, "features": self.features_}
+        return state
+
+    def _settings(self) -> Settings:
+        settings = super()._settings()
+        if settings.trace == 0 and not settings.frobenius:
+            raise InputError("With trace_penalty=0, frobenius_penalty must be a number above 0.")
+        return settings
+
+    def _read_targets(self, y: Any, sample_weight: Any) -> tuple[Floats, Floats]:
+        """Per row of X, its target and its weight, which is 0 where y is blank."""
+        values, known = values_and_mask(y)
+        if values.dtype.kind == "c":
+            raise InputError("Complex data not supported, and y is complex. Pass its real part.")
+        targets, weights = as_quantities(values, known), as_weights(sample_weight, known)
+        check_enough_labels(weights)
+        return targets, weights / weights.max()
+
+    def _material(
+        self, X: Any, targets: Floats, weights: Floats, groups: Ints, settings: Settings, seed: int
+    ) -> Material:
+        used, rng = weights > 0, np.random.default_rng(seed)
+        rows = self._fit_columns(X, used, seed) if self.features is None else self._fit_encoder(X, used)
+        # Rounded, so that another unit gives the very same targets and no choice can tip the other way.
+        scaled = ((targets[used] - self._origin) / self._unit).round(10)
+        examples = Examples(rows[used], scaled, weights[used], groups[used])
+        some = examples.take(search_rows(len(scaled), rng))
+        if self.features is None:
+            candidates = gaussian_candidates(examples.rows, some.rows, settings, rng)
+        else:
+            candidates = list[Features]([GivenFeatures.of(some.rows)])
+        return Material(examples, some, candidates, settings, self._machine(), self.verbose)
+
+    def _keep_curves(self, curves: Curves) -> None:
+        self._curves = curves
+        self.width_ = curves.features.width if isinstance(curves.features, GaussianFeatures) else None
+
+    def _outputs(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        if self._featurizer is not None:
+            return self._curves(self._matrix(X), self._machine())
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return self._curves(_encoded(self.features_.transform(X)), self._machine())
+
+    def _labeled_part(self, X: Any, y: Any, sample_weight: Any) -> tuple[Floats, Floats, Floats]:
+        """The targets, the predictions and the weights of the labeled rows."""
+        values, known = values_and_mask(y)
+        predicted = self.predict(X)
+        check_one_per_row(known, len(predicted))
+        rows = scorable(np.flatnonzero(known))
+        return as_quantities(values, known)[rows], predicted[rows], as_weights(sample_weight, known)[rows]
+
+    def _fit_encoder(self, X: Any, used: Bools) -> Floats:
+        if not (hasattr(self.features, "fit") and hasattr(self.features, "transform")):
+            raise InputError(f"features must be None or a scikit-learn transformer, got {self.features!r}.")
+        validate_data(self, X, skip_check_array=True)
+        # Without y, so that the held-out rows stay held out.
+        self._featurizer, self.features_ = None, clone(self.features).fit(X)
+        rows = _encoded(self.features_.transform(X))
+        check_one_per_row(used, len(rows))
+        return rows
+
+
+def _encoded(output: Any) -> Floats:
+    rows = np.asarray(output.toarray() if issparse(output) else output, dtype=float)
+    if not np.isfinite(rows).all():
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        raise InputError(
+            f"features gave {rows[row, column]} for row {row} (counting from 0) in its output {column}, "
+            "but no NaN or inf is allowed. Add an imputer to it."
+        )
+    return rows

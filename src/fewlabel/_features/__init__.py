@@ -1,1 +1,0 @@
-"""Typed columns, and the numeric matrix that remembers where its columns came from."""

@@ -1,1 +1,0 @@
-"""Tables on disk, and model files."""

@@ -1,0 +1,188 @@
+"""A folder of parts as one table."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from fewlabel._columns.cells import counted, quoted
+from fewlabel._errors import InputError
+from fewlabel._io.names import find_name
+from fewlabel._io.parquet import holds_values
+from fewlabel._io.source import Rows, Source, in_sequence, reading
+from fewlabel._io.suffixes import format_of, is_table_name
+
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"  # how Spark and Arrow name the folder of a blank
+_MOST_NOTICES = 10
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}  # Only the log tells which parts are current.
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The files that a path stands for."""
+
+    path: Path
+    parts: tuple[Path, ...]
+    notices: tuple[str, ...] = ()
+
+    @property
+    def is_folder(self) -> bool:
+        return self.parts != (self.path,)
+
+
+def list_parts(path: Path) -> Listing:
+    if not os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` raises on a name that is too long)
+        format_of(path)
+        with reading(path):
+            path.stat()
+        return Listing(path, (path,))
+    with reading(path):
+        files = list(_visible_files(path))
+        parts = [file for file in files if is_table_name(file)]
+        formats = {format_of(part): str(part.relative_to(path)) for part in reversed(parts)}
+        if not parts or "xlsx" in formats:
+            raise InputError("it is a folder, but not one of CSV, TSV or Parquet parts. Name one file.")
+        if len(formats) > 1:
+            raise InputError(
+                f"it is a folder of several formats ({quoted(sorted(formats.values()))}). Name one file, or "
+                "move out those that are not parts of the table."
+            )
+    others = [file.relative_to(path) for file in files if not is_table_name(file)]
+    notices = (
+        [f"Skipped {counted(len(others), 'file')} of no table format: {quoted(others)}."] if others else []
+    )
+    return Listing(path, tuple(parts), tuple(notices))
+
+
+def join_parts(listing: Listing, opened: Sequence[Source | None], may_lack: str | None) -> Source:
+    """`opened` has None for a part without rows. Only the column `may_lack` need not be in every part."""
+    if not (parts := [part for part in opened if part is not None]):
+        raise InputError(f"Cannot read {listing.path}: its parts have no rows.")
+    keys = [_keys(part, listing.path) for part in parts]
+    names = [dict.fromkeys([*part.empty.names, *own]) for part, own in zip(parts, keys, strict=True)]
+    holders = {name: part for part, own in zip(parts, names, strict=True) for name in own}
+    for part, own in zip(parts, names, strict=True):
+        for name in (name for name in holders if name not in own):
+            # Under two spellings it would become two columns, of which one is a feature.
+            if may_lack is None or find_name(may_lack, [name]) is None or find_name(may_lack, list(own)):
+                raise InputError(
+                    f"Cannot read {listing.path}: {holders[name].path} has a column {name!r}, but "
+                    f"{part.path} has not. Give all parts the same columns, or move out other tables."
+                )
+    schema = _common_schema(parts, list(holders), listing.path)
+
+    first, pieces, notices = parts[0].empty, [], list(listing.notices)
+    number = 1 + first.is_text  # Rows are numbered as in one file of all parts.
+    for part, own in zip(parts, keys, strict=True):
+        notices += [f"{part.path.relative_to(listing.path)}: {notice}" for notice in part.empty.notices]
+        for piece in part.pieces:
+            pieces.append(replace(piece, read=partial(_conformed, piece.read, schema, own, number)))
+            number += piece.n_rows
+    if len(notices) > _MOST_NOTICES + 1:
+        notices[_MOST_NOTICES:] = [
+            f"There are {len(notices) - _MOST_NOTICES:,} more such notes on the parts."
+        ]
+    dialect = replace(first.dialect, bom=any(part.empty.dialect.bom for part in parts))
+    empty = replace(first, cells=pa.Table.from_batches([], schema), dialect=dialect, notices=tuple(notices))
+    return Source(listing.path, empty, in_sequence(pieces), sum(part.size for part in parts))
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    """In natural order, without such as `_SUCCESS`, `.part-0.crc` and Excel's `~$` locks."""
+    for path in sorted(folder.iterdir(), key=_natural):
+        if path.name in _LOGS:
+            raise InputError(
+                f"it holds a {_LOGS[path.name]} table, whose files include deleted and replaced rows. "
+                "Export it as plain Parquet."
+            )
+        if path.name.startswith((".", "_", "~$")) and not (path.is_dir() and "=" in path.name):
+            continue
+        # A link to a folder could lead back here, and repeat the parts.
+        yield from _visible_files(path) if path.is_dir() and not path.is_symlink() else [path]
+
+
+def _natural(path: Path) -> tuple[list[str | int], str]:
+    """`part2` comes before `part10`."""
+    runs = re.split(r"(\d+)", path.name.casefold())
+    return [int(run) if at % 2 else run for at, run in enumerate(runs)], path.name
+
+
+def _keys(part: Source, folder: Path) -> dict[str, str | None]:
+    """The columns that only the names of subfolders hold, as in `year=2024/part-0.parquet`."""
+    pairs = (name.partition("=") for name in part.path.relative_to(folder).parent.parts)
+    return {
+        unquote(key): None if value == _NO_KEY else unquote(value)
+        for key, equals, value in pairs
+        if key and equals and unquote(key) not in part.empty.names
+    }
+
+
+def _common_schema(parts: Sequence[Source], names: Sequence[str], folder: Path) -> pa.Schema:
+    schemas = [part.empty.cells.schema for part in parts]
+    fields = []
+    for name in names:
+        own = {part: at.field(name) for part, at in zip(parts, schemas, strict=True) if name in at.names}
+        field = _common_field(own, folder) if own else pa.field(name, pa.string())
+        fields.append(field.with_nullable(field.nullable or len(own) < len(parts)))
+    # pandas' notes on types hold only if no part differs from the first.
+    return pa.schema(fields, schemas[0].metadata if schemas[0].equals(pa.schema(fields)) else None)
+
+
+def _common_field(own: dict[Source, pa.Field], folder: Path) -> pa.Field:
+    first = next(iter(own.values()))
+    if all(field.equals(first) for field in own.values()):
+        return first
+    # pandas saves a column of gaps as numbers, whatever the other parts hold.
+    filled = {part: field for part, field in own.items() if _holds_values(part, first.name)} or own
+    types = [field.type for field in filled.values()]
+    for choice in types, [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in types]:
+        with suppress(pa.ArrowException):
+            schemas = [pa.schema([pa.field(first.name, kind)]) for kind in dict.fromkeys(choice)]
+            return pa.unify_schemas(schemas, promote_options="permissive").field(0)
+    raise _mixed_types(filled, folder)
+
+
+def _holds_values(part: Source, name: str) -> bool:
+    with reading(part.path):
+        return holds_values(part.path, part.empty.names.index(name))
+
+
+def _mixed_types(own: dict[Source, pa.Field], folder: Path) -> InputError:
+    where = {field.type: f"{field.type} in {part.path}" for part, field in reversed(own.items())}
+    return InputError(
+        f"Cannot read {folder}: column {next(iter(own.values())).name!r} is "
+        f"{' and '.join(list(where.values())[:3])}. Save it with one type in all parts."
+    )
+
+
+def _conformed(
+    read: Callable[[], Iterator[Rows]], schema: pa.Schema, keys: dict[str, str | None], number: int
+) -> Iterator[Rows]:
+    for cells, _ in read():
+        own = dict(zip(cells.column_names, cells.columns, strict=True))
+        for name, value in keys.items():
+            own[name] = pa.repeat(pa.scalar(value, pa.string()), len(cells))
+        columns = [_as(field, own.get(field.name), len(cells)) for field in schema]
+        yield pa.table(columns, schema=schema), number + np.arange(len(cells))
+        number += len(cells)
+
+
+def _as(field: pa.Field, column: pa.ChunkedArray | None, length: int) -> pa.ChunkedArray:
+    if column is not None and column.type == field.type:
+        return column
+    if column is None or column.null_count == length:
+        return pa.nulls(length, field.type)
+    try:
+        return column.cast(field.type)
+    except pa.ArrowException as error:
+        raise InputError(
+            f"column {field.name!r} does not fit the other parts' type, {field.type} ({error}). "
+            "Save it with one type in all parts."
+        ) from None

@@ -1,0 +1,133 @@
+"""The one reader and the one writer of tables, whole or in batches."""
+
+import gzip
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+
+from fewlabel._compute.progress import Advance, progress
+from fewlabel._errors import InputError
+from fewlabel._io import limits
+from fewlabel._io.atomic import replacing
+from fewlabel._io.conversion import is_text
+from fewlabel._io.folders import Listing, join_parts, list_parts
+from fewlabel._io.numerals import as_numbers
+from fewlabel._io.parquet import open_parquet, write_numbers, write_parquet
+from fewlabel._io.source import Source, joined, reading
+from fewlabel._io.suffixes import format_of
+from fewlabel._io.table import Dialect, Format, NoRows, ReadOptions, Table
+from fewlabel._io.text.delimited_reader import open_delimited
+from fewlabel._io.text.delimited_writer import write_delimited
+from fewlabel._io.workbook.sheet_reader import read_workbook
+from fewlabel._io.workbook.sheet_writer import write_workbook
+
+_WHOLE_BATCH_BYTES = 2**28
+_WRITTEN_CELLS, _FEWEST_WRITTEN_ROWS = 2_000_000, 2_000  # at a time
+
+
+def read_table(path: Path, options: ReadOptions | None = None) -> Table:
+    listing = list_parts(path)
+    if format_of(listing.parts[0]) in ("csv", "tsv"):
+        with reading(path):  # Opening reads all the text, so refuse before that.
+            limits.check_unpacked_size(bytes_on_disk(listing), limits.MAX_TEXT_BYTES)
+    return open_source(listing, options or ReadOptions(), _WHOLE_BATCH_BYTES).whole()
+
+
+def bytes_on_disk(listing: Listing) -> int:
+    return sum(part.stat().st_size for part in listing.parts)
+
+
+def open_source(listing: Listing, options: ReadOptions, batch_bytes: int, *, verbose: bool = False) -> Source:
+    with reading(listing.path):
+        size = bytes_on_disk(listing)
+    with progress("Checking the rows", size, show=verbose) as advance:
+        if not listing.is_folder:
+            return open_file(listing.path, options, batch_bytes, advance, keep=True)
+        parts = [open_part(part, options, batch_bytes, advance) for part in listing.parts]
+        return join_parts(listing, parts, options.may_lack)
+
+
+def open_file(
+    path: Path, options: ReadOptions, batch_bytes: int, advance: Advance | None = None, *, keep: bool = False
+) -> Source:
+    """With `keep`, text of one batch stays in memory. A workbook always does."""
+    format = format_of(path)
+    with reading(path):
+        if options.sheet is not None and format != "xlsx":
+            raise InputError("only a workbook has sheets. Leave out --sheet.")
+        if format == "parquet":
+            return open_parquet(path, batch_bytes)
+        if format == "xlsx":
+            return Source.of(read_workbook(path, options), path)
+        return open_delimited(path, format, options, batch_bytes, advance, keep=keep)
+
+
+def open_part(
+    path: Path, options: ReadOptions, batch_bytes: int, advance: Advance | None = None
+) -> Source | None:
+    """None for a part without rows, which many programs write."""
+    try:
+        return open_file(path, options, batch_bytes, advance)
+    except NoRows:
+        return None
+
+
+def write_table(table: Table, path: Path, *, verbose: bool = False) -> list[str]:
+    def batches(advance: Advance) -> Iterator[Table]:
+        for batch in table.split(max(_WRITTEN_CELLS // len(table.names), _FEWEST_WRITTEN_ROWS)):
+            yield batch
+            advance(len(batch))
+
+    if format_of(path) == "xlsx":
+        return write_batches([table], path, verbose=verbose)
+    with progress("Writing", len(table), show=verbose) as advance:
+        return write_batches(batches(advance), path)
+
+
+def write_batches(batches: Iterable[Table], path: Path, *, verbose: bool = False) -> list[str]:
+    """Write a table whole or not at all, and return notices about what had to change."""
+    format, batches = format_of(path), iter(batches)
+    first = next(batches)
+    batches = chain([first], batches)
+    with replacing(path) as file:
+        if format == "xlsx":
+            table = _with_numbers(joined(list(batches)))
+            with progress("Writing", len(table), show=verbose) as advance:
+                write_workbook(table, file, advance)
+            return ["The output is a new workbook of one sheet: values, without formulas or formatting."]
+        if format != "parquet":
+            packed = path.suffix.lower() == ".gz"
+            with gzip.GzipFile("", "wb", 4, file, mtime=0) if packed else nullcontext(file) as text:
+                return write_delimited(batches, text, _dialect_for(first, format))
+        if not first.is_text:
+            write_parquet(batches, file)
+            return []
+        # Only its last row tells whether a column of text is all numbers.
+        with tempfile.TemporaryFile(dir=path.resolve().parent, prefix=".fewlabel-") as draft:
+            types = {name: seen.type() for name, seen in write_parquet(batches, draft).items()}
+            write_numbers(draft, file, types, first.dialect.decimal)
+        return []
+
+
+def _dialect_for(table: Table, format: Format) -> Dialect:
+    if format == "tsv":
+        return replace(table.dialect, delimiter="\t", sep_line=False)
+    if table.format == "tsv":
+        return replace(table.dialect, delimiter=";" if table.dialect.decimal == "," else ",")
+    return table.dialect
+
+
+def _with_numbers(table: Table) -> Table:
+    """Delimited text has no types, but a typed file should hold its numbers as numbers."""
+    if not table.is_text:
+        return table
+    columns = [
+        as_numbers(column, table.dialect.decimal) if is_text(column.type) else column
+        for column in table.cells.columns
+    ]
+    return replace(table, cells=pa.table(columns, names=table.names))

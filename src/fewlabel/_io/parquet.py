@@ -1,0 +1,132 @@
+"""Reading and writing Parquet."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fewlabel._columns.slicing import without_views
+from fewlabel._errors import InputError
+from fewlabel._io import limits
+from fewlabel._io.conversion import is_text
+from fewlabel._io.names import clean_names
+from fewlabel._io.numerals import MOST_SPELLINGS, Numerals, as_type
+from fewlabel._io.source import Piece, Rows, Source, in_sequence
+from fewlabel._io.table import NoRows, Table
+
+_MOST_BATCH_ROWS = 2**17  # Repeated text takes far more room in memory than the file admits to.
+_MOST_PIECES = 256  # Each reads the file's footer again.
+_WIDE = 100  # columns, beyond which each remembers fewer spellings
+
+
+def open_parquet(path: Path, batch_bytes: int) -> Source:
+    with _opened(path) as file:
+        about, schema = file.metadata, file.schema_arrow
+        groups = [about.row_group(at) for at in range(about.num_row_groups)]
+        header, nothing = schema.names, _without_views(pa.Table.from_batches([], schema))
+    limits.check_shape(0, len(header))
+    n_rows, size = sum(group.num_rows for group in groups), sum(group.total_byte_size for group in groups)
+    if n_rows <= 0 or not header:
+        raise NoRows("it has no rows.")
+    names = clean_names(header, range(len(header)))
+    step = int(np.clip(batch_bytes // max(size // n_rows, 8 * len(header)), 1, _MOST_BATCH_ROWS))
+
+    pieces, first, start, end = [], 0, 0, 0
+    for at, group in enumerate(groups, 1):
+        end += group.num_rows
+        if end - start >= max(step, n_rows // _MOST_PIECES) or at == len(groups):
+            pieces.append(
+                Piece(path, partial(_rows, path, names, range(first, at), start, step), end - start)
+            )
+            first, start = at, end
+    typed_names = {name: typed for name, typed in zip(names, header, strict=True) if name != typed}
+    empty = Table(_renamed(nothing, names), np.zeros(0, int), "parquet", typed_names=typed_names)
+    return Source(path, empty, in_sequence(pieces), size)
+
+
+def holds_values(path: Path, position: int) -> bool:
+    """Whether a column has anything but nulls."""
+    with _opened(path) as file:
+        batches = file.iter_batches(columns=[file.schema_arrow.names[position]])
+        return any(batch.column(0).null_count < len(batch) for batch in batches)
+
+
+def _rows(path: Path, names: list[str], groups: range, start: int, step: int) -> Iterator[Rows]:
+    with _opened(path) as file:
+        for batch in file.iter_batches(step, groups):
+            batch.validate(full=True)
+            cells = _without_views(pa.Table.from_batches([batch]))
+            yield _renamed(cells, names), np.arange(len(batch)) + start + 1
+            start += len(batch)
+
+
+def _without_views(cells: pa.Table) -> pa.Table:
+    schema = without_views(cells.schema)
+    return cells if schema == cells.schema else cells.cast(schema)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    with path.open("rb") as file:
+        try:
+            # Without a buffer, or with `pre_buffer`, Arrow loads whole row groups however small the batches.
+            yield pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            cause = str(error).strip().splitlines()[0].rstrip(".")
+            raise InputError(f"it is not a whole Parquet file ({cause}). Copy or export it again.") from None
+
+
+def write_parquet(batches: Iterable[Table], file: BinaryIO) -> dict[str, Numerals]:
+    """Delimited text is written as text. What its columns have shown is returned, for `write_numbers`."""
+    found: dict[str, Numerals] = {}
+
+    def cells_of(table: Table) -> pa.Table:
+        # Blank header cells would give several columns the same name.
+        names = [
+            typed if typed.strip() else own for own, typed in zip(table.names, table.header, strict=True)
+        ]
+        most = MOST_SPELLINGS * _WIDE // max(len(names), _WIDE)
+        for name, column in zip(names, table.cells.columns, strict=True):
+            if table.is_text and is_text(column.type):
+                seen = Numerals.of(column, table.dialect.decimal, most)
+                found[name] = found[name] + seen if name in found else seen
+        return _renamed(table.cells, names)
+
+    _write(map(cells_of, batches), file)
+    return found
+
+
+def write_numbers(
+    draft: BinaryIO, file: BinaryIO, types: dict[str, pa.DataType | None], decimal: str
+) -> None:
+    """Copy a file from `write_parquet`, giving these types to the columns that are still text."""
+
+    def typed(cells: pa.Table) -> pa.Table:
+        columns: Sequence[pa.ChunkedArray] = [
+            as_type(column, decimal, types.get(name) if is_text(column.type) else None)
+            for name, column in zip(cells.column_names, cells.columns, strict=True)
+        ]
+        return pa.table(columns, names=cells.column_names)
+
+    source = pq.ParquetFile(draft, pre_buffer=False)
+    _write((typed(source.read_row_group(at)) for at in range(source.num_row_groups)), file)
+
+
+def _write(tables: Iterator[pa.Table], file: BinaryIO) -> None:
+    first = next(tables)
+    # A dictionary of a batch's measurements is as long as they are, and takes longer than all the rest.
+    repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+    with pq.ParquetWriter(file, first.schema, use_dictionary=repeating, write_page_checksum=True) as writer:
+        for cells in chain([first], tables):
+            writer.write_table(cells)
+
+
+def _renamed(cells: pa.Table, names: list[str]) -> pa.Table:
+    # The metadata tells pandas which column is its index.
+    return cells.rename_columns(names).replace_schema_metadata(cells.schema.metadata)

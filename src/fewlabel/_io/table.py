@@ -1,0 +1,131 @@
+"""A table in memory, with what it takes to write it back the way it came."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fewlabel._arrays import Ints
+from fewlabel._compute.machine import slices
+from fewlabel._errors import InputError, nearest_names
+from fewlabel._io.names import find_name
+
+Mark = Literal[".", ","]
+Format = Literal["csv", "tsv", "parquet", "xlsx"]
+
+
+class NoRows(InputError):
+    """A file holds no data, which is no fault in one part of a folder."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user says about a file. None leaves it to the reader."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None  # counting from 1
+    expected: tuple[str, ...] = ()  # names that the caller will look for; they point to the header and sheet
+    may_lack: str | None = None  # a column that some parts of a folder need not have
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How delimited text was saved."""
+
+    delimiter: str = ","
+    decimal: Mark = "."
+    newline: str = "\n"
+    bom: bool = False  # Excel reads UTF-8 only after this mark
+    sep_line: bool = False  # a first line such as `sep=;`
+    quoting: bool = True  # off in tab-separated text whose quotes are ordinary characters
+    padded: bool = False  # a space follows each delimiter, even before a quote
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The data rows of a file, or a batch of them. Cells of delimited text are strings, exactly as typed."""
+
+    cells: pa.Table
+    rows: Ints  # where a spreadsheet shows each row of the file, counting from 1
+    format: Format
+    dialect: Dialect = Dialect()
+    sheet: str | None = None
+    notices: tuple[str, ...] = ()
+    # Header cells that differ from their column's name: blank, or with spaces around them.
+    typed_names: Mapping[str, str] = field(default_factory=dict)
+    # A sheet's column may mix numbers, dates and words. `cells` has it as text; these are its own values.
+    mixed: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    # Text columns of a delimited file that hold words from elsewhere, which could run as formulas.
+    foreign: frozenset[str] = frozenset()
+    start: int = 0  # of a batch, how many rows of the whole table come before it
+
+    @property
+    def names(self) -> list[str]:
+        return self.cells.column_names
+
+    @property
+    def header(self) -> list[str]:
+        return [self.typed_names.get(name, name) for name in self.names]
+
+    @property
+    def is_text(self) -> bool:
+        return self.format in ("csv", "tsv")
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def split(self, most: int) -> Iterator["Table"]:
+        """Batches of about equal length. A sheet, whose `mixed` columns can change, stays whole."""
+        if len(self) <= most or self.format == "xlsx":
+            yield self
+            return
+        count = -(-len(self) // most)
+        for part in slices(len(self), -(-len(self) // count)):
+            yield replace(self, cells=self.cells[part], rows=self.rows[part], start=self.start + part.start)
+
+    def find(self, wanted: str) -> str | None:
+        return find_name(wanted, self.names)
+
+    def require(self, wanted: str, option: str) -> str:
+        """The column that the user means by giving `wanted` to `option`."""
+        name = self.find(wanted)
+        if name is None:
+            hint = nearest_names(wanted, self.names)
+            if self.is_text and len(self.names) == 1:
+                hint = f"The only one is {self.names[0][:80]!r}. If that is several, name the --delimiter."
+            raise InputError(f"{option}: there is no column {wanted!r}. {hint}")
+        return name
+
+    def with_column(self, name: str, values: pa.Array | pa.ChunkedArray) -> "Table":
+        """Replace the column of that name, or add it at the end."""
+        if name in self.names:
+            position = self.names.index(name)
+            column = self.cells.field(position).with_type(values.type).with_nullable(True)
+            cells = self.cells.set_column(position, column, values)
+            if values.type != self.cells.field(position).type:
+                cells = _without_pandas_type(cells, name)
+        else:
+            cells = self.cells.append_column(name, values)
+        return replace(self, cells=cells, mixed={key: own for key, own in self.mixed.items() if key != name})
+
+    def without(self, names: Collection[str]) -> "Table":
+        return replace(
+            self,
+            cells=self.cells.drop_columns(list(names)),
+            mixed={key: own for key, own in self.mixed.items() if key not in names},
+        )
+
+
+def _without_pandas_type(cells: pa.Table, name: str) -> pa.Table:
+    """pandas notes each column's type in a Parquet file, and would fail to read one that has changed."""
+    try:
+        noted = cells.schema.pandas_metadata
+        noted["columns"] = [column for column in noted["columns"] if column["name"] != name]
+    except (TypeError, KeyError, ValueError):  # There is no such note, or none that pandas could read.
+        return cells
+    return cells.replace_schema_metadata({**cells.schema.metadata, b"pandas": json.dumps(noted)})

@@ -1,0 +1,1 @@
+"""What held-out predictions say: error, calibration, sets and intervals."""

@@ -1,0 +1,113 @@
+"""How good is the model? Everything here comes from held-out predictions."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from fewlabel._arrays import Bools, Floats
+from fewlabel._learn.assess.group_scores import GroupScores
+from fewlabel._learn.assess.intervals import error_with_interval, mean_and_its_deviation
+from fewlabel._spectral.pool import Labels
+from fewlabel._stored import fitted
+
+Helped = Literal["yes", "no", "unclear"]
+
+# Held-out errors share their training labels, so they vary more than independent ones would.
+_RATE_WIDENING, _RMSE_WIDENING = 1.3, 1.15
+FEWEST_UNITS = 4
+
+
+@fitted("Assessment")
+class Assessment:
+    """An estimate of how the model does on the rows without a label.
+
+    Attributes
+    ----------
+    error : the error rate, or the RMSE in the target's units; NaN if there are too few labels to say.
+    interval : holds the true error about 9 times in 10.
+    baseline_error : the error of always guessing the commonest class or the mean.
+    labels_only_error : the error of the priors that ignore unlabeled rows.
+    unlabeled_helped : "yes", "no" or "unclear".
+    weights : each prior's weight in the blend, largest first.
+    recall : for each class with two labels or more, the share of them that was predicted rightly.
+    by_group : the held-out score of each group given to `fit`, crossed with the class if the risk is.
+    warnings : reasons to trust these figures less.
+    """
+
+    error: float
+    interval: tuple[float, float]
+    baseline_error: float
+    labels_only_error: float
+    unlabeled_helped: Helped
+    weights: dict[str, float]
+    recall: dict[Any, float]
+    by_group: GroupScores | None
+    warnings: tuple[str, ...]
+
+
+def row_errors(scores: Floats, labels: Labels) -> Floats:
+    """Per row: 1 for a wrong class, or the squared error."""
+    if labels.classify:
+        return 1 - labels.targets[np.arange(len(labels)), scores.argmax(axis=1)]
+    return np.square(scores - labels.targets)[:, 0]
+
+
+def estimate(scores: Floats, labels: Labels) -> tuple[float, float, float]:
+    """The error rate, or the RMSE of the standardised target, and its interval."""
+    if labels.units.max() + 1 < FEWEST_UNITS or mostly_alone(labels):
+        return np.nan, np.nan, np.nan
+    widening = _RATE_WIDENING if labels.classify else _RMSE_WIDENING
+    return error_with_interval(
+        row_errors(scores, labels), labels.weights, labels.units, labels.classify, widening
+    )
+
+
+def baseline_error(labels: Labels) -> float:
+    mean = labels.weights @ labels.targets / len(labels)
+    return estimate(np.broadcast_to(mean, labels.targets.shape), labels)[0]
+
+
+def alone(labels: Labels) -> Bools:
+    """The rows that are the only label of their class, and so are always missed when held out."""
+    return (labels.targets @ (labels.targets.sum(axis=0) == 1) > 0) & labels.classify
+
+
+def mostly_alone(labels: Labels) -> bool:
+    """A few such rows rightly stand for the classes that have no label. One example per class does not."""
+    return bool(alone(labels).mean() > 0.5)
+
+
+def unlabeled_helped(scores: Floats, labels_only: Floats, labels: Labels) -> Helped:
+    """A paired test on squared errors, which few labels measure far better than they do error rates.
+
+    A small gain is left unclear, as it often fails to show in the error on new rows.
+    """
+    if np.isnan(estimate(scores, labels)[0]):
+        return "unclear"
+    with_them, without = (np.square(s - labels.targets).sum(axis=1) for s in (scores, labels_only))
+    gain, deviation = mean_and_its_deviation(without - with_them, labels.weights, labels.units)
+    loss = labels.weights @ without / len(labels)
+    if gain > max(2 * deviation, 0.2 * loss):
+        return "yes"
+    return "no" if gain + 2 * deviation < 0.05 * loss else "unclear"
+
+
+def recall(scores: Floats, labels: Labels, classes: Sequence[Any]) -> dict[Any, float]:
+    weighted = (labels.weights * ~alone(labels))[:, None] * labels.targets
+    right, total = (1 - row_errors(scores, labels)) @ weighted, weighted.sum(axis=0)
+    return {name: float(right[index] / total[index]) for index, name in enumerate(classes) if total[index]}
+
+
+def label_doubt(scores: Floats, labels: Labels, spreads: Floats | None) -> Floats:
+    """From 0 to 1. For classes it is the margin of the likeliest other class, and 0.5 is a tie."""
+    if spreads is not None:
+        sizes = np.abs(scores - labels.targets)[:, 0] / spreads
+        # Four robust deviations give 0.8. The floor keeps an almost exact fit from doubting its rounding.
+        floor = 0.02 * (float(np.ptp(np.quantile(labels.targets, [0.25, 0.75]))) or 1.0)
+        squared = np.square(sizes / max(1.4826 * float(np.median(sizes)), floor))
+        return squared / (squared + 4)
+    given = (scores * labels.targets).sum(axis=1)
+    doubt = (1 + (scores * (1 - labels.targets)).max(axis=1) - given) / 2
+    # Without its only label a class cannot be predicted, which says little against that label.
+    return np.where(alone(labels), np.minimum(doubt, 0.75), doubt)

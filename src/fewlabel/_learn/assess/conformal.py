@@ -1,0 +1,82 @@
+"""Sets and intervals that hold the truth as often as promised, judged on the held-out predictions."""
+
+from numbers import Real
+
+import numpy as np
+from scipy.optimize import minimize
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.machine import Machine
+from fewlabel._compute.neighbors import nearest
+from fewlabel._errors import InputError
+from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._stored import fitted
+
+_ANCHORS, _NEAREST_ANCHORS = 1000, 3
+_MOST_MISSES = 10_000
+
+
+@fitted("Misses")
+class ConformalScores:
+    """How badly held-out rows were missed, in ascending order."""
+
+    sizes: Floats
+
+    @classmethod
+    def of(cls, sizes: Floats) -> "ConformalScores":
+        return cls(np.sort(sizes[:_MOST_MISSES]))
+
+    def bound(self, coverage: float) -> float:
+        """What a new row's miss stays within, with that chance. Infinite if the labels are too few to say."""
+        if not isinstance(coverage, Real) or not 0 < coverage < 1:
+            raise InputError(f"coverage must lie between 0 and 1, such as 0.9, got {coverage!r}.")
+        rank = max(int(np.ceil((len(self.sizes) + 1) * coverage - 1e-9)), 1)
+        return float(self.sizes[rank - 1]) if rank <= len(self.sizes) else np.inf
+
+
+@fitted("Spread")
+class ErrorScale:
+    """The usual size of a row's error, up to a factor: it follows the prediction and the labels' distance."""
+
+    anchors: Floats
+    usual_gap: float
+    span: Floats  # of the held-out predictions
+    slopes: Floats
+
+    @classmethod
+    def fit(cls, pool: Pool, labels: Labels, held_out: Floats) -> tuple["ErrorScale", Floats]:
+        """Also gives the labeled rows' own spreads, as if each were not labeled."""
+        matrix = pool.rows.matrix[labels.rows]
+        anchors = matrix[:_ANCHORS]
+        gaps = _gaps(matrix, anchors, pool.machine, labels.units)
+        span = np.array([held_out.min(), held_out.max()])
+        flat = cls(anchors, float(np.median(gaps)) or float(gaps.max()) or 1.0, span, np.zeros(2))
+        clues, sizes = flat._clues(gaps, held_out), np.abs(labels.targets - held_out)[:, 0] + 1e-12
+        usual, deviation = np.array([0.5, 0.0]), 0.3
+
+        def loss(slopes: Floats) -> float:
+            """Laplace errors with the common scale maximised out, and a normal prior on the slopes."""
+            logs = clues @ slopes
+            misfit = logs.sum() + len(sizes) * np.log(np.mean(sizes * np.exp(-logs)))
+            return float(misfit + np.square((slopes - usual) / deviation).sum() / 2)
+
+        slopes = minimize(loss, usual, method="L-BFGS-B", bounds=[(0.2, 2), (-2, 2)]).x
+        return cls(anchors, flat.usual_gap, span, slopes), np.exp(clues @ slopes)
+
+    def __call__(self, matrix: Floats, scores: Floats, machine: Machine) -> Floats:
+        return np.exp(self._clues(_gaps(matrix, self.anchors, machine), scores) @ self.slopes)
+
+    def _clues(self, gaps: Floats, scores: Floats) -> Floats:
+        return np.column_stack([np.log1p(gaps / self.usual_gap), scores[:, 0].clip(*self.span)])
+
+
+def _gaps(matrix: Floats, anchors: Floats, machine: Machine, units: Ints | None = None) -> Floats:
+    """The mean distance to the nearest anchors. Given `units`, the anchors are the matrix's first rows."""
+    count = _NEAREST_ANCHORS + (0 if units is None else min(int(np.bincount(units).max()), 30))
+    found = nearest(matrix, anchors, count, machine)
+    if units is not None:
+        own_last = np.argsort(units[found] == units[:, None], axis=1, kind="stable")
+        found = np.take_along_axis(found, own_last[:, :_NEAREST_ANCHORS], axis=1)
+    return np.mean(
+        [np.linalg.norm(matrix - anchors[column], axis=1) for column in found.T], axis=0, dtype=float
+    )

@@ -1,0 +1,1 @@
+"""Fitting under a risk other than the mean."""

@@ -1,0 +1,99 @@
+"""What a fit is asked to minimise, and the row weights that stand for it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
+
+import numpy as np
+from scipy.special import expit
+
+from fewlabel._arguments import check_choice
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._errors import InputError
+from fewlabel._learn.select.heads import Loss
+from fewlabel._spectral.pool import Labels
+from fewlabel.augment import _AnyAugmentation, _check_augmentation
+from fewlabel.risks import ImportanceWeighted, Mean, Risk, Trimmed
+
+# The weight of a row that the risk leaves out. Not 0, so that it still gets a held-out prediction.
+LEFT_OUT = 1e-9
+_MARGIN_POWER = 0.25
+_ERROR_SOFTNESS = 0.05
+
+
+@dataclass(frozen=True)
+class Objective:
+    risk: Risk = field(default_factory=Mean)
+    loss: Loss = "squared"
+    logit_adjustment: Literal["additive", "multiplicative"] | None = None
+    oversample: _AnyAugmentation | None = None
+    groups: Ints | None = None  # per labeled row of the pool
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.risk, Risk):
+            raise InputError(f"risk must be one of fewlabel.risks, such as GroupDRO(), got {self.risk!r}.")
+        check_choice(self.loss, "loss", get_args(Loss))
+        check_choice(self.logit_adjustment, "logit_adjustment", ("additive", "multiplicative", None))
+        if self.oversample is not None:
+            _check_augmentation(self.oversample)
+        if self.by_groups and self.groups is None:
+            raise InputError(
+                f"{self.risk!r} needs the rows' groups: pass fit(X, y, sensitive_features=...), or "
+                "STEP__sensitive_features= to a Pipeline; scikit-learn keeps groups= for the splitter. "
+                "To treat the classes themselves as the groups, pass sensitive_features=y."
+            )
+
+    @property
+    def by_groups(self) -> bool:
+        return self.risk._group_risk() is not None
+
+    @property
+    def per_class(self) -> bool:
+        group_risk = self.risk._group_risk()
+        return group_risk is not None and group_risk.per_class
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether the row weights depend on the losses."""
+        return not isinstance(self.risk, Mean | ImportanceWeighted)
+
+    def cells(self, labels: Labels, per_class: bool) -> Ints:
+        """Each labeled row's group, crossed with its class if asked."""
+        groups = np.zeros(len(labels), int) if self.groups is None else self.groups
+        if per_class and labels.classify:
+            groups = groups * labels.targets.shape[1] + labels.targets.argmax(axis=1)
+        return np.unique(groups, return_inverse=True)[1]
+
+    def losses(self, scores: Floats, labels: Labels) -> Floats:
+        """Squared errors; but groups are compared by their error rates, smoothed, as users compare them."""
+        if not (labels.classify and self.by_groups):
+            return np.square(scores - labels.targets).sum(axis=1)
+        rival = np.where(labels.targets > 0, -np.inf, scores).max(axis=1)
+        return expit((rival - (scores * labels.targets).sum(axis=1)) / _ERROR_SOFTNESS)
+
+    def worst_weights(self, losses: Floats, labels: Labels) -> Floats:
+        return self.risk(losses, self.cells(labels, self.per_class), labels.weights)[1]
+
+    def kept(self, losses: Floats, labels: Labels) -> Bools:
+        """The rows that trimming spares."""
+        if not isinstance(self.risk, Trimmed):
+            return np.ones(len(labels), bool)
+        return self.risk._kept(losses, self.cells(labels, self.per_class) * self.by_groups) > 0
+
+    def first_weights(self, labels: Labels) -> Floats:
+        """Before any fit: groups count equally, and a trimmed risk sets aside the wildest quantities."""
+        weights: Floats = labels.weights / len(labels)
+        if self.by_groups:
+            cells = self.cells(labels, self.per_class)
+            weights = ImportanceWeighted()(np.zeros(len(labels)), cells, weights)[1]
+        if labels.classify:
+            return weights
+        return weights * self.kept(np.abs(labels.targets[:, 0] - np.median(labels.targets)), labels)
+
+    def applied(self, labels: Labels, weights: Floats) -> Labels:
+        """The labels as the heads see them."""
+        labels = labels.weighted(np.maximum(weights / weights.mean(), LEFT_OUT))
+        if self.logit_adjustment != "multiplicative":
+            return labels
+        cells = self.cells(labels, per_class=True)
+        factors = np.bincount(cells)[cells] ** _MARGIN_POWER
+        return replace(labels, margin_factors=factors * np.average(1 / factors, weights=labels.weights))

@@ -1,0 +1,105 @@
+"""Find the row weights at which a risk and the head that answers it are in balance."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._learn.robust.objective import Objective
+from fewlabel._learn.select.blend import Blend
+from fewlabel._spectral.features import Features
+from fewlabel._spectral.functions import LinearFunction
+from fewlabel._spectral.kernels import FeatureKernel, Kernel
+from fewlabel._spectral.pool import Labels
+from fewlabel._spectral.ridge import RidgePath, Solution
+
+_STEPS, _STEPS_PER_FOLD = 30, 10
+# The first weights keep this share of the votes, so that noise in a small group cannot take over.
+_INERTIA = 0.2
+_DIRECTIONS = 96
+_PENALTIES = RidgePath.penalties[::2]
+
+
+@dataclass(frozen=True)
+class Reweighting:
+    """Fictitious play: a head answers the mean of all weights so far, and the risk answers that head.
+
+    The risk sees held-out losses, so it cannot be satisfied by fitting the labels closely. The head
+    is a small copy of the blend's best kernel, as refitting every candidate each step would be slow.
+    """
+
+    objective: Objective
+    labels: Labels
+    blend: Blend  # under the objective's first weights
+    small: FeatureKernel | None  # None if no candidate has a kernel
+
+    @classmethod
+    def after(cls, blend: Blend, objective: Objective, labels: Labels) -> "Reweighting":
+        if (kernel := _best_kernel(blend)) is None:
+            return cls(objective, labels, blend, None)
+        values = RidgePath(kernel, labels).features(_DIRECTIONS)
+        small = FeatureKernel(kernel.pool, Features(values, lambda slopes: LinearFunction((), slopes)))
+        return cls(objective, labels, blend, small)
+
+    def weights(self) -> Floats:
+        objective, labels = self.objective, self.labels
+        if self.small is not None:
+            return _play(self.small, objective, labels, _STEPS)
+        losses = objective.losses(self.blend.held_out, labels)
+        both = objective.first_weights(labels) + objective.worst_weights(losses, labels)
+        return both * objective.kept(losses, labels)
+
+    def held_out_shift(self) -> Floats:
+        """How reweighting moves each row's held-out prediction, when the row has no say in the weights.
+
+        Weights that single out rows carry each label to the others: trimming drops a row's opponents.
+        Leave-one-out under the final weights would then flatter a trimmed risk, and wrong the others.
+        """
+        labels, shift = self.labels, np.zeros(self.labels.targets.shape)
+        if self.small is None or len(np.unique(labels.folds)) < 5:
+            return shift
+        for fold in range(3):
+            train, test = (np.flatnonzero((labels.folds % 3 == fold) == inside) for inside in (False, True))
+            groups = self.objective.groups
+            objective, seen = (
+                replace(self.objective, groups=None if groups is None else groups[train]),
+                labels[train],
+            )
+            played = _play(self.small, objective, seen, _STEPS_PER_FOLD)
+            after, before = (
+                _predict(self.small, objective.applied(seen, weights), test)
+                for weights in (played, objective.first_weights(seen))
+            )
+            shift[test] = after - before
+        return shift
+
+
+def _play(kernel: Kernel, objective: Objective, labels: Labels, steps: int) -> Floats:
+    weights, demanded = objective.first_weights(labels), np.zeros(len(labels))
+    base = weights if objective.by_groups and labels.classify else labels.weights / len(labels)
+    for _ in range(steps):
+        losses = objective.losses(_tuned(RidgePath(kernel, objective.applied(labels, weights)))[1], labels)
+        demanded += objective.worst_weights(losses, labels)
+        weights = (_INERTIA * steps * base + demanded) * objective.kept(losses, labels)
+    return weights
+
+
+def _tuned(path: RidgePath) -> tuple[float, Floats]:
+    """The best penalty, and its held-out predictions."""
+    held_out = path.held_out(_PENALTIES)
+    best = (np.square(held_out - path.labels.targets).sum(axis=2) @ path.labels.weights).argmin()
+    return float(_PENALTIES[best]), held_out[best]
+
+
+def _predict(kernel: Kernel, labels: Labels, rows: Ints) -> Floats:
+    path = RidgePath(kernel, labels)
+    fit = path.solve(_tuned(path)[0])
+    return kernel.gram(rows, fit.centres) @ fit.coefficients + fit.intercept
+
+
+def _best_kernel(blend: Blend) -> Kernel | None:
+    for index in np.argsort(-blend.weights, kind="stable"):
+        trial = blend.trials[index]
+        if isinstance(fit := trial.fits[np.bincount(trial.picks).argmax()], Solution):
+            return fit.kernel
+    return None

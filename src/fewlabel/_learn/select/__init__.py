@@ -1,0 +1,1 @@
+"""Trying candidates on held-out labels, and blending them."""

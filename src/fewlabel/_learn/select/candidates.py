@@ -1,0 +1,162 @@
+"""From the user's `prior` and `filter` to the list of things to try."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from scipy.sparse import issparse
+
+from fewlabel._errors import InputError
+from fewlabel._learn.select.power import PowerScale
+from fewlabel._spectral.kernels import Kernel, SumKernel
+from fewlabel._spectral.pool import LANDMARKS, MANY_LABELS, Labels, Pool
+from fewlabel.filters import Filter, Identity
+from fewlabel.priors import (
+    Clusters,
+    FewColumns,
+    Gaussian,
+    Laplace,
+    Linear,
+    Matern,
+    Neighbors,
+    Prior,
+    Relevance,
+    Trees,
+)
+from fewlabel.priors._base import InSpace
+from fewlabel.priors._boosting import Boosting
+from fewlabel.priors._distance import radial
+from fewlabel.priors._links import SPREAD, GivenKernel, GivenLinks, Spreading
+from fewlabel.priors._parts.spaces import raw, waves_fit
+from fewlabel.priors._self_taught import SelfTaught
+
+_PLAIN = (Identity(),)
+_MOST_LABELS_TIMES_LINKS = 10**8
+_MOST_CLASSES_TIMES_COLUMNS = 1500
+_MOST_CURVES = 256
+# Squared distances between curves are nearly L1 distances between ranks, and a GEMM gives them far faster.
+_MOST_L1_LABELS = 400
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    prior: Prior
+    filters: Sequence[Filter] | None = _PLAIN  # None: those that suit the kernel
+    matern_shares: Sequence[float] = ()  # for a kernel too coarse to stand alone
+    scale: PowerScale | None = None
+    trust: float = 1.0  # its share of the blend until the labels say otherwise, relative to the others
+
+    def variants(self, kernel: Kernel) -> list[Kernel]:
+        filtered = kernel.filtered(self.filters)
+        if not self.matern_shares:
+            return filtered
+        own = self.prior if isinstance(self.prior, InSpace) else Matern()
+        fine = radial(own._space(kernel.pool), "matern", 1.5)
+        return [SumKernel.of_shares([k, fine], [1 - s, s]) for k in filtered for s in self.matern_shares]
+
+
+# The trusts come from what wins on noisy tables, where the labels cannot decide.
+_FEW_UNSKEWED = Candidate("few columns, unskewed", FewColumns(space="unskewed"), trust=3.0)
+_FEW = Candidate("few columns", FewColumns(), trust=1.5)
+_RELEVANT = Candidate("relevant columns", Relevance(), trust=0.7)
+_RELEVANT_CURVES = Candidate("relevant curves", Relevance(space="curves"), trust=0.5)
+_RANK_DISTANCE = Candidate("rank distance", Laplace(space="ranks"), trust=0.7)
+_CURVE_DISTANCE = replace(_RANK_DISTANCE, prior=Gaussian(space="curves"))
+_DISTANCE = Candidate("distance", Matern(), trust=0.1)
+_LINEAR = Candidate("linear", Linear(), trust=0.1)
+_LINEAR_IN_RANKS = Candidate("linear in ranks", Linear(space="ranks"), trust=0.1)
+_WHITENED = Candidate("whitened distance", Matern(space="whitened"), trust=0.1)
+_SELF_TAUGHT = Candidate("self-taught distance", SelfTaught(), trust=0.1)
+_CLUSTERS = Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75), trust=0.1)
+_GRAPH = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5), trust=0.1)
+
+
+def candidates_for(prior: Any, filter: Any, pool: Pool, zero: float, labels: Labels) -> list[Candidate]:
+    """`zero` is where a quantity of 0 lies on the scale of the targets."""
+    if not isinstance(filter, Filter) and filter != "auto":
+        raise InputError(f"filter must be 'auto' or one of fewlabel.filters, got {filter!r}.")
+    found: list[Candidate] = []
+    for item in prior if isinstance(prior, list | tuple) else [prior]:
+        if isinstance(item, Prior):
+            found.append(Candidate(type(item).__name__.lower(), item, filters=None))
+        elif isinstance(item, str) and item == "auto":
+            found += _automatic(pool, labels, zero)
+        elif not (isinstance(item, str) and item == prior == "precomputed"):
+            raise InputError(
+                f"prior must be 'auto', one of fewlabel.priors or a list of those, got {item!r}."
+            )
+    found += _on_links(pool, labels, filter)
+    if not found:
+        raise InputError("prior is an empty list. Give at least one prior, or 'auto'.")
+    if isinstance(filter, Filter):
+        found = [replace(candidate, filters=(filter,)) for candidate in found]
+    return _named_apart(found)
+
+
+def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
+    """Slow ones first, so that the threads finish together."""
+    scale = None if labels.classify else PowerScale.fit(labels.targets[labels.counted], zero)
+    # Among hundreds of columns, few labels cannot shape curves.
+    curves = pool.layout.continuous.sum() <= _MOST_CURVES and waves_fit(raw(pool))
+    classify, skewed = labels.classify, scale is not None
+    full, clustered = pool.effort.name != "fast", classify and len(labels) <= MANY_LABELS
+
+    def boxed(candidate: Candidate) -> Candidate:
+        return replace(candidate, name=f"{candidate.name}, Box-Cox", scale=scale)
+
+    wanted = [
+        (_GRAPH, clustered and full),
+        (_trees(pool, labels), full or len(labels) > LANDMARKS),
+        (_CLUSTERS, clustered),
+        (_RELEVANT_CURVES, curves and full and not skewed),
+        (boxed(_RELEVANT_CURVES), curves and full and skewed),
+        (_RELEVANT, full and not classify),
+        (boxed(replace(_RELEVANT, prior=Relevance(space="unskewed"), trust=1.0)), full and skewed),
+        (_FEW_UNSKEWED, True),
+        (_FEW, full),
+        (_SELF_TAUGHT, clustered and full),
+        (_WHITENED, full),
+        (_CURVE_DISTANCE if curves and len(labels) > _MOST_L1_LABELS else _RANK_DISTANCE, full),
+        (_DISTANCE, full),
+        (boxed(replace(_LINEAR, prior=Linear(space="unskewed"))), skewed),
+        (_LINEAR_IN_RANKS, full),
+        (_LINEAR, True),
+    ]
+    return [candidate for candidate, included in wanted if included]
+
+
+def _trees(pool: Pool, labels: Labels) -> Candidate:
+    """Boosting needs many labels, and its cost grows with the classes times the columns."""
+    cost = labels.targets.shape[1] * max(len(pool.layout.source), 30)
+    if len(labels) > LANDMARKS and cost <= _MOST_CLASSES_TIMES_COLUMNS:
+        return Candidate("boosted trees", Boosting(), trust=3.0)
+    return Candidate("trees", Trees())
+
+
+def _on_links(pool: Pool, labels: Labels, filter: Filter | str) -> list[Candidate]:
+    if pool.links is None:
+        return []
+    if not issparse(pool.links):
+        return [Candidate("precomputed", GivenKernel(), filters=None)]
+    spreading = Candidate("spreading over links", Spreading(filter if isinstance(filter, Filter) else SPREAD))
+    # The kernel needs one pass over the links for each label, and spreading one for each class.
+    if (
+        len(labels) > LANDMARKS
+        or len(labels) * max(pool.links.size, pool.links.shape[0]) > _MOST_LABELS_TIMES_LINKS
+    ):
+        return [spreading]
+    kernel = Candidate("links", GivenLinks(), filters=None)
+    # A blend can only average two effects; one kernel over both can add them.
+    both = [replace(kernel, name="links and columns", matern_shares=(0.2, 0.6))] if pool.layout.names else []
+    return [kernel, *both] if isinstance(filter, Filter) else [kernel, *both, spreading]
+
+
+def _named_apart(candidates: list[Candidate]) -> list[Candidate]:
+    names = [candidate.name for candidate in candidates]
+    return [
+        replace(candidate, name=f"{name} {names[: index + 1].count(name)}")
+        if names.count(name) > 1
+        else candidate
+        for index, (name, candidate) in enumerate(zip(names, candidates, strict=True))
+    ]

@@ -1,0 +1,177 @@
+"""Try one candidate on the labels: held-out predictions for its settings, and each juror's pick."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.machine import slices
+from fewlabel._learn.assess.assessment import alone
+from fewlabel._learn.select.bootstrap import Bootstrap
+from fewlabel._learn.select.candidates import Candidate
+from fewlabel._learn.select.heads import Logits, Loss, Restored, path_for
+from fewlabel._learn.select.power import PowerScale
+from fewlabel._learn.select.shortlist import SHORTLIST_LABELS, best_kernels
+from fewlabel._spectral.functions import Function, Scaled, Sum
+from fewlabel._spectral.kernels import Kernel
+from fewlabel._spectral.margin import MarginPath
+from fewlabel._spectral.pool import MANY_LABELS, Labels, Pool
+from fewlabel._spectral.ridge import RidgePath, Solution
+from fewlabel.priors._base import KernelPrior, LearnedPrior, TeacherPrior
+
+_MOST_ALONE, _PENALTY_IF_ALONE = 0.25, 0.5
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The settings of a candidate that some juror liked best."""
+
+    candidate: Candidate
+    held_out: Floats  # (settings, rows, outputs)
+    picks: Ints  # per juror, a setting
+    fits: Sequence[Solution | Function]  # per setting, on all the labels
+    scale: PowerScale | Logits | None  # of the fits; `held_out` is on that of the targets
+
+    def function(self, shares: Floats) -> Function:
+        """Σ share · fit over the settings."""
+        total, outputs = float(shares.sum()), self.held_out.shape[2]
+        if self.scale is None:
+            return _weighted_sum(self.fits, shares, outputs)
+        return Scaled(Restored(_weighted_sum(self.fits, shares / total, outputs), self.scale), total)
+
+
+@dataclass(frozen=True)
+class _Settings:
+    """A few settings that were cheap to try together."""
+
+    held_out: Floats
+    fit: Callable[[int], Solution | Function]
+    evidence: Floats  # a log likelihood per setting, where there is one
+
+    @classmethod
+    def on(cls, path: RidgePath | MarginPath, batch: slice, held_out: Floats) -> "_Settings":
+        penalties = path.penalties[batch]
+        return cls(held_out, lambda index: path.solve(float(penalties[index])), _evidence(path, penalties))
+
+
+def try_candidate(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss, jury: Bootstrap) -> Trial:
+    """Labels past those that the jury knows are synthetic: they teach, but are not judged."""
+    targets = labels.targets[: jury.weights.shape[1]]
+    scale = candidate.scale if loss == "squared" or isinstance(candidate.prior, TeacherPrior) else Logits()
+    if isinstance(scale, PowerScale):
+        labels = replace(labels, targets=scale.forward(labels.targets))
+    lowest, picks = np.full(len(jury), np.inf), np.zeros(len(jury), int)
+    finalists: dict[int, tuple[Floats, Solution | Function]] = {}
+    tried = 0
+    for settings in _settings(candidate, pool, labels, loss):
+        held_out = settings.held_out[:, : len(targets)]
+        held_out = held_out if scale is None else scale.back(held_out)
+        errors = np.square(held_out - targets).sum(axis=2) @ jury.weights.T
+        # A few held-out errors are noisy, and the evidence alone trusts the model too far.
+        risks = np.log(errors + 1e-12) - settings.evidence[:, None] / len(targets)
+        better = risks.min(axis=0) < lowest
+        lowest[better], picks[better] = risks.min(axis=0)[better], tried + risks.argmin(axis=0)[better]
+        # Only the current favourites are kept, so memory does not grow with the number of settings.
+        finalists = {
+            pick: finalists.get(pick)
+            or (held_out[pick - tried].astype(np.float32), settings.fit(pick - tried))
+            for pick in np.unique(picks).tolist()
+        }
+        tried += len(held_out)
+    predictions, fits = zip(*finalists.values(), strict=True)
+    held_out = np.stack(predictions)
+    if isinstance(scale, PowerScale):
+        scale, held_out = scale.unbiased(held_out, targets, labels.weights[: len(targets)])
+    return Trial(candidate, held_out, np.unique(picks, return_inverse=True)[1], fits, scale)
+
+
+def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> Iterator[_Settings]:
+    prior = candidate.prior
+    if isinstance(prior, KernelPrior):
+        # A candidate may be tried more than once, and the labels do not change its kernels.
+        kernels = pool.shared(
+            ("kernels", candidate.name),
+            lambda: [variant for kernel in prior._kernels(pool) for variant in candidate.variants(kernel)],
+        )
+        yield from _kernel_settings(kernels, pool, labels, loss)
+    elif isinstance(prior, LearnedPrior):
+        yield from _learned_settings(candidate, prior, pool, labels, loss)
+    elif isinstance(prior, TeacherPrior):
+        held_out, taught = np.empty(labels.targets.shape), []
+        for train, test in _splits(labels.folds if len(labels) <= MANY_LABELS else labels.folds % 2, labels):
+            taught.append(prior._teach(pool, labels[train]))
+            held_out[test] = taught[-1](pool.rows.part(labels.rows[test]))
+        counted = labels[np.flatnonzero(labels.counted)]
+        yield _Settings(held_out[None], lambda _: prior._finish(pool, counted, taught), np.zeros(1))
+
+
+def _kernel_settings(kernels: list[Kernel], pool: Pool, labels: Labels, loss: Loss) -> Iterator[_Settings]:
+    for kernel in best_kernels(kernels, labels, cheap_head=loss == "squared"):
+        path = path_for(kernel, labels, loss)
+        for batch in _batches(path, pool, labels):
+            yield _Settings.on(path, batch, path.held_out(path.penalties[batch]))
+
+
+def _learned_settings(
+    candidate: Candidate, prior: LearnedPrior, pool: Pool, labels: Labels, loss: Loss
+) -> Iterator[_Settings]:
+    """A fold's kernel never saw the fold's labels, so leave-one-out with it is honest for those rows."""
+    if len(labels) > MANY_LABELS and len(np.unique(labels.units)) > MANY_LABELS // 2:
+        kernel = prior._learn(pool, labels[np.flatnonzero(labels.counted)])
+        yield from _kernel_settings(candidate.variants(kernel), pool, labels, loss)
+        return
+    splits = _splits(labels.folds if len(labels) <= SHORTLIST_LABELS else labels.folds % 2, labels)
+    learned = [prior._learn(pool, labels[train]) for train, _ in splits]
+
+    def held_out_by(kernel: Kernel, test: Ints) -> Floats:
+        path = path_for(kernel, labels, loss)
+        parts = (path.held_out(path.penalties[batch], test) for batch in _batches(path, pool, labels))
+        return np.concatenate([part.astype(np.float32) for part in parts])
+
+    # One fold at a time, since each filtered kernel holds features for the whole pool.
+    by_fold = [
+        [held_out_by(variant, test) for variant in candidate.variants(kernel)]
+        for kernel, (_, test) in zip(learned, splits, strict=True)
+    ]
+    for average, *parts in zip(candidate.variants(prior._average(pool, learned)), *by_fold, strict=True):
+        final = path_for(average, labels, loss)
+        for batch in _batches(final, pool, labels):
+            held_out = np.empty((batch.stop - batch.start, *labels.targets.shape), np.float32)
+            for part, (_, test) in zip(parts, splits, strict=True):
+                held_out[:, test] = part[batch]
+            yield _Settings.on(final, batch, held_out)
+
+
+def _evidence(path: RidgePath | MarginPath, penalties: Floats) -> Floats:
+    """It takes rows for independent, so it has no say where they come in units."""
+    if isinstance(path, RidgePath) and len(np.unique(path.labels.units)) > 0.9 * len(path.labels):
+        return path.evidence(penalties)
+    return np.zeros(len(penalties))
+
+
+def _batches(path: RidgePath | MarginPath, pool: Pool, labels: Labels) -> list[slice]:
+    """As many of the path's penalties at a time as memory allows."""
+    count = len(path.penalties)
+    # A label alone in its class is always held out wrongly. Many such would vote for predicting nothing.
+    if isinstance(path, RidgePath) and alone(labels).mean() > _MOST_ALONE:
+        count = int(np.count_nonzero(path.penalties <= _PENALTY_IF_ALONE))
+    return slices(count, max(pool.machine.worker.memory // (16 * labels.targets.nbytes), 1))
+
+
+def _splits(folds: Ints, labels: Labels) -> list[tuple[Ints, Ints]]:
+    """Rows that the risk left out never teach: a deep tree would give them leaves whatever their weight."""
+    splits: list[tuple[Ints, Ints]] = []
+    for fold in np.unique(folds):
+        train = np.flatnonzero(folds != fold)
+        splits.append((train[labels[train].counted], np.flatnonzero(folds == fold)))
+    return splits
+
+
+def _weighted_sum(fits: Sequence[Solution | Function], shares: Floats, outputs: int) -> Function:
+    terms = [
+        fit.function(share) if isinstance(fit, Solution) else Scaled(fit, share)
+        for fit, share in zip(fits, shares.tolist(), strict=True)
+        if share > 0
+    ]
+    return Sum.of(terms, np.zeros(outputs))

@@ -1,0 +1,147 @@
+"""The one training loop."""
+
+import math
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.progress import progress
+from fewlabel._neural.pretext import Batch, PretextTask
+from fewlabel._neural.torch_state import on_host
+
+_CHECKS, _MOST_STEPS_PER_CHECK = 20, 100
+_ROWS_TO_CHECK = 4096
+_WARM_UP = 0.03
+_WEIGHT_DECAY = 0.01
+_MINIMAX_RATE, _LEAST_LOG_SHARE = 0.05, -7.0
+# A training loss this many times the untrained one's size has run away, even while it is finite.
+_RUNAWAY = 1e3
+
+
+@dataclass(frozen=True)
+class Check:
+    step: int
+    loss: float  # the mean since the last check
+    held_out_loss: float  # of the worst-served member
+    shares: Floats  # the mean since the last check
+
+
+@dataclass
+class History:
+    checks: list[Check] = field(default_factory=list)
+    stopped: Literal["max_steps", "patience", "diverged"] = "max_steps"
+
+    @property
+    def best(self) -> Check:
+        sound = self.checks[:-1] if self.stopped == "diverged" else self.checks
+        return min(sound, key=lambda check: check.held_out_loss)
+
+
+class Minimax:
+    """Shares that grow for the members that are served worst: log wⱼ += η · shortfallⱼ."""
+
+    def __init__(self, n_members: int, device: torch.device) -> None:
+        self._logs = torch.zeros(n_members, dtype=torch.float32, device=device)
+        self._spread: Tensor | None = None
+        self.shares = self._logs.softmax(dim=0)
+
+    def update(self, shortfalls: Tensor, pace: float) -> None:
+        excess = shortfalls - shortfalls.mean()
+        # In units of its recent size, one η suits every loss.
+        spread = excess.square().mean()
+        self._spread = spread if self._spread is None else self._spread.lerp(spread, 0.05)
+        logs = self._logs + _MINIMAX_RATE * pace * excess / (self._spread.sqrt() + 1e-12)
+        # The floor lets a member that was well served at first come back.
+        self._logs = (logs - logs.max()).clamp(min=_LEAST_LOG_SHARE)
+        self.shares = self._logs.softmax(dim=0)
+
+
+def train(lesson: PretextTask, rng: np.random.Generator) -> History:
+    """Leaves the lesson's model in evaluation mode, as it was at the best check."""
+    recipe, model = lesson.recipe, lesson.model
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimizer = torch.optim.AdamW(parameters, betas=(0.9, 0.99), weight_decay=_WEIGHT_DECAY, fused=True)
+    minimax = Minimax(lesson.n_members, parameters[0].device)
+    batches, held_out = _shuffled(lesson.trained, recipe.batch_size, rng), _held_out_batches(lesson)
+
+    def step(number: int) -> Tensor:
+        """The loss, then the shares."""
+        rows, pace, shares = next(batches), _pace((number + 0.5) / recipe.max_steps), minimax.shares
+        drawn = (lesson.draw(member, rows, held_out=False) for member in range(lesson.n_members))
+        each, shortfalls = zip(*map(lesson.loss_and_shortfall, drawn), strict=True)
+        loss = shares @ torch.stack(each)
+        optimizer.param_groups[0]["lr"] = recipe.learning_rate * pace
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        if lesson.n_members > 1:
+            minimax.update(torch.stack(shortfalls), pace)
+        return torch.cat([loss.detach()[None], shares])
+
+    untrained = Check(0, math.nan, _held_out_loss(lesson, held_out), on_host(minimax.shares))
+    history, best_state, since_best = History([untrained]), deepcopy(model.state_dict()), 0
+    runaway = _RUNAWAY * (1 + abs(untrained.held_out_loss))
+    with progress("Training", recipe.max_steps, show=recipe.verbose) as advance:
+        for start, stop in pairwise(_steps_to_check(recipe.max_steps)):
+            model.train()
+            # Reading a number waits for the device, so that happens once per check.
+            means = on_host(torch.stack([step(number) for number in range(start, stop)]).mean(dim=0))
+            check = Check(stop, float(means[0]), _held_out_loss(lesson, held_out), means[1:])
+            history.checks.append(check)
+            advance(stop - start)
+            # A spectral loss falls without bound once pairs are memorised. That is for patience to stop.
+            if not check.loss < runaway or not math.isfinite(check.held_out_loss):
+                history.stopped = "diverged"
+                break
+            since_best = 0 if history.best is check else since_best + 1
+            if not since_best:
+                best_state = deepcopy(model.state_dict())
+            elif since_best == recipe.patience and stop < recipe.max_steps:
+                history.stopped = "patience"
+                break
+    model.load_state_dict(best_state)
+    model.zero_grad()
+    return history
+
+
+def _steps_to_check(max_steps: int) -> list[int]:
+    """Evenly spaced, with two more early on, since a small table can be overfitted within a few steps."""
+    interval = min(-(-max_steps // _CHECKS), _MOST_STEPS_PER_CHECK)
+    return sorted({*range(0, max_steps, interval), interval // 4, interval // 2, max_steps})
+
+
+def _pace(done: float) -> float:
+    """The share of the full learning rate: a short climb, then a cosine down to 0."""
+    return min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+
+
+def _shuffled(rows: Ints, size: int, rng: np.random.Generator) -> Iterator[Ints]:
+    """Full batches without end. The rows left over differ from epoch to epoch."""
+    size = min(size, len(rows))
+    while True:
+        yield from rng.permutation(rows)[: len(rows) // size * size].reshape(-1, size)
+
+
+def _held_out_batches(lesson: PretextTask) -> list[list[Batch]]:
+    """Per member. They are drawn once, so that two checks differ only by what was learned in between."""
+    rows, size = lesson.held_out, min(lesson.recipe.batch_size, len(lesson.held_out))
+    # Few rows are seen under several draws.
+    count = min(max(_ROWS_TO_CHECK // size, 1), 4 * len(rows) // size)
+    parts = np.resize(rows, (count, size))
+    return [
+        [lesson.draw(member, part, held_out=True) for part in parts] for member in range(lesson.n_members)
+    ]
+
+
+def _held_out_loss(lesson: PretextTask, held_out: list[list[Batch]]) -> float:
+    lesson.model.eval()
+    with torch.no_grad():
+        each = [torch.stack([lesson.loss_and_shortfall(batch)[1] for batch in part]) for part in held_out]
+    return float(torch.stack(each).mean(dim=1).max())

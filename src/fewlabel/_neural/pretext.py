@@ -1,0 +1,104 @@
+"""What the training loop needs to know about an objective."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._columns.layout import Layout
+from fewlabel._compute.machine import slices
+from fewlabel._neural.ordering import Ordering, mixed, of_views
+from fewlabel._neural.run_settings import RunSettings
+from fewlabel._neural.torch_state import on_device, on_host
+from fewlabel._neural.towers import Tower
+from fewlabel._neural.viewer import Viewer
+from fewlabel._spectral.view_pairs import ViewMoments
+from fewlabel.augment import _Stage
+
+Batch = tuple[Any, ...]
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 2**23
+_ROWS_TO_ORDER, _VIEWS_TO_ORDER = 20_000, 40_000
+
+
+@dataclass(frozen=True)
+class Side:
+    """A matrix of rows, on the host and on the device."""
+
+    matrix: Floats
+    layout: Layout
+    tensor: Tensor
+    sample: Floats
+
+    @classmethod
+    def of(cls, matrix: Floats, layout: Layout, device: torch.device, rng: np.random.Generator) -> "Side":
+        size = min(len(matrix), _SAMPLE_ROWS, max(_SAMPLE_CELLS // matrix.shape[1], 1000))
+        sample = matrix if size == len(matrix) else matrix[rng.choice(len(matrix), size, replace=False)]
+        return cls(matrix, layout, on_device(matrix, device), sample)
+
+    def __getitem__(self, rows: Ints) -> Tensor:
+        return self.tensor.index_select(0, on_device(rows, self.tensor.device))
+
+    def tower(self, recipe: RunSettings, outputs: int, network: Any, columns: Ints | None = None) -> Tower:
+        columns = np.arange(self.matrix.shape[1]) if columns is None else columns
+        tower = Tower(self.sample, self.layout.continuous, columns, outputs, recipe.hidden, network)
+        return tower.to(self.tensor.device)
+
+    def viewers(self, recipe: RunSettings, rng: np.random.Generator) -> list[Viewer]:
+        stage = _Stage(self.sample, self.layout.source, self.layout.continuous)
+        return [Viewer(augmentation, stage, rng) for augmentation in recipe.augmentations()]
+
+
+class PretextTask(ABC):
+    """One objective on one table. Its members are the priors or augmentations that it learns from."""
+
+    recipe: RunSettings
+    n_members: int
+    trained: Ints  # rows, in random order
+    held_out: Ints
+    towers: list[Tower]
+    model: nn.Module  # all that has parameters
+
+    @abstractmethod
+    def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch: ...
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor: ...
+
+    @abstractmethod
+    def spectrum(self, shares: Floats) -> Ordering:
+        """Orders the trained outputs, with the members mixed by these shares."""
+
+    def loss_and_shortfall(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The shortfall says how badly the member is served. Minimax lowers the largest."""
+        loss = self.loss(batch)
+        return loss, loss.detach()
+
+    def averaged(self) -> list[Viewer]:
+        """The views over which the outputs are averaged to give the eigenfunctions of rows."""
+        return []
+
+    def spectrum_of_views(
+        self, members: Sequence[Any], moments: Callable[[Any, Ints], ViewMoments], shares: Floats
+    ) -> Ordering:
+        trained, held_out = (
+            mixed([moments(member, rows) for member in members], shares)
+            for rows in (self.trained, self.held_out)
+        )
+        return of_views(trained, held_out, self.recipe.n_components)
+
+    def encoded(self, tower: Tower, rows: Tensor) -> Floats:
+        tiles = slices(len(rows), 4 * self.recipe.batch_size)
+        return np.vstack([on_host(tower(rows[tile])) for tile in tiles]).astype(np.float64)
+
+
+def to_measure(rows: Ints, tile_rows: int = 1024) -> tuple[list[Ints], int]:
+    """Even batches of enough rows to order the outputs, and the number of views to draw of each row."""
+    rows = rows[:_ROWS_TO_ORDER]
+    views = int(np.clip(_VIEWS_TO_ORDER // len(rows), 4, 32))
+    return np.array_split(rows, -(-len(rows) // tile_rows)), views

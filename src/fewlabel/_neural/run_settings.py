@@ -1,0 +1,145 @@
+"""The objectives, and the checked settings of one training run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fewlabel._arrays import Ints
+from fewlabel._errors import InputError
+from fewlabel.augment import Corrupt, Mask, _check_augmentation
+from fewlabel.priors import Gaussian
+from fewlabel.priors._base import label_free
+
+# What each objective learns from unless told otherwise.
+AUGMENTATIONS = {
+    "spectral_contrastive": Corrupt(0.6),
+    "barlow_twins": Corrupt(0.6),
+    "vicreg": Corrupt(0.6),
+    "scarf": Corrupt(0.6),
+    "global_contrastive": Corrupt(0.6),
+    "reconstruction": Mask(0.3),
+    "spectral_clip": Corrupt(0.6),
+}
+PRIORS = {"kernel_walk": Gaussian(), "kernel": Gaussian()}
+OBJECTIVES = (*AUGMENTATIONS, *PRIORS)
+TEMPERATURES = {"scarf": 1.0, "global_contrastive": 0.3}
+
+# With a few outputs to spare, the last one wanted need not be told from its near ties during training.
+_SPARE_OUTPUTS = 4
+_FEWEST_HELD_OUT, _MOST_HELD_OUT = 16, 20_000
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """The estimator's parameters of the same names."""
+
+    objective: str
+    augmentation: Any
+    prior: Any
+    n_components: int
+    network: Any
+    column_sets: Any
+    hidden: Sequence[int]
+    max_steps: int
+    batch_size: int
+    learning_rate: float
+    temperature: float | None
+    validation_fraction: float
+    patience: int | None
+    average_views: bool
+    verbose: bool
+
+    def __post_init__(self) -> None:
+        if self.objective not in OBJECTIVES:
+            close = get_close_matches(str(self.objective), OBJECTIVES, n=1)
+            raise InputError(
+                f"objective must be one of {', '.join(map(repr, OBJECTIVES))}; got {self.objective!r}."
+                + "".join(f" Did you mean {name!r}?" for name in close)
+            )
+        self._need("n_components", "a whole number, at least 1", _whole(1))
+        self._need("max_steps", "a whole number, at least 1", _whole(1))
+        self._need("batch_size", "a whole number, at least 2", _whole(2))
+        self._need("patience", "None or a whole number, at least 1", lambda v: v is None or _whole(1)(v))
+        self._need("learning_rate", "positive", _positive)
+        self._need("temperature", "None or positive", lambda v: v is None or _positive(v))
+        self._need(
+            "validation_fraction", "from 0 to 0.5", lambda v: isinstance(v, Real) and 0 <= float(v) <= 0.5
+        )
+        self._need(
+            "hidden",
+            "the widths of one or more layers, such as (128, 128)",
+            lambda v: isinstance(v, list | tuple) and len(v) > 0 and all(map(_whole(1), v)),
+        )
+        self._need(
+            "column_sets",
+            "None or two lists of columns, such as (['age', 'sex'], ['income'])",
+            lambda v: v is None or (isinstance(v, list | tuple) and len(v) == 2 and all(map(_columns, v))),
+        )
+        if self.temperature is not None and self.objective not in TEMPERATURES:
+            raise InputError(f"objective={self.objective!r} has no temperature. Leave it out.")
+
+    def check_sources(self, paired: Any, kernel: Any) -> None:
+        """An argument that the objective would ignore is a mistake."""
+        sources = {
+            "augmentation": self.augmentation,
+            "prior": self.prior,
+            "column_sets": self.column_sets,
+            "paired": paired,
+            "kernel": kernel,
+        }
+        taken = ["prior", "kernel"] if self.objective in PRIORS else ["augmentation"]
+        taken += ["column_sets", "paired"] * (self.objective == "spectral_clip")
+        given = [name for name, value in sources.items() if value is not None]
+        if len(given) > 1 or set(given) - set(taken):
+            raise InputError(
+                f"objective={self.objective!r} learns from {' or '.join(taken)} alone, but got "
+                f"{' and '.join(given)}. Leave one out, or choose another objective."
+            )
+
+    def augmentations(self) -> list[Any]:
+        members = _members(self.augmentation, AUGMENTATIONS[self.objective], "augmentation")
+        for member in members:
+            _check_augmentation(member)
+        return members
+
+    def priors(self) -> list[Any]:
+        members = _members(self.prior, PRIORS[self.objective], "prior")
+        return [label_free(member, "NeuralEncoder") for member in members]
+
+    def outputs(self, n_members: int) -> int:
+        # Minimax weights are those for exactly n_components.
+        return int(self.n_components) + _SPARE_OUTPUTS * (n_members == 1)
+
+    def split(self, examples: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """Those to train on and those held out, shuffled. With too few to spare, they are the same."""
+        shuffled = rng.permutation(examples)
+        count = min(round(self.validation_fraction * len(shuffled)), _MOST_HELD_OUT)
+        return (shuffled[count:], shuffled[:count]) if count >= _FEWEST_HELD_OUT else (shuffled, shuffled)
+
+    def _need(self, name: str, rule: str, holds: Callable[[Any], bool]) -> None:
+        if not holds(value := getattr(self, name)):
+            raise InputError(f"{name} must be {rule}, got {value!r}.")
+
+
+def _members(given: Any, default: Any, name: str) -> list[Any]:
+    if not isinstance(given, list | tuple):
+        return [default if given is None else given]
+    if not given:
+        raise InputError(f"{name} is an empty list. Give at least one, or None for {default}.")
+    return list(given)
+
+
+def _whole(least: int) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, Integral) and int(value) >= least
+
+
+def _positive(value: Any) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < np.inf
+
+
+def _columns(value: Any) -> bool:
+    return np.ndim(value) == 1 and len(value) > 0

@@ -1,0 +1,60 @@
+"""Save a fitted model as one file that is safe to open, whoever wrote it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabel._errors import InputError
+from fewlabel._io.atomic import replacing
+from fewlabel._persist.archive import Damaged, UnusableModel, read_archive, write_archive
+from fewlabel._persist.document import from_document, to_document
+
+
+def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
+    """Write a fitted fewlabel estimator to `path`, which is replaced only once the new file is whole.
+
+    The file holds training rows and labels, so share it only with those who may see the table.
+    """
+    if not isinstance(model, BaseEstimator):
+        raise InputError(
+            f"save(model, path) takes a fitted fewlabel estimator, got a {type(model).__name__}."
+        )
+    try:
+        document, arrays = to_document(model)
+        if not _is_fitted(model):
+            raise UnusableModel("it is not fitted. Call fit first")
+        from_document(document, arrays)  # so that no file is written that `load` would refuse
+        with replacing(path) as file:
+            write_archive(file, document, arrays)
+    except Damaged as error:
+        raise InputError(f"Cannot save the model: {error.args[0]}. Correct that and fit again.") from None
+    except UnusableModel as error:
+        raise InputError(f"Cannot save the model: {error}.") from None
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a file from `save`. This builds only fewlabel's own classes and runs no stored code."""
+    if Path(path).exists() and not Path(path).is_file():
+        raise InputError(f"Cannot load {path}: it is a folder, a pipe or a device. Give a model file.")
+    try:
+        with Path(path).open("rb") as file:
+            model = from_document(*read_archive(file))
+        if not isinstance(model, BaseEstimator) or not _is_fitted(model):
+            raise Damaged("it holds no fitted estimator")
+    except UnusableModel as error:
+        raise InputError(f"Cannot load {path}: {error}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot load {path}: {error.strerror}. Check the name.") from error
+    return model
+
+
+def _is_fitted(model: BaseEstimator) -> bool:
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True

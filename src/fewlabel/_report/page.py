@@ -1,0 +1,80 @@
+"""One self-contained page on how far to trust a model."""
+
+import os
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from fewlabel._compute.machine import single_threaded_blas
+from fewlabel._compute.progress import progress
+from fewlabel._errors import InputError
+from fewlabel._estimators.few_labels import FewLabelEstimator
+from fewlabel._io.atomic import check_writable, replacing
+from fewlabel._report import wording
+from fewlabel._report.contents import Contents, Context, summarize
+from fewlabel._report.shown_rows import draw_sample
+
+
+def report(
+    model: Any, X: Any, y: Any, path: str | os.PathLike[str], *, links: Any = None, units: Any = None
+) -> None:
+    """Write an HTML page on how good a fitted model is, what it got wrong, and what to label next.
+
+    The page needs no network. It quotes a few rows, so share it only with those who may see the table.
+
+    Parameters
+    ----------
+    model : a fitted or loaded `SpectralClassifier` or `SpectralRegressor`.
+    X, y, links, units : as they were given to `fit`.
+    path : replaced only once the new page is whole.
+    """
+    if not isinstance(model, FewLabelEstimator):
+        raise InputError(
+            f"report takes a SpectralClassifier or SpectralRegressor, got a {type(model).__name__}. "
+            "For a pipeline, pass its last step and the X that this step sees."
+        )
+    if not model.__sklearn_is_fitted__():
+        raise InputError("The model is not fitted. Call fit first.")
+    if model._on_dask:
+        raise InputError(
+            "A model fitted on Dask has no report. Fit on a table in memory, or run `fewlabel fill --report` "
+            "on the files, which also takes --scheduler."
+        )
+    name = getattr(y, "name", None)
+    target = name if isinstance(name, str) else getattr(getattr(model, "origin_", None), "target", None)
+    write_report(model, X, y, path, Context(target), links=links, units=units)
+
+
+def write_report(
+    model: Any, X: Any, y: Any, path: str | os.PathLike[str], context: Context, *, links: Any, units: Any
+) -> None:
+    check_writable(path)
+    with progress("Writing the report", 1, show=model.verbose), single_threaded_blas():
+        page = _render(summarize(draw_sample(model, context.judge or model, X, y, links, units), context))
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def _render(summary: Contents) -> str:
+    pages = Environment(
+        loader=PackageLoader("fewlabel._report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters.update(
+        amount=wording.share if summary.classes else wording.figure,
+        commas="{:,}".format,
+        group_name=wording.group_name,
+        name=_isolated,
+        share=wording.share,
+        shortened=wording.shortened,
+    )
+    return pages.get_template("report.html").render(vars(summary))
+
+
+def _isolated(text: object, most: int = 40) -> Markup:
+    """A name from the table. <bdi> keeps one in Arabic or Hebrew from reordering the words around it."""
+    return Markup("<bdi>{}</bdi>").format(wording.shortened(text, most))

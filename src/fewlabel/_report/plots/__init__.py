@@ -1,0 +1,1 @@
+"""The pictures that `compare`, `density` and `embed` draw."""

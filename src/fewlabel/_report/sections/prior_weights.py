@@ -1,0 +1,79 @@
+"""What the model is made of: its priors, their weights, and the spectrum of the heaviest kernel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel._learn.select.candidates import Candidate, candidates_for
+from fewlabel._report.charts import Axis, Chart
+from fewlabel._report.shown_rows import Sample
+from fewlabel.priors._base import KernelPrior
+
+_MOST_PRIORS, _COMPONENTS = 8, 16
+_MOST_LINKS = 30_000  # beyond which the eigensolver would take most of the report's time
+_STRENGTHS = Axis(0, 1, ((0, "0%"), (0.5, "50%"), (1, "100%")))
+
+_MEANINGS = {
+    "boosted trees": "Labels follow many small if-then rules, added up.",
+    "clusters": "Rows in the same cluster are alike.",
+    "distance": "Rows with close values are alike.",
+    "few columns": "A few columns carry the effect, and rows that are close in them are alike.",
+    "few columns, unskewed": "A few columns carry the effect, once their long tails are shortened.",
+    "linear": "Each column pushes the label steadily one way.",
+    "linear in ranks": "The higher a row ranks in a column, the further its label moves.",
+    "links": "Linked rows are alike.",
+    "neighbor graph": "Rows joined by a chain of close neighbors are alike.",
+    "rank distance": "Rows that rank alike in each column are alike.",
+    "relevant columns": "Rows that are close in the columns that matter most are alike.",
+    "relevant curves": "A few columns matter, each along a curve of its own.",
+    "self-taught distance": "Close rows are alike, in the directions that seem to part the classes.",
+    "spreading over links": "Labels spread along the links.",
+    "trees": "Labels follow if-then rules.",
+    "whitened distance": "Close rows are alike, ignoring the ways in which neighbors differ.",
+}
+
+
+@dataclass(frozen=True)
+class WeightedPrior:
+    name: str
+    weight: float
+    meaning: str
+
+
+@dataclass(frozen=True)
+class SpectrumChart:
+    prior: str
+    chart: Chart  # each eigenvalue over the first
+
+
+def weighted_priors(weights: dict[str, float]) -> list[WeightedPrior]:
+    heaviest = sorted(weights.items(), key=lambda item: -item[1])[:_MOST_PRIORS]
+    return [
+        WeightedPrior(name, weight, _MEANINGS.get(name.removesuffix(", Box-Cox"), ""))
+        for name, weight in heaviest
+        if weight > 0
+    ]
+
+
+def blended_candidates(sample: Sample) -> list[Candidate]:
+    """Those that have weight in the model, heaviest first."""
+    model, weights = sample.model, sample.model.assessment_.weights
+    found = candidates_for(model.prior, model.filter, sample.pool, sample.zero, sample.labels)
+    return sorted((each for each in found if weights.get(each.name)), key=lambda each: -weights[each.name])
+
+
+def spectrum(sample: Sample, candidates: list[Candidate]) -> SpectrumChart | None:
+    """The eigenvalues of the centred kernel, for the heaviest prior that needs no labels."""
+    pool = sample.pool
+    if sample.n_links > _MOST_LINKS:
+        candidates = [each for each in candidates if each.name != "links"]
+    for candidate in candidates:
+        if isinstance(candidate.prior, KernelPrior):
+            kernel = candidate.prior._kernels(pool)[0].filtered(candidate.filters)[0]
+            values = kernel.features().centred().eigenfunctions(_COMPONENTS)[0]
+            if len(values) > 1:
+                ticks = tuple((at, str(at)) for at in range(1, len(values) + 1, 1 + len(values) // 8))
+                points = list(zip(np.arange(1.0, len(values) + 1), values / values[0], strict=True))
+                chart = Chart(Axis(0.4, len(values) + 0.6, ticks), _STRENGTHS, points)
+                return SpectrumChart(candidate.name, chart)
+    return None

@@ -1,0 +1,1 @@
+"""The labels: reading them, and writing predictions the same way."""

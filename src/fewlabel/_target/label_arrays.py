@@ -1,0 +1,192 @@
+"""Read `y` and the other per-row arguments of `fit`, whatever holds them and however gaps are written."""
+
+import warnings
+from collections.abc import Sized
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import DataConversionWarning
+
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._columns.frame import is_dask
+from fewlabel._columns.slicing import RowError, take_rows
+from fewlabel._errors import InputError
+
+
+def values_and_mask(y: Any, unlabeled: Any = None) -> tuple[NDArray[Any], Bools]:
+    """`y` as a 1-d array, and which of its entries are labels."""
+    values = _as_column(required(y))
+    if values.dtype.kind in "fmM":
+        known = ~np.isnan(values)
+    elif values.dtype.kind in "OUT":
+        known = np.fromiter(map(_is_label, values), bool, len(values))
+    else:
+        known = np.ones(len(values), bool)
+    if np.ma.isMaskedArray(y):
+        known &= ~np.ma.getmaskarray(y).ravel()
+    if values.dtype.kind == "U":
+        # Beside strings, NumPy has turned a NaN or a marker into its spelling.
+        known &= (values != "nan") & (values != ("" if unlabeled is None else str(unlabeled)))
+    elif _is_label(unlabeled):
+        known[known] = values[known].astype(object) != unlabeled
+    return values, known
+
+
+def required(y: Any) -> Any:
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None.")
+    return y
+
+
+def labeled_positions(y: Any, unlabeled: Any) -> Ints:
+    # pandas finds its own gaps far faster than a look at each value does.
+    rows = np.flatnonzero(y.notna()) if hasattr(y, "notna") and y.ndim == 1 else None
+    known = values_and_mask(y if rows is None else take_rows(y, rows), unlabeled)[1]
+    return np.flatnonzero(known) if rows is None else rows[known]
+
+
+def has_entries(argument: Any) -> bool:
+    """As opposed to None, or to one number for all rows."""
+    return hasattr(argument, "__len__") and getattr(argument, "ndim", 1) > 0
+
+
+def check_length(name: str, column: Sized, n_rows: int) -> None:
+    if name == "y":
+        check_one_per_row(column, n_rows)
+    elif len(column) != n_rows:
+        raise InputError(f"{name} has {len(column)} entries, but there are {n_rows} rows. Give one for each.")
+
+
+def check_one_per_row(known: Sized, n_rows: int) -> None:
+    if len(known) != n_rows:
+        raise InputError(
+            f"X has {n_rows} rows but y has {len(known)}. Give one entry of y for each row, "
+            "with None or NaN where there is no label."
+        )
+
+
+def _as_column(column: Any) -> NDArray[Any]:
+    column = column.compute() if is_dask(column) else column
+    # Through NumPy, whole numbers with gaps would become floats, and a gap among strings the word "nan".
+    if hasattr(column, "to_pylist"):
+        column = column.to_pylist()
+    elif hasattr(column, "dtype") and not isinstance(column.dtype, np.dtype):
+        column = list(column)
+    values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
+    if values.ndim == 2 and values.shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
+        warnings.warn(message, DataConversionWarning, stacklevel=5)
+    elif values.ndim != 1:
+        raise InputError(f"y should be a 1d array with one entry per row, got shape {values.shape}.")
+    return values.ravel()
+
+
+def _is_label(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(value.strip())
+    # NaN and NaT differ from themselves; pandas' NA answers with itself.
+    same = value == value
+    return value is not None and isinstance(same, bool | np.bool_) and bool(same)
+
+
+def encode_classes(values: NDArray[Any], known: Bools) -> tuple[NDArray[Any], Ints]:
+    """The sorted classes, in the labels' own type, and each label's index among them."""
+    labels = values[known]
+    if labels.dtype == object:
+        kinds = {
+            "number" if isinstance(label, Number | np.bool_) else type(label).__name__ for label in labels
+        }
+        if len(kinds - {"str_"} or kinds) > 1:
+            raise InputError(f"y mixes labels of different types ({', '.join(sorted(kinds))}). Use one type.")
+        labels = np.array(labels.tolist()) if kinds == {"number"} else labels
+    if labels.dtype.kind in "fc":
+        if len(odd := labels[~np.isfinite(labels) | (labels != labels.round())]):
+            raise InputError(
+                f"Unknown label type: continuous (such as {odd[0]}). Use SpectralRegressor for a quantity."
+            )
+        # Only the gaps made these whole numbers floats.
+        labels = labels if known.all() or np.abs(labels).max() > 2**53 else labels.astype(np.int64)
+    return np.unique(labels, return_inverse=True)
+
+
+def as_quantities(values: NDArray[Any], known: Bools) -> Floats:
+    numbers = np.full(len(values), np.nan)
+    if values.dtype.kind in "biuf":
+        numbers[known] = values[known]
+    else:
+        numbers[known] = [_as_float(value) for value in values[known]]
+    if len(bad := np.flatnonzero(known & ~np.isfinite(numbers))):
+        raise RowError(
+            "y, row ",
+            int(bad[0]),
+            f" (counting from 0) is {values[bad[0]]!r}, but a quantity must be a finite number. "
+            "Correct it, make it NaN or None if it is unknown, or use SpectralClassifier for classes.",
+        )
+    return numbers
+
+
+def _as_float(value: Any) -> float:
+    try:
+        return float(value) if not isinstance(value, complex | np.datetime64 | np.timedelta64) else np.nan
+    except (TypeError, ValueError):
+        return np.nan
+
+
+def warn_of_marker(values: NDArray[Any], known: Bools) -> None:
+    """scikit-learn writes -1 for "no label". Here it is a value, which is rarely meant if it abounds."""
+    if not known.all() or values.dtype.kind not in "ifO":
+        return
+    marked = values == -1
+    rest = values[~marked]
+    two_signs = len(rest) > 0 and bool((rest == 1).all())
+    negatives = any(isinstance(value, int | float) and value < 0 for value in rest[:1000].tolist())
+    if marked.sum() >= max(10, 0.4 * len(marked)) and not two_signs and not negatives:
+        warnings.warn(
+            f"{marked.mean():.0%} of y is -1, which is taken as a real label. If it marks unlabeled rows, "
+            "pass unlabeled=-1.",
+            stacklevel=5,
+        )
+
+
+def as_weights(sample_weight: Any, known: Bools) -> Floats:
+    """Per row; 0 for rows without a label."""
+    if sample_weight is None:
+        return known.astype(float)
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.ndim and weights.shape != known.shape:
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {len(known)} rows.")
+    weights = np.where(known, weights, 0)
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise RowError(
+            "sample_weight, row ", int(bad[0]), f" is {weights[bad[0]]}, but weights must be finite and ≥ 0."
+        )
+    if known.any() and not weights.any():
+        raise InputError(
+            "Every labeled row has a sample_weight of zero. Give some of them a positive weight."
+        )
+    return weights
+
+
+def check_enough_labels(weights: Floats) -> None:
+    if (n_labels := np.count_nonzero(weights)) < 2:
+        found = "no label" if n_labels == 0 else "a label for only 1 sample"
+        raise InputError(f"y has {found}, but at least 2 are needed. Label a few more rows.")
+
+
+def scorable(labeled: Ints) -> Ints:
+    if not len(labeled):
+        raise InputError("y has no label to score. To cross-validate, use cv=fewlabel.LabeledKFold().")
+    return labeled
+
+
+def as_units(units: Any, n_rows: int, rows: Ints) -> Ints:
+    """A code for each of these rows. A row whose unit is not given is a unit of its own."""
+    if len(getattr(units, "shape", [0])) != 1:
+        raise InputError("units must be one column. Join several into one value for each row.")
+    values, known = values_and_mask(units)
+    if len(values) != n_rows:
+        raise InputError(f"units has {len(values)} entries, but there are {n_rows} rows.")
+    codes: dict[Any, int] = {}
+    return np.array([codes.setdefault(values[row] if known[row] else object(), len(codes)) for row in rows])

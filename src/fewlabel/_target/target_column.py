@@ -1,0 +1,179 @@
+"""The label column of a file: which rows have a label, and whether the labels are classes or a quantity."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._columns.cells import MISSING_MARKS, Cells, counted, matches, quoted, read_cells
+from fewlabel._columns.frame import plain_array
+from fewlabel._columns.parse.number_text import guess_number_format, without_marks
+from fewlabel._columns.parse.readings import Readings
+from fewlabel._columns.rules import ColumnRules
+from fewlabel._errors import InputError
+from fewlabel._target.label_style import ClassStyle, QuantityStyle, quantity_style
+from fewlabel._target.spelling import merge_spellings, near_spellings
+
+Task = Literal["classify", "regress"]
+MAX_CLASSES = 2_000
+_MAX_SINGLE_EXAMPLES = 10  # one label for each of a few classes is a start; beyond that, they are names
+# Beside labels like these, what is elsewhere a missing mark is one of the classes.
+_MARKS_THAT_ARE_CLASSES = {r"^\++$": {"-", "--"}, r"^(EU|EMEA|APAC|LATAM)$": {"na"}}
+
+
+@dataclass(frozen=True)
+class Target:
+    task: Task
+    reason: str  # why that task
+    labeled: Bools
+    values: np.ndarray  # class names with None, or float64 with NaN
+    notices: tuple[str, ...]
+    style: ClassStyle | QuantityStyle
+
+
+def read_target(
+    column: pa.Array | pa.ChunkedArray,
+    name: str,
+    task: Task | None,
+    rules: ColumnRules,
+    rows: Ints | None = None,
+) -> Target:
+    """Read the labels. `rows` has the number by which messages call each row, by default from 1 up."""
+    column = plain_array(column, name)
+    declared = pa.types.is_dictionary(column.type)
+    column = column.dictionary_decode() if declared else column
+    cells = label_cells(column, rules)
+    _check_enough(cells, name)
+    labels = _Labels(name, column.type, cells, np.arange(1, len(column) + 1) if rows is None else rows, rules)
+    if task is not None:
+        reason = "as asked"
+    elif declared or pa.types.is_boolean(column.type):
+        task, reason = "classify", "the column's type is categories"
+    else:
+        task, reason = labels.guess_task()
+    values, style, notes = labels.classes() if task == "classify" else labels.quantities()
+    if cells.marks:
+        notes.insert(0, f"{quoted(cells.marks)} read as no label")
+    if labels.minus_one_looks_like_a_marker():
+        notes.append("-1 is taken as a real label; if it means no label, add --missing=-1")
+    return Target(task, reason, cells.filled, values, tuple(f"Column {name!r}: {n}." for n in notes), style)
+
+
+def label_cells(column: pa.Array, rules: ColumnRules) -> Cells:
+    cells = read_cells(column, rules.missing)
+    known = MISSING_MARKS
+    for company, classes in _MARKS_THAT_ARE_CLASSES.items():
+        if matches(cells.values, company).any():
+            known -= classes
+    # A mark such as -1 also covers -1.0.
+    marked: list[str] = []
+    if rules.missing and len(cells.values):
+        numbers = guess_number_format(cells, rules)[1].values
+        is_mark = np.isnan(without_marks(numbers, rules.missing)) & ~np.isnan(numbers)
+        marked = cells.values.filter(pa.array(is_mark)).to_pylist()
+    return read_cells(column, [*rules.missing, *marked], known) if marked or known != MISSING_MARKS else cells
+
+
+def few_enough_for_classes(distinct: Floats, n_labels: int) -> bool:
+    """Of the whole numbers that so many labels take."""
+    small = np.abs(distinct).max(initial=0) <= 10 and (len(distinct) < n_labels or len(distinct) == 2)
+    return bool(small or len(distinct) <= min(20, n_labels / 3))
+
+
+def _check_enough(cells: Cells, name: str) -> None:
+    if not len(cells.values):
+        marks = f" ({quoted(cells.marks)} count as blank)" if cells.marks else ""
+        raise InputError(f"Column {name!r} has no labels{marks}. Type in a few, then run this again.")
+    if cells.counts.sum() == 1:
+        raise InputError(
+            f"Column {name!r} has only one label, {quoted(cells.values)}. "
+            "Label at least two rows, with different values."
+        )
+
+
+class _Labels:
+    def __init__(self, name: str, kind: pa.DataType, cells: Cells, rows: Ints, rules: ColumnRules) -> None:
+        self.name, self.kind, self.cells, self.rows = name, kind, cells, rows
+        # The text of a typed number has a decimal point, whatever the user's files have.
+        self.form, readings, self.assumed = guess_number_format(
+            cells, rules if kind == pa.large_string() else ColumnRules()
+        )
+        is_time = matches(cells.values, ":") | pa.types.is_temporal(kind)
+        self.numbers: Floats = np.where(is_time, np.nan, readings.values)
+
+    def guess_task(self) -> tuple[Task, str]:
+        is_number = ~np.isnan(self.numbers)
+        words = (~is_number).sum()
+        mostly_numbers = Readings(self.numbers, self.numbers).fit_a_column(self.cells)
+        if words and not (mostly_numbers and is_number.sum() > words):
+            return "classify", "the labels are words"
+        if matches(self.cells.values, r"^0\d+$").any():
+            return "classify", "the labels are codes with leading zeros"
+        if matches(self.cells.values, r"%|\p{Sc}").any() or self.form.unit:
+            return "regress", "the labels are numbers with a unit"
+        distinct, n_labels = np.unique(self.numbers[is_number]), self.cells.counts[is_number].sum()
+        if len(distinct) == 2 and n_labels >= 6:
+            return "classify", "the labels take only two values"
+        if (distinct != distinct.round()).any():
+            return "regress", "the labels are numbers with decimals"
+        if few_enough_for_classes(distinct, n_labels):
+            return "classify", f"the labels are whole numbers with only {len(distinct)} different values"
+        return "regress", f"the labels are whole numbers with {len(distinct):,} different values"
+
+    def classes(self) -> tuple[np.ndarray, ClassStyle, list[str]]:
+        classes, merges = merge_spellings(self.cells)
+        n_classes = len(classes.values)
+        if n_classes == 1:
+            raise InputError(
+                f"Column {self.name!r} has only one class, {quoted(classes.values)}. "
+                "Label some rows of another class too."
+            )
+        remedy = (
+            "Check that --target names the right column."
+            if np.isnan(self.numbers).any()
+            else "If they are a quantity, use --task regress."
+        )
+        examples = quoted(classes.values[:4])
+        if n_classes == classes.counts.sum() > _MAX_SINGLE_EXAMPLES:
+            raise InputError(
+                f"All {n_classes:,} labels in column {self.name!r} are different ({examples}), but a class "
+                f"needs several rows. {remedy}"
+            )
+        if n_classes > MAX_CLASSES:
+            raise InputError(
+                f"Column {self.name!r} has {n_classes:,} classes ({examples}) and the limit is "
+                f"{MAX_CLASSES:,}. {remedy}"
+            )
+        values = classes.spread(np.array(classes.values.to_pylist(), dtype=object), None)
+        style = ClassStyle("string" if self.kind == pa.large_string() else str(self.kind))
+        return values, style, [*merges, *near_spellings(classes)]
+
+    def quantities(self) -> tuple[Floats, QuantityStyle, list[str]]:
+        unusable = self.cells.spread(~np.isfinite(self.numbers), False)
+        if unusable.any():
+            row, others = int(np.argmax(unusable)), unusable.sum() - 1
+            value = self.cells.values[int(self.cells.index[row])]
+            more = f", like {counted(others, 'more row')}" if others else ""
+            raise InputError(
+                f"Column {self.name!r}, row {self.rows[row]}: {quoted([value])} is not a number{more}. "
+                "Correct it, name it in --missing if it means no label, or use --task classify."
+            )
+        if self.numbers.min() == self.numbers.max():
+            raise InputError(
+                f"Every label in column {self.name!r} is {quoted(self.cells.values[:1])}. "
+                "Label some rows that have another value."
+            )
+        step = -(-len(self.numbers) // 2000)
+        texts = self.cells.values[::step].to_pylist()
+        style = quantity_style(self.kind, texts, self.numbers[::step], self.form.decimal)
+        return self.cells.spread(self.numbers, np.nan), style, list(self.assumed)
+
+    def minus_one_looks_like_a_marker(self) -> bool:
+        """-1 is common and the only negative value, and is not one half of a -1/+1 or -1/0/+1 coding."""
+        is_minus_one = self.numbers == -1
+        others = self.numbers[~is_minus_one]
+        share = self.cells.counts[is_minus_one].sum() / self.cells.counts.sum()
+        signs_only = np.isin(others, [0, 1]).all() and (share <= 0.5 or len(others) < 2)
+        return bool(share >= 0.2 and not (others < 0).any() and not signs_only)

@@ -1,0 +1,1 @@
+"""The spaces, solvers and fitted functions that priors are built from."""

@@ -1,0 +1,113 @@
+"""What an augmentation does to given functions: exactly with a joint table, or from drawn views."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewlabel._arguments import check_number
+from fewlabel._arrays import Floats
+from fewlabel._columns.plain_arrays import as_numbers, as_views, check_same_rows
+from fewlabel._compute.machine import slices
+from fewlabel._errors import InputError
+from fewlabel._spectral.centring import TILE_ROWS, Centring, narrowed, streamed_moments
+from fewlabel._spectral.features import whitener
+from fewlabel._spectral.view_pairs import ViewMoments
+from fewlabel.theory._finite import Joint, Spectrum
+
+# One row's K(x, x) is too noisy to trust, so the maximum is taken to be the mean over this share of rows.
+_TOP_SHARE = 0.02
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class EncoderMoments:
+    """Of an encoder Ψ of views. Nothing is centred."""
+
+    row_features: Floats  # Φ(x) = E[Ψ(A) | x]
+    F: Floats  # E ΦΦᵀ
+    G: Floats  # E ΨΨᵀ
+    eigenvalues: Floats  # μ of F w = μ G w, descending; their sum is the ratio trace
+
+
+@dataclass(frozen=True)
+class Isometry:
+    """Whether (1 - ε) ‖f‖²_H ≤ ‖f‖² ≤ ‖f‖²_H."""
+
+    holds: bool
+    norm: float
+    kernel_norm: float  # ‖f‖_H; infinite if f is not in the kernel's space
+    least_epsilon: float  # for which it holds
+
+
+def encoder_moments(encoded: Any, joint: Any = None) -> EncoderMoments:
+    """`encoded` is rows × views × dims; with `joint`, it has a row for each of that table's columns."""
+    if joint is None:
+        views = as_views(encoded, "encoded")
+        features = views.mean(axis=1, dtype=np.float64)
+        moments = streamed_moments(views, Centring(np.zeros(views.shape[2]), np.ones(views.shape[2])))
+        F, G = moments.paired, moments.own
+    else:
+        joint, values = Joint.checked(joint), as_numbers(encoded, "encoded", (1, 2))
+        if len(values) != len(joint.of_views):
+            raise InputError(
+                f"joint has {len(joint.of_views):,} views (its columns), but there are values for "
+                f"{len(values):,}. Give one for each."
+            )
+        values = values.reshape(len(values), -1).astype(float)
+        features = joint.mean_over_views(values)
+        F, G = features.T * joint.of_rows @ features, values.T * joint.of_views @ values
+    units = np.sqrt(G.diagonal()) + (G.diagonal() == 0)
+    scale = np.outer(units, units)
+    eigenvalues = ViewMoments(len(features), np.zeros(len(G)), G / scale, F / scale).eigenpairs()[0]
+    return EncoderMoments(features, F, G, eigenvalues.clip(0, 1))
+
+
+def soft_invariance(g: Any, joint: Any = None) -> float:
+    """The least ε with ½ E(g(A) - g(A⁺))² ≤ ε ‖g‖², where A and A⁺ are views of one row.
+
+    `g` is rows × views, or with `joint` a value for each of its views. It may have a last axis of dims.
+    """
+    moments = encoder_moments(np.atleast_3d(as_numbers(g, "g", (2, 3))) if joint is None else g, joint)
+    total = np.trace(moments.G)
+    return float(np.clip(1 - np.trace(moments.F) / total, 0, 1)) if total else 0.0
+
+
+def isometry(f: Any, spectrum: Spectrum, epsilon: float) -> Isometry:
+    """Is `f`, a value for each row, the mean over views of some function that is ε-invariant?"""
+    check_number(epsilon, "epsilon", least=0, below=1)
+    if not isinstance(spectrum, Spectrum):
+        raise InputError(f"spectrum must come from augmentation_spectrum, got a {type(spectrum).__name__}.")
+    f, weights = as_numbers(f, "f", (1,)).astype(float), spectrum.row_weights
+    check_same_rows(f=f, spectrum=weights)
+    square, coefficients = float(weights @ f**2), (weights * f) @ spectrum.row_functions
+    if square - coefficients @ coefficients > _ROUNDING * square:
+        return Isometry(False, square**0.5, np.inf, 1.0)
+    kernel_square = float(np.sum(coefficients**2 / spectrum.eigenvalues))
+    least = max(1 - square / kernel_square, 0.0) if square else 0.0
+    return Isometry(least <= epsilon + _ROUNDING, square**0.5, kernel_square**0.5, least)
+
+
+def estimate_complexity(encoded: Any) -> float:
+    """κ as far as an encoder sees it, from rows × views × dims with at least 4 views.
+
+    For white features ψ of a view, K(x, x) ≥ 1 + ‖E[ψ(A) | x]‖², with equality once they span the
+    eigenfunctions. So this estimates κ from below, and rises towards it with richer features.
+    """
+    views = narrowed(as_views(encoded, "encoded", fewest=4))
+    centring = Centring.of(views, each_column=True)
+    whiten = whitener(streamed_moments(views, centring).covariances()[1])
+    diagonals = np.ones((2, len(views)))
+    for tile in slices(len(views), -(-TILE_ROWS // views.shape[1])):
+        white = centring(views[tile]) @ whiten
+        diagonals[:, tile] += _squared_means(white[:, ::2]), _squared_means(white[:, 1::2])
+    # Half of the views pick the rows that the other half measures, or noise would raise the maximum.
+    top = np.argsort(diagonals[::-1])[:, -int(np.ceil(_TOP_SHARE * len(views))) :]
+    return float(np.sqrt(max(np.take_along_axis(diagonals, top, axis=1).mean(), diagonals.mean(), 1)))
+
+
+def _squared_means(views: Floats) -> Floats:
+    """‖E[ψ(A) | x]‖² for each row, without bias: from the pairs of different views."""
+    count = views.shape[1]
+    all_pairs, own = np.square(views.sum(axis=1)).sum(axis=1), np.square(views).sum(axis=(1, 2))
+    return (all_pairs - own) / (count * (count - 1))

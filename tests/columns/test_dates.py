@@ -1,0 +1,96 @@
+import datetime as dt
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from fewlabel import ColumnRules, InputError
+from fewlabel._columns.featurizer import fit_featurizer
+
+MOMENTS = [dt.datetime(2024, 1, 28, 13, 5), dt.datetime(2024, 7, 4, 0, 45), dt.datetime(1999, 12, 1, 12, 0)]
+
+
+def fit(values, **rules):
+    return fit_featurizer(pa.table({"when": values}), ColumnRules(**rules))
+
+
+def encode(featurizer, values):
+    return featurizer.transform(pa.table({"when": values}))
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%m-%d-%y", "%d.%m.%Y", "%d.%m.%y"],
+        *["%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%A, %d %B %Y", "%Y-%m", "%m/%Y", "%b %Y", "%b-%Y", "%b-%y"],
+        *["%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S.%fZ", "%m/%d/%Y %I:%M %p", "%d/%m/%Y, %H:%M:%S"],
+    ],
+)
+def test_text_is_read_as_strptime_reads_it(pattern):
+    texts = [moment.strftime(pattern) for moment in MOMENTS]
+    featurizer = fit(texts)
+
+    assert (featurizer.columns[0].kind, featurizer.notices) == ("date", ())
+    typed = [dt.datetime.strptime(text, pattern) for text in texts]
+    assert featurizer.encoders[0].mean == pytest.approx(fit(typed).encoders[0].mean, abs=1e-3)
+    np.testing.assert_allclose(encode(featurizer, texts), encode(featurizer, typed), atol=1e-7)
+
+
+def test_offsets_name_the_same_instant():
+    texts = ["2024-03-01T12:00Z", "2024-03-01 17:30+05:30", "2024-03-01 11:30-0030", "2024-03-01T07:00-05"]
+
+    matrix = encode(fit(["2024-03-01 00:00", "2024-03-02 09:00"]), texts)
+
+    assert (matrix == matrix[0]).all()
+
+
+@pytest.mark.parametrize(("settling", "meant"), [("28/01/2024", (7, 4)), ("01/28/2024", (4, 7))])
+def test_the_order_of_day_and_month_is_kept_for_later_rows(settling, meant):
+    featurizer = fit([settling, "05/06/2024"], day_first=settling.startswith("01"))
+
+    assert (encode(featurizer, ["04/07/2024"]) == encode(featurizer, [dt.date(2024, *meant)])).all()
+
+
+def test_later_rows_in_the_other_order_are_refused():
+    with pytest.raises(InputError, match=r"day first.*'01/28/2024', so '04/07/2024' would be misread"):
+        encode(fit(["28/01/2024", "05/06/2024"]), ["01/28/2024", "04/07/2024"])
+
+
+@pytest.mark.parametrize(
+    ("texts", "day_first", "meant"),
+    [
+        (["03/04/2024", "05/06/2024"], None, "3 April 2024"),
+        (["03/04/2024", "05/06/2024"], False, "4 March 2024"),
+        ([f"{month}/1/2024" for month in range(2, 9)], None, "1 February 2024"),
+    ],
+)
+def test_an_open_order_is_stated(texts, day_first, meant):
+    assert f"'{texts[0]}' is read as {meant}" in fit(texts, day_first=day_first).notices[0]
+
+
+@pytest.mark.parametrize(
+    "texts", [["20240128", "20240704"], ["1.2.10", "1.3.11"], ["12 05 11", "10 04 12"], ["May", "June"]]
+)
+def test_codes_are_not_dates(texts):
+    assert fit(texts * 3).columns[0].kind != "date"
+
+
+def test_an_impossible_date_is_a_reported_gap():
+    featurizer = fit(["2023-02-27", "2023-02-28", "2023-03-04", "2023-02-29"])
+
+    assert "'2023-02-29' (1 row) unreadable" in featurizer.notices[0]
+    assert not encode(featurizer, ["2023-02-29"]).any()
+
+
+@pytest.mark.parametrize(
+    ("step", "cycles"),
+    [
+        (dt.timedelta(minutes=5), ()),
+        (dt.timedelta(hours=1), ("time of day",)),
+        (dt.timedelta(days=1), ("day of the week",)),
+        (dt.timedelta(weeks=1), ("time of year",)),
+        (dt.timedelta(days=30), ("time of year",)),
+    ],
+)
+def test_only_cycles_that_repeat_and_vary_are_added(step, cycles):
+    assert fit([MOMENTS[0] + i * step for i in range(100)]).encoders[0].cycles == cycles

@@ -1,0 +1,76 @@
+"""An output is whole or absent."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from fewlabel import InputError
+from fewlabel._io import atomic
+from fewlabel._io.atomic import check_writable, replacing
+
+
+@pytest.fixture(params=["nameless", "hidden"])
+def earlier(request, tmp_path, monkeypatch):
+    if request.param == "hidden":
+        monkeypatch.setattr(atomic, "_open_nameless", lambda folder: None)
+    path = tmp_path / "out.csv"
+    path.write_bytes(b"earlier")
+    return path
+
+
+def fail_while_writing(path, error):
+    with replacing(path) as file:
+        file.write(b"half")
+        raise error
+
+
+def test_replacing_keeps_permissions_and_links(earlier):
+    earlier.chmod(0o600)
+    link = earlier.with_name("link.csv")
+    link.symlink_to(earlier)
+    with replacing(link) as file:
+        file.write(b"later")
+        assert earlier.read_bytes() == b"earlier"
+    assert earlier.read_bytes() == b"later"
+    assert earlier.stat().st_mode & 0o777 == 0o600
+    assert link.is_symlink()
+
+
+@pytest.mark.parametrize(
+    ("error", "seen"),
+    [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(errno.ENOSPC, "No space left"), InputError)],
+)
+def test_a_failure_leaves_only_the_earlier_file(earlier, error, seen):
+    with pytest.raises(seen):
+        fail_while_writing(earlier, error)
+    assert list(earlier.parent.iterdir()) == [earlier]
+    assert earlier.read_bytes() == b"earlier"
+
+
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs files without a name")
+def test_a_kill_leaves_only_the_earlier_file(tmp_path):
+    path = tmp_path / "out.csv"
+    path.write_bytes(b"earlier")
+    script = (
+        "import os, sys; from fewlabel._io.atomic import replacing\n"
+        "with replacing(sys.argv[1]) as file: file.write(b'half'); file.flush(); os.kill(os.getpid(), 9)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, path], check=False).returncode == -signal.SIGKILL
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == b"earlier"
+
+
+def test_unwritable_places(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for name, message in [
+        (".", "folder"),
+        ("pipe", "pipe"),
+        ("no/out.csv", "no folder"),
+        ("x" * 300, "long"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            check_writable(tmp_path / name)
