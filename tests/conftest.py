@@ -6,7 +6,8 @@ from hypothesis import settings
 
 from fewlabel._columns.featurizer import fit_featurizer
 from fewlabel._compute.machine import Machine, single_threaded_blas
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import draw_pool
 from fewlabel._spectral.rows import Rows
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -37,7 +38,7 @@ def make_pool():
 
     def make(X, n_labeled=0, links=None, memory=2**31):
         layout = fit_featurizer(X, None).layout
-        return Pool(Rows(X, Machine(memory), links, X), np.arange(n_labeled), layout, seed=0)
+        return draw_pool(Rows(X, Machine(memory), links, X), np.arange(n_labeled), layout, seed=0)
 
     return make
 

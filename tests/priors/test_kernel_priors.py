@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,8 @@ from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import laplacian_kernel, polynomial_kernel
 
 from fewlabel import InputError, KernelEncoder, SpectralClassifier, augment, filters, priors
+from fewlabel._spectral.effort import Resolution
 from fewlabel._spectral.kernels import FeatureKernel
-from fewlabel._spectral.pool import Resolution
 from fewlabel.priors._combined import minimax_weights
 
 X = np.random.default_rng(0).normal(size=(80, 3))
@@ -90,7 +91,7 @@ def test_convolutions_match_the_operator_products(make_pool):
 
 def test_minimax_weights_minimise_the_sum_of_top_eigenvalues(make_pool):
     pool = make_pool(X)
-    pool.resolution = Resolution(components=1)
+    pool = replace(pool, resolution=Resolution(components=1))
     members = [
         FeatureKernel.linear(pool, ()),
         A._kernels(pool)[0],

@@ -1,6 +1,7 @@
 """What the report says, for tables whose truth is known."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -247,7 +248,7 @@ def test_ticks_say_where_they_stand(low, high):
 @pytest.mark.parametrize("classify", [True, False])
 def test_every_automatic_prior_is_explained(make_pool, make_labels, classify):
     pool = make_pool(np.random.default_rng(0).lognormal(size=(60, 3)), 60)
-    pool.effort = Effort.named("best")
+    pool = replace(pool, effort=Effort.named("best"))
     targets = np.eye(2)[np.arange(60) % 2] if classify else pool.rows.matrix[:, :1]
     names = [each.name for each in candidates_for("auto", "auto", pool, 0.0, make_labels(targets))]
     assert [name for name in names if not weighted_priors({name: 1.0})[0].meaning] == []

@@ -18,8 +18,9 @@ from fewlabel._estimators.any_size import AnySizeEstimator, by_rows
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.sampling import draw
 from fewlabel._learn.predictor import in_batches
+from fewlabel._spectral.effort import Resolution
 from fewlabel._spectral.functions import Function
-from fewlabel._spectral.pool import Pool, Resolution
+from fewlabel._spectral.pool import draw_pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
 from fewlabel.priors import Gaussian, Mixture
@@ -122,7 +123,7 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
             raise InputError("X has only 1 sample, but an encoder needs at least 2 rows.")
         # The landmarks' weak directions hardly touch the top eigenfunctions, but cost most of the time.
         rank = None if self.n_landmarks >= len(table) else max(4 * count, _FEWEST_DIRECTIONS)
-        pool = Pool(table, np.zeros(0, int), layout, seed, Resolution(count, self.n_landmarks, rank))
+        pool = draw_pool(table, np.zeros(0, int), layout, seed, Resolution(count, self.n_landmarks, rank))
         eigenvalues, functions = (
             self._prior(table)._kernels(pool)[0].features().centred().eigenfunctions(count)
         )

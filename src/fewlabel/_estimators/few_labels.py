@@ -30,7 +30,7 @@ from fewlabel._learn.select.candidates import candidates_for
 from fewlabel._learn.select.holdout import labels_of
 from fewlabel._learn.training import Training, train
 from fewlabel._spectral.effort import Effort
-from fewlabel._spectral.pool import Pool
+from fewlabel._spectral.pool import draw_pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._target.groups import named_groups
 from fewlabel._target.label_arrays import (
@@ -154,7 +154,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         )
 
         with single_threaded_blas():
-            pool = Pool(table, np.flatnonzero(weights), layout, seed, effort=Effort.named(self.effort))
+            pool = draw_pool(table, np.flatnonzero(weights), layout, seed, effort=Effort.named(self.effort))
             labeled = pool.positions[: pool.n_labeled]
             targets, zero = self._targets(encoded[labeled])
             units = None if units is None else as_units(units, len(table), labeled)
@@ -173,7 +173,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         self.held_out_ = sample.per_table_row(spread(held_out, labeled, len(table), gap), gap)
         self._held_out_scores = outcome.held_out[np.argsort(labeled)].astype(np.float32)
         self._filled = encoded
-        return table, pool.reads_table
+        return table, training.reads_table
 
     def _put_off_filling(self, X: Any, sample: FitSample, rows: Rows, reads_table: bool) -> None:
         """The caller may change X later, so keep a copy of our own, or else predict the blanks now."""

@@ -16,7 +16,8 @@ from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.sampling import draw
 from fewlabel._learn.batch_choice import MOST_SUGGESTIONS, choose_batch
-from fewlabel._spectral.pool import Pool, Resolution
+from fewlabel._spectral.effort import Resolution
+from fewlabel._spectral.pool import draw_pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._target.target_column import few_enough_for_classes
 
@@ -57,7 +58,7 @@ def suggest(
             table = Rows(featurizer.transform(sample.X), machine)
     # However many labels there are, the pool must hold unlabeled rows to choose from.
     enough = Resolution(landmarks=int(known.sum()) + _ROWS_TO_CHOOSE_FROM)
-    pool = Pool(table, np.flatnonzero(known), featurizer.layout, seed, enough)
+    pool = draw_pool(table, np.flatnonzero(known), featurizer.layout, seed, enough)
     blanks = pool.positions[pool.n_labeled :]
 
     margins: Floats | None = None

@@ -16,7 +16,8 @@ from fewlabel._learn.select.candidates import Candidate
 from fewlabel._learn.select.heads import Loss
 from fewlabel._learn.select.shortlist import best_candidates
 from fewlabel._learn.select.trials import Trial, try_candidate
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel.risks import GroupDRO, Mean, Trimmed
 
 
@@ -28,6 +29,11 @@ class Training:
     weights: Floats  # per labeled row, as the risk set them
     blend: Blend
     labels_only: Blend | None  # None if every prior uses unlabeled rows
+
+    @property
+    def reads_table(self) -> bool:
+        """Whether predicting will need the rows as the user gave them."""
+        return any(trial.candidate.prior._reads_table() for trial in self.blend.trials)
 
 
 def train(
@@ -61,6 +67,7 @@ def train(
         return fit(trials), fit(plain) if plain else None
 
     synthetic = Synthetic.make(objective, pool, labels)
+    pool = synthetic.pool
     weighted = objective.applied(labels, objective.first_weights(labels))
     candidates = best_candidates(candidates_for(weighted), pool, weighted, weigh)
     jury = Bootstrap.draw(weighted, pool.rng("jury"))

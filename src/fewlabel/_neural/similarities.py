@@ -11,8 +11,9 @@ from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.layout import Layout
 from fewlabel._errors import InputError
 from fewlabel._neural.run_settings import RunSettings
+from fewlabel._spectral.effort import Resolution
 from fewlabel._spectral.kernels import Kernel
-from fewlabel._spectral.pool import Pool, Resolution
+from fewlabel._spectral.pool import draw_pool
 from fewlabel._spectral.rows import Rows
 
 _PROBE_ROWS = 512
@@ -105,7 +106,7 @@ def from_priors(recipe: RunSettings, table: Rows, layout: Layout, seed: int) -> 
     # A pool keeps all the rows that it is told are labeled, and only a small sample of others.
     room = min(table.machine.memory // (4 * 8 * table.matrix.shape[1]), _MOST_POOL_ROWS)
     rows = np.random.default_rng(seed).permutation(len(table))[: max(room, 2)]
-    pool = Pool(table, rows, layout, seed, Resolution(recipe.n_components))
+    pool = draw_pool(table, rows, layout, seed, Resolution(recipe.n_components))
     return [AllPairs.of_kernel(prior._kernels(pool)[0], len(table)) for prior in priors]
 
 

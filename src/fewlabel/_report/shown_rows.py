@@ -17,7 +17,8 @@ from fewlabel._estimators.linked import _NO_COLUMNS, _symmetric
 from fewlabel._learn.select.holdout import labels_of
 from fewlabel._report.wording import to_step
 from fewlabel._spectral.effort import Effort
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool, draw_pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._target.label_arrays import as_units, values_and_mask
 
@@ -90,7 +91,7 @@ def draw_sample(model: Any, judge: Any, X: Any, y: Any, links: Any, units: Any) 
     else:
         kept = np.union1d(labeled, rng.permutation(np.flatnonzero(~known))[:most])
         table = model._rows(take_rows(by_rows(X), kept), links)
-    pool = Pool(table, np.searchsorted(kept, labeled), layout, seed, effort=Effort.named(model.effort))
+    pool = draw_pool(table, np.searchsorted(kept, labeled), layout, seed, effort=Effort.named(model.effort))
     positions = kept[pool.positions]
     labeled = positions[: pool.n_labeled]
     targets, zero = model._targets(model._filled[labeled])

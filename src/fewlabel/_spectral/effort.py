@@ -1,12 +1,25 @@
-"""How much time a fit trades for accuracy."""
+"""How much work a fit may do."""
 
 from dataclasses import dataclass
 
 from fewlabel._arguments import check_choice
 
+LANDMARKS = 1000
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """How finely a kernel's eigenfunctions are wanted."""
+
+    components: int = 16
+    landmarks: int | None = None  # None: all of a small pool, else the labeled rows and a few hundred more
+    rank: int | None = None  # the landmarks' directions to keep; None for all
+
 
 @dataclass(frozen=True)
 class Effort:
+    """How much time a fit trades for accuracy."""
+
     name: str
     sample_rows: int  # that priors learn from; the neighbour search grows with its square
     trees_per_fold: int

@@ -10,9 +10,10 @@ import numpy as np
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.tiles import Shape, kernel_matrix
+from fewlabel._spectral.effort import LANDMARKS
 from fewlabel._spectral.features import Features, whitener
 from fewlabel._spectral.functions import Function, LinearFunction, RadialExpansion, Sum
-from fewlabel._spectral.pool import LANDMARKS, Pool
+from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Route
 from fewlabel.filters import Diffusion, Filter, Identity, InverseLaplacian, TopD
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._spectral.kernels import Kernel
-from fewlabel._spectral.pool import Labels
+from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.ridge import RidgePath, Solution
 
 # From a margin to its loss and the loss's slope.

@@ -44,6 +44,8 @@ class Memo:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """All that is known of each row. Only `subset` and `bytes_per_row` need to know every part."""
+
     matrix: Floats
     machine: Machine
     links: Links | None = None  # to the training rows, where the user gave them
@@ -59,6 +61,11 @@ class Rows:
             return self.matrix
         return self._memo(route, lambda: route[-1](self[route[:-1]], self))
 
+    @property
+    def bytes_per_row(self) -> int:
+        """In a float64 copy."""
+        return 8 * max(int(self.matrix.shape[1]), 1)
+
     def subset(self, kept: Ints | slice) -> "Rows":
         positions = np.arange(*kept.indices(len(self))) if isinstance(kept, slice) else kept
         picked = positions if self.picked is None else self.picked[positions]
@@ -68,6 +75,11 @@ class Rows:
     def part(self, kept: Ints | slice) -> "Rows":
         """Some of the rows, for one thread to work on."""
         return replace(self.subset(kept), machine=self.machine.worker)
+
+    def with_copies(self, sources: Ints, matrix: Floats) -> "Rows":
+        """These rows, followed by copies of the rows `sources` that have `matrix` for their columns."""
+        both = self.subset(np.r_[np.arange(len(self)), sources])
+        return replace(both, matrix=np.vstack([self.matrix, matrix], dtype=self.matrix.dtype))
 
     def as_given(self) -> Any:
         return self.table if self.picked is None else _safe_indexing(self.table, self.picked)

@@ -11,7 +11,8 @@ from fewlabel._arguments import check_choice
 from fewlabel._errors import InputError
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.kernels import Kernel
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel.priors._parts.spaces import SPACES, Columns, Space, SpaceName, raw
 
 
@@ -20,6 +21,10 @@ class Prior:
 
     def _uses_unlabeled(self) -> bool:
         """Whether unlabeled rows shape it, beyond simple statistics of the columns."""
+        return False
+
+    def _reads_table(self) -> bool:
+        """Whether it predicts from the rows as the user gave them, and not from their matrix."""
         return False
 
 

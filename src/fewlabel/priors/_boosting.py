@@ -9,7 +9,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import single_threaded_openmp
 from fewlabel._spectral.functions import Function, Sum
-from fewlabel._spectral.pool import MANY_LABELS, Labels, Pool
+from fewlabel._spectral.labels import MANY_LABELS, Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 from fewlabel.priors._base import TeacherPrior
@@ -25,7 +26,7 @@ class Boosting(TeacherPrior):
             return Sum((), labels.targets[0])
         kind = HistGradientBoostingClassifier if labels.classify else HistGradientBoostingRegressor
         # Without a penalty, a rare class's leaves take huge steps.
-        model = kind(early_stopping=False, l2_regularization=1.0, random_state=pool.seed)
+        model = kind(early_stopping=False, l2_regularization=1.0, random_state=pool.rng.seed)
         if len(labels) < 4000:
             model.set_params(max_leaf_nodes=15)
         elif pool.n_labeled > MANY_LABELS:

@@ -44,6 +44,9 @@ class Mixture(KernelPrior):
     def _uses_unlabeled(self) -> bool:
         return self.weights == "minimax" or any(prior._uses_unlabeled() for prior in self.priors)
 
+    def _reads_table(self) -> bool:
+        return any(prior._reads_table() for prior in self.priors)
+
     def _kernels(self, pool: Pool) -> list[Kernel]:
         options = [label_free(prior, "Mixture")._kernels(pool) for prior in self.priors]
         if self.weights == "minimax":
@@ -74,6 +77,9 @@ class Convolution(KernelPrior):
 
     def _uses_unlabeled(self) -> bool:
         return True
+
+    def _reads_table(self) -> bool:
+        return self.a._reads_table() or self.b._reads_table()
 
     def _kernels(self, pool: Pool) -> list[Kernel]:
         a, b = (label_free(prior, "Convolution")._kernels(pool)[0].features() for prior in (self.a, self.b))

@@ -7,7 +7,8 @@ import numpy as np
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._spectral.kernels import Kernel
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel._stored import setting
 from fewlabel.priors._base import InSpace, LearnedPrior
 from fewlabel.priors._parts.spaces import Space, ranked, raw, waves_fit, with_waves

@@ -13,7 +13,8 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._spectral.functions import Function, Sum
 from fewlabel._spectral.kernels import FeatureKernel, Kernel
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Route, Rows
 from fewlabel._stored import fitted, setting
 from fewlabel.priors._base import InSpace, KernelPrior, TeacherPrior
@@ -79,8 +80,11 @@ class Encoded(KernelPrior):
     def _uses_unlabeled(self) -> bool:
         return not _is_fitted(self.transformer)
 
+    def _reads_table(self) -> bool:
+        return True
+
     def _kernels(self, pool: Pool) -> list[Kernel]:
-        transformer, pool.reads_table = self.transformer, True
+        transformer = self.transformer
         if not _is_fitted(transformer):
             transformer = clone(transformer).fit(pool.rows.subset(pool.sample()).as_given())
         route = (Transform(transformer),)

@@ -12,7 +12,8 @@ from fewlabel._spectral.features import Features
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.graph import Graph
 from fewlabel._spectral.kernels import Kernel
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel.filters import Filter, Identity, InverseLaplacian
 from fewlabel.priors._base import KernelPrior, TeacherPrior

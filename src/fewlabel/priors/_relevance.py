@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewlabel._spectral.kernels import Kernel
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel._stored import setting
 from fewlabel.priors._base import InSpace, LearnedPrior
 from fewlabel.priors._parts.evidence import Evidence

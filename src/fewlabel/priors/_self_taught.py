@@ -11,7 +11,8 @@ from fewlabel._compute.tiles import kernel_matrix
 from fewlabel._spectral.features import positive_eigenpairs
 from fewlabel._spectral.functions import Function, RadialExpansion
 from fewlabel._spectral.kernels import Kernel
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Route
 from fewlabel.priors._base import LearnedPrior
 from fewlabel.priors._distance import radial

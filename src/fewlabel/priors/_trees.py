@@ -8,7 +8,8 @@ from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
 from fewlabel._spectral.functions import Function
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel._stored import setting
 from fewlabel.priors._base import OnColumns, TeacherPrior
 from fewlabel.priors._parts.forest import Forest

@@ -8,7 +8,7 @@ import numpy as np
 from fewlabel._arrays import Bools, Floats
 from fewlabel._learn.assess.group_scores import GroupScores
 from fewlabel._learn.assess.intervals import error_with_interval, mean_and_its_deviation
-from fewlabel._spectral.pool import Labels
+from fewlabel._spectral.labels import Labels
 from fewlabel._stored import fitted
 
 Helped = Literal["yes", "no", "unclear"]

@@ -9,7 +9,7 @@ from scipy.special import log_softmax, softmax
 from fewlabel._arrays import Floats
 from fewlabel._learn.assess.assessment import mostly_alone
 from fewlabel._learn.robust.objective import Objective
-from fewlabel._spectral.pool import Labels
+from fewlabel._spectral.labels import Labels
 from fewlabel._stored import fitted
 
 _FLOOR = 0.1

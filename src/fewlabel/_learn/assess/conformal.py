@@ -9,7 +9,8 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.neighbors import nearest
 from fewlabel._errors import InputError
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel._stored import fitted
 
 _ANCHORS, _NEAREST_ANCHORS = 1000, 3

@@ -7,7 +7,8 @@ from fewlabel._arrays import Floats
 from fewlabel._compute.kmeans import kmeans
 from fewlabel._learn.assess.assessment import FEWEST_UNITS, alone, mostly_alone
 from fewlabel._learn.assess.support import reached_nodes
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel.priors._parts.spaces import clipped, compact, raw
 
 _ROWS, _LABELED_ROWS, _DRAWS = 2000, 500, 200

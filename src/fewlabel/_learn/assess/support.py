@@ -6,7 +6,8 @@ from scipy.sparse.csgraph import connected_components
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._spectral.functions import Function
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 from fewlabel.priors._parts.link_functions import links_of

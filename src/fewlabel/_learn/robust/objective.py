@@ -10,7 +10,7 @@ from fewlabel._arguments import check_choice
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._learn.select.heads import Loss
-from fewlabel._spectral.pool import Labels
+from fewlabel._spectral.labels import Labels
 from fewlabel.augment import _AnyAugmentation, _check_augmentation
 from fewlabel.risks import ImportanceWeighted, Mean, Risk, Trimmed
 

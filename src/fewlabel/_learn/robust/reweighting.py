@@ -10,7 +10,7 @@ from fewlabel._learn.select.blend import Blend
 from fewlabel._spectral.features import Features
 from fewlabel._spectral.functions import LinearFunction
 from fewlabel._spectral.kernels import FeatureKernel, Kernel
-from fewlabel._spectral.pool import Labels
+from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.ridge import RidgePath, Solution
 
 _STEPS, _STEPS_PER_FOLD = 30, 10

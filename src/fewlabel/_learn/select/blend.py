@@ -10,7 +10,7 @@ from fewlabel._arrays import Floats
 from fewlabel._learn.select.bootstrap import Bootstrap
 from fewlabel._learn.select.trials import Trial
 from fewlabel._spectral.functions import Function, Sum
-from fewlabel._spectral.pool import free_outputs
+from fewlabel._spectral.labels import free_outputs
 
 # A candidate below this weight changes next to nothing, and would still cost its time in every prediction.
 _LEAST_WEIGHT = 0.04

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewlabel._arrays import Bools, Floats
-from fewlabel._spectral.pool import Labels
+from fewlabel._spectral.labels import Labels
 
 _ROUNDS, _PARTS = 4, 8
 

@@ -8,8 +8,10 @@ from scipy.sparse import issparse
 
 from fewlabel._errors import InputError
 from fewlabel._learn.select.power import PowerScale
+from fewlabel._spectral.effort import LANDMARKS
 from fewlabel._spectral.kernels import Kernel, SumKernel
-from fewlabel._spectral.pool import LANDMARKS, MANY_LABELS, Labels, Pool
+from fewlabel._spectral.labels import MANY_LABELS, Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel.filters import Filter, Identity
 from fewlabel.priors import (
     Clusters,

@@ -10,8 +10,8 @@ from fewlabel._arrays import Floats
 from fewlabel._learn.select.power import PowerScale
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.kernels import Kernel
+from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.margin import MarginPath, logistic, polynomial
-from fewlabel._spectral.pool import Labels
 from fewlabel._spectral.ridge import RidgePath
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted

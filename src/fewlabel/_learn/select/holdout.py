@@ -6,7 +6,8 @@ from scipy.sparse.csgraph import connected_components
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
-from fewlabel._spectral.pool import Labels, Pool
+from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.pool import Pool
 
 _FOLDS = 5
 _ROWS_PER_PROFILE = 10

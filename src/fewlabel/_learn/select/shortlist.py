@@ -7,8 +7,10 @@ import numpy as np
 
 from fewlabel._arrays import Floats
 from fewlabel._learn.select.candidates import Candidate
+from fewlabel._spectral.effort import LANDMARKS
 from fewlabel._spectral.kernels import Kernel
-from fewlabel._spectral.pool import LANDMARKS, MANY_LABELS, Labels, Pool
+from fewlabel._spectral.labels import MANY_LABELS, Labels
+from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.ridge import RidgePath
 from fewlabel.priors._base import TeacherPrior
 

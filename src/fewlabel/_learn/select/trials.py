@@ -15,8 +15,9 @@ from fewlabel._learn.select.power import PowerScale
 from fewlabel._learn.select.shortlist import SHORTLIST_LABELS, best_kernels
 from fewlabel._spectral.functions import Function, Scaled, Sum
 from fewlabel._spectral.kernels import Kernel
+from fewlabel._spectral.labels import MANY_LABELS, Labels
 from fewlabel._spectral.margin import MarginPath
-from fewlabel._spectral.pool import MANY_LABELS, Labels, Pool
+from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.ridge import RidgePath, Solution
 from fewlabel.priors._base import KernelPrior, LearnedPrior, TeacherPrior
 

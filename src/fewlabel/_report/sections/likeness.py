@@ -10,7 +10,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.featurizer import fit_featurizer
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.neighbors import nearest
-from fewlabel._spectral.pool import Pool
+from fewlabel._spectral.pool import Pool, draw_pool
 from fewlabel._spectral.rows import Links, Rows
 
 _SKETCH_WIDTH, _WALK_STEPS = 32, 12
@@ -23,7 +23,7 @@ def with_columns(pool: Pool) -> tuple[Pool, Ints]:
         return pool, np.arange(len(pool))
     points = _sketch(pool, pool.links)
     layout = fit_featurizer(points, None).layout
-    placed = Pool(Rows(points, pool.machine), np.arange(pool.n_labeled), layout, pool.seed)
+    placed = draw_pool(Rows(points, pool.machine), np.arange(pool.n_labeled), layout, pool.rng.seed)
     return placed, placed.positions
 
 

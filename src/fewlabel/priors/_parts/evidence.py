@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._spectral.features import inverse_from_factor
-from fewlabel._spectral.pool import free_outputs
+from fewlabel._spectral.labels import free_outputs
 
 # More would follow the noise in a few labels.
 _EVALUATIONS = 8

@@ -114,7 +114,7 @@ def principal(space: Space) -> Space:
     if centred.shape[1] <= 8 * _PRINCIPAL_COMPONENTS:
         directions = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :_PRINCIPAL_COMPONENTS]
     else:
-        seed = space.pool.seed
+        seed = space.pool.rng.seed
         directions = randomized_svd(centred, _PRINCIPAL_COMPONENTS, n_iter=2, random_state=seed)[2].T
     return space.projected(origin, np.ascontiguousarray(directions))
 

@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._spectral.features import inverse_from_factor
-from fewlabel._spectral.pool import free_outputs
+from fewlabel._spectral.labels import free_outputs
 
 _SWEEPS = 8
 _USUAL_R2 = 0.6
