@@ -62,7 +62,7 @@ def main() -> None:
                 ) as cluster,
             ):
                 with cluster.get_client() as client:
-                    client.run(__import__, "fewlabel._cli.filling")
+                    client.run(__import__, "fewlabel._workflows.filling.fit")
                 there = "--scheduler", cluster.scheduler_address, "-o", Path(folder, "parts")
                 # A table of one piece sends the model twice: to the scheduler, and to one worker.
                 copy = measure("predict", model, tiny, *there)[1] / 2

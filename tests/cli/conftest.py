@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from fewlabel._cli import job, problem
 from fewlabel._cli.app import main
 from fewlabel._columns import fit_sample
+from fewlabel._workflows.filling import fit
+from fewlabel._workflows.passes import job
 from fewlabel.priors import Gaussian
 
 
@@ -42,7 +43,7 @@ def run(tmp_path, monkeypatch, capsys):
 def in_batches(monkeypatch):
     """Call it to read a few rows at a time from then on. With or without, a fit samples 20 unlabeled rows."""
     for name in ("SpectralClassifier", "SpectralRegressor"):  # One prior is enough to test the plumbing.
-        monkeypatch.setattr(problem, name, partial(getattr(problem, name), prior=Gaussian()))
+        monkeypatch.setattr(fit, name, partial(getattr(fit, name), prior=Gaussian()))
     monkeypatch.setattr(fit_sample, "_MOST_ROWS", 20)
     monkeypatch.setattr(fit_sample, "_FEWEST_ROWS", 20)
     return lambda: monkeypatch.setattr(job, "_MOST_BATCH_BYTES", 200)

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from matplotlib.image import imread
 
-from fewlabel._cli import embedding
+from fewlabel._workflows.unlabeled import embedding
 
 
 def coordinates(rows, count=2, stem="embed"):

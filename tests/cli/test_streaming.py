@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import fewlabel
-from fewlabel._cli import job
 from fewlabel._columns.fit_sample import sampled
+from fewlabel._workflows.passes import job
 
 
 @pytest.fixture

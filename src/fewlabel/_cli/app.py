@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from fewlabel._cli import compare, demo, density, embed, fill, predict, suggest, terminal
+from fewlabel._cli import (
+    compare_command,
+    demo_command,
+    density_command,
+    embed_command,
+    fill_command,
+    predict_command,
+    suggest_command,
+    terminal,
+)
 from fewlabel._cli.option_groups import ungrouped
 from fewlabel._errors import InputError
 
@@ -19,13 +28,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    fill.fill,
-    suggest.suggest,
-    predict.predict,
-    embed.embed,
-    compare.compare,
-    density.density,
-    demo.demo,
+    fill_command.fill,
+    suggest_command.suggest,
+    predict_command.predict,
+    embed_command.embed,
+    compare_command.compare,
+    density_command.density,
+    demo_command.demo,
 ):
     app.command()(ungrouped(command))
 

@@ -30,8 +30,8 @@ class Results:
     def verbose(self) -> bool:
         return not self.quiet
 
-    def show(self, summary: terminal.Summary) -> None:
-        terminal.show(summary, as_json=self.json, quiet=self.quiet)
+    def show(self, summary: Any, lines: Any = None) -> None:
+        terminal.show(summary, lines or summary.lines(), as_json=self.json, quiet=self.quiet)
 
 
 @dataclass(frozen=True)

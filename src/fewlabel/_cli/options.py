@@ -12,7 +12,7 @@ class Task(StrEnum):
     regress = "regress"
 
 
-class Risk(StrEnum):
+class RiskValue(StrEnum):
     mean = "mean"
     balanced = "balanced"
     worst_group = "worst-group"
@@ -20,7 +20,7 @@ class Risk(StrEnum):
     chi2 = "chi2"
 
 
-class Effort(StrEnum):
+class EffortValue(StrEnum):
     fast = "fast"
     default = "default"
     best = "best"
@@ -82,7 +82,7 @@ MinConfidence = Annotated[
     Option(metavar="P", callback=_probability, help="Leave a cell blank if its class is less likely than P."),
 ]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")]
-EffortChoice = Annotated[Effort, Option("--effort", help="How much time to trade for accuracy.")]
+EffortChoice = Annotated[EffortValue, Option("--effort", help="How much time to trade for accuracy.")]
 Memory = Annotated[str, Option(metavar="SIZE", help="The memory budget, such as 500MB.")]
 Device = Annotated[
     str | None, Option(metavar="NAME", help="cpu, or a PyTorch device such as cuda.", show_default=False)
@@ -103,7 +103,7 @@ Groups = Annotated[
     list[str] | None, Option(metavar="COL[,COL]", help="Report the error in each group of these columns.")
 ]
 RiskName = Annotated[
-    Risk,
+    RiskValue,
     Option(
         "--risk",
         metavar="NAME",

@@ -36,7 +36,7 @@ def tell(line: str) -> None:
     _write(line, sys.stderr)
 
 
-def show(summary: Summary, *, as_json: bool, quiet: bool) -> None:
+def show(summary: Summary, lines: Iterable[str], *, as_json: bool, quiet: bool) -> None:
     if not quiet:
         for notice in summary.notices:
             tell(f"Note: {notice}")
@@ -45,7 +45,7 @@ def show(summary: Summary, *, as_json: bool, quiet: bool) -> None:
     elif not quiet:
         if summary.notices:
             tell("")
-        for line in summary.lines():
+        for line in lines:
             say(line)
 
 

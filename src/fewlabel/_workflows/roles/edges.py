@@ -28,7 +28,7 @@ _WHOLE_NUMBER = re.compile(r"[-+]?\d{1,40}(\.0*)?", re.ASCII)
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class EdgeList:
     id_column: str
     links: csr_array  # rows × rows, symmetric, without loops
     notices: tuple[str, ...]
@@ -47,7 +47,7 @@ def check_graph_options(edges: Path | None, id_column: str | None, model: Path |
         raise InputError("--id is for --edges. To keep a column out of the features, use --ignore.")
 
 
-def read_graph(nodes: Table, id_column: str, path: Path, encoding: str | None) -> Graph:
+def read_graph(nodes: Table, id_column: str, path: Path, encoding: str | None) -> EdgeList:
     id_column = nodes.require(id_column, "--id")
     ids = _node_ids(nodes, id_column)
     edges = read_table(path, ReadOptions(encoding, expected=_ENDS))
@@ -80,7 +80,9 @@ def read_graph(nodes: Table, id_column: str, path: Path, encoding: str | None) -
             f"{counted(repeats, 'edge')} repeated another, in either direction. Each pair counts once, "
             "at its largest weight."
         )
-    return Graph(id_column, links, (*(f"{path}: {each}" for each in edges.notices), *notices), (*warnings,))
+    return EdgeList(
+        id_column, links, (*(f"{path}: {each}" for each in edges.notices), *notices), (*warnings,)
+    )
 
 
 def _trimmed(table: Table, name: str, rows: slice = slice(None)) -> pa.Array:

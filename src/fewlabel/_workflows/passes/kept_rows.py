@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from fewlabel._arrays import Bools, Ints
-from fewlabel._cli.labels import LabelReader
 from fewlabel._columns.fit_sample import sampled
 from fewlabel._compute.machine import size_text
 from fewlabel._errors import InputError
 from fewlabel._io.source import joined
 from fewlabel._io.table import Table
+from fewlabel._workflows.roles.labels import LabelReader
 
 _COPIES_IN_A_FIT = 3  # the cells, their features, and the same in a prior's space
 

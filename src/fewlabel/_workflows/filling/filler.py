@@ -12,10 +12,6 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._cli.added_columns import GIVEN, PREDICTED
-from fewlabel._cli.job import Job
-from fewlabel._cli.label_column import common_type, with_cells
-from fewlabel._cli.labels import LabelReader
 from fewlabel._columns.slicing import numbered
 from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError
@@ -23,6 +19,10 @@ from fewlabel._io.conversion import as_text, is_text
 from fewlabel._io.numerals import as_numbers
 from fewlabel._io.table import Table
 from fewlabel._target.label_style import ClassStyle, QuantityStyle
+from fewlabel._workflows.passes.job import Job
+from fewlabel._workflows.roles.added_columns import GIVEN, PREDICTED
+from fewlabel._workflows.roles.label_column import common_type, with_cells
+from fewlabel._workflows.roles.labels import LabelReader
 
 COVERAGE = 0.9  # of COLUMN_low to COLUMN_high
 

@@ -1,8 +1,8 @@
 """The passes that `fill`, `predict` and `embed` make over their table. A small table is one batch."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -10,19 +10,14 @@ from operator import add
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fewlabel._cli.added_columns import has_candidates
-from fewlabel._cli.labels import Survey
-from fewlabel._cli.option_groups import Resources, Results
-from fewlabel._cli.outputs import check_outputs, table_output
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.progress import Advance, progress
 from fewlabel._estimators.linked import LinkedEstimator
-from fewlabel._io.folders import list_parts
-from fewlabel._io.formats import open_source, write_batches
+from fewlabel._io.formats import write_batches
 from fewlabel._io.source import Source
-from fewlabel._io.suffixes import format_of
-from fewlabel._io.table import ReadOptions, Table
-from fewlabel._io.workbook.sheet_writer import check_fits_sheet, check_sheet_size
+from fewlabel._io.table import Table
+from fewlabel._workflows.roles.added_columns import has_candidates
+from fewlabel._workflows.roles.labels import Survey
 
 Total = TypeVar("Total")
 Rewrite = Callable[[Table], tuple[Table, Counter[str]]]  # also counts what it did
@@ -75,39 +70,6 @@ class Job:
     def in_memory(self) -> tuple["Job", Table]:
         table = self.source.whole()
         return replace(self, source=Source.of(table, self.source.path)), table
-
-
-@contextmanager
-def open_job(
-    path: Path,
-    reading: ReadOptions,
-    output: Path | None,
-    tag: str,
-    resources: Resources,
-    results: Results,
-    *,
-    other_inputs: Sequence[Path | None] = (),
-    other_outputs: Sequence[Path | None] = (),
-) -> Iterator[Job]:
-    """Settles the output, by default NAME.tag.EXT, before it reads the table."""
-    scheduler, force, verbose = resources.scheduler, results.force, results.verbose
-    budget = Machine.from_settings(resources.memory, None, resources.device or "cpu").memory
-    listing = list_parts(path)
-    output = table_output(output, listing, tag, in_parts=scheduler is not None)
-    inputs = [*listing.parts, *filter(None, other_inputs)]
-    check_outputs([output, *other_outputs], inputs, force=force, folder=output if scheduler else None)
-    if scheduler is not None:
-        from fewlabel._cli.cluster import cluster_job
-
-        with cluster_job(scheduler, listing, reading, output, budget, verbose=verbose) as job:
-            yield job
-        return
-    job = Job(open_source(listing, reading, batch_bytes(budget), verbose=verbose), output, budget, verbose)
-    if format_of(output) == "xlsx":
-        check_sheet_size(len(job.source), len(job.source.empty.names))
-        job, table = job.in_memory()
-        check_fits_sheet(table)
-    yield job
 
 
 def batch_bytes(memory: int) -> int:

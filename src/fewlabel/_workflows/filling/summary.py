@@ -1,35 +1,69 @@
-"""From a fitted model to the summary of `fill`."""
+"""What `fill` did and how far to trust it, as data. Each field is a key of the JSON summary."""
 
 import math
 from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
 from scipy.sparse import issparse
 
-from fewlabel._cli.edges import Graph
-from fewlabel._cli.labels import Labels
-from fewlabel._cli.predictions import prediction_notices
-from fewlabel._cli.problem import Fits, Problem
-from fewlabel._cli.risk_choice import RiskChoice
-from fewlabel._cli.summary import DoubtfulLabel, FillSummary
+from fewlabel._columns.featurizer import ColumnReport
 from fewlabel._io.conversion import as_text
 from fewlabel._io.table import Table
 from fewlabel._learn.robust.risk_checks import INTERPOLATES
 from fewlabel._report.sections.held_out import neglected_class
 from fewlabel._report.sections.row_lists import doubtful_positions
 from fewlabel._target.target_column import Target
+from fewlabel._workflows.filling.filler import prediction_notices
+from fewlabel._workflows.filling.fit import Fitted
+from fewlabel._workflows.filling.risk_choice import GroupResult
+from fewlabel._workflows.roles.labels import LabelColumn
 
 
-def summarize(
-    table: Table,
-    problem: Problem,
-    graph: Graph | None,
-    choice: RiskChoice,
-    fits: Fits,
-    n_rows: int,
-    counts: Counter[str],
-) -> FillSummary:
-    """`table` has the rows of the fit. `n_rows` and `counts` are those of the whole table."""
+@dataclass(frozen=True)
+class DoubtfulLabel:
+    row: int  # in the input, as a spreadsheet numbers it
+    given: str
+    likelier: str
+    doubt: float
+
+
+@dataclass(frozen=True)
+class FillSummary:
+    output: str | None
+    model: str | None
+    report: str | None
+    target: str
+    task: str
+    task_reason: str
+    rows: int
+    labeled: int
+    filled: int
+    left_blank: int
+    links: int | None
+    # An error is a share of rows for classes, and an RMSE for a quantity. None where it cannot be estimated.
+    error: float | None
+    interval: tuple[float, float] | None
+    baseline_error: float | None
+    labels_only_error: float | None
+    unlabeled_helped: str
+    risk: str
+    outliers: float
+    plain_error: float | None  # with neither --risk nor --outliers, if one was given
+    groups: tuple[GroupResult, ...]
+    neglected_class: str | None
+    recall: dict[str, float | None]
+    weights: dict[str, float]
+    columns: tuple[ColumnReport, ...]
+    doubtful: tuple[DoubtfulLabel, ...]
+    warnings: tuple[str, ...]
+    notices: tuple[str, ...]
+
+
+def summarize(fitted: Fitted, counts: Counter[str]) -> FillSummary:
+    """`counts` are the filler's, over the whole table."""
+    table, problem, graph, choice = fitted.table, fitted.problem, fitted.graph, fitted.choice
+    fits, n_rows = fitted.fits, fitted.n_rows
     model, plain = fits.model, fits.plain
     assessment, labels, target = model.assessment_, problem.labels, problem.target
     low, high = map(_known, assessment.interval)
@@ -88,7 +122,9 @@ def _without_python(warning: str) -> str:
     return f"{INTERPOLATES} {remedy}" if warning.startswith(INTERPOLATES) else warning
 
 
-def _doubtful_labels(table: Table, labels: Labels, target: Target, model: Any) -> tuple[DoubtfulLabel, ...]:
+def _doubtful_labels(
+    table: Table, labels: LabelColumn, target: Target, model: Any
+) -> tuple[DoubtfulLabel, ...]:
     doubt, rows = model.label_doubt_, doubtful_positions(model)
     given = as_text(labels.column.take(rows)).to_pylist()
     likelier = as_text(target.style.format(model.held_out_[rows])).to_pylist()

@@ -24,10 +24,10 @@ def suggest(
 
     Writes NAME.suggested.EXT. It needs no labels to start, and adds the target column if there is none.
     """
-    from fewlabel._cli.outputs import check_outputs, check_room, table_output
-    from fewlabel._cli.suggesting import mark_rows
     from fewlabel._io.folders import list_parts
     from fewlabel._io.formats import read_table, write_table
+    from fewlabel._workflows.passes.outputs import check_outputs, check_room, table_output
+    from fewlabel._workflows.unlabeled.suggesting import mark_rows
 
     table = read_table(path, files.reading(target))
     output = table_output(output, list_parts(path), "suggested")

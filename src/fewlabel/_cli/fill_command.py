@@ -29,11 +29,11 @@ def fill(
         Path | None, Option(metavar="FILE.html", help="Also write a page with plots.", readable=False)
     ] = None,
     groups: options.Groups = None,
-    risk: options.RiskName = options.Risk.mean,
+    risk: options.RiskName = options.RiskValue.mean,
     outliers: options.Outliers = 0.0,
     edges: options.Edges = None,
     id_column: options.NodeId = None,
-    effort: options.EffortChoice = options.Effort.default,
+    effort: options.EffortChoice = options.EffortValue.default,
     seed: options.Seed = 0,
     *,
     resources: option_groups.Resources,
@@ -45,12 +45,15 @@ def fill(
 
     Writes NAME.filled.EXT. Correct or add labels there, and fill that file again.
     """
-    from fewlabel._cli.edges import check_graph_options, read_graph
-    from fewlabel._cli.filling import fit_table
-    from fewlabel._cli.job import open_job
-    from fewlabel._cli.outputs import check_report
-    from fewlabel._cli.risk_choice import RiskChoice
     from fewlabel._persist.model_files import save
+    from fewlabel._workflows.filling.fill import write_page
+    from fewlabel._workflows.filling.fit import fit_table
+    from fewlabel._workflows.filling.risk_choice import RiskChoice
+    from fewlabel._workflows.filling.summary import summarize
+    from fewlabel._workflows.filling.summary_text import fill_lines
+    from fewlabel._workflows.passes.opening import open_job
+    from fewlabel._workflows.passes.outputs import check_report
+    from fewlabel._workflows.roles.edges import check_graph_options, read_graph
 
     check_graph_options(edges, id_column, model)
     if edges and resources.scheduler:
@@ -88,11 +91,11 @@ def fill(
         )
         counts, notices = fitted.filler.fill(job)
 
-    summary = fitted.summary(counts)
+    summary = summarize(fitted, counts)
     if model is not None:
         save(fitted.fits.model, model)
     if report is not None:
-        fitted.write_report(summary, report, path.absolute().name)
+        write_page(fitted, summary, report, path.absolute().name)
     summary = replace(
         summary,
         output=str(job.output),
@@ -100,4 +103,4 @@ def fill(
         report=str(report) if report else None,
         notices=(*summary.notices, *notices),
     )
-    results.show(summary)
+    results.show(summary, fill_lines(summary))

@@ -14,10 +14,6 @@ import pyarrow as pa
 
 from fewlabel import priors
 from fewlabel._arrays import Floats, Ints
-from fewlabel._cli.inputs import read_features
-from fewlabel._cli.job import Job
-from fewlabel._cli.sampling import Kept, Scan
-from fewlabel._cli.summary import by_kind, listed
 from fewlabel._columns.cells import Cells, counted, read_cells
 from fewlabel._columns.featurizer import ColumnReport
 from fewlabel._columns.fit_sample import sample_size
@@ -30,6 +26,10 @@ from fewlabel._estimators.neural import NeuralEncoder
 from fewlabel._io.conversion import as_text
 from fewlabel._io.table import Table
 from fewlabel._report.wording import share
+from fewlabel._workflows.passes.job import Job
+from fewlabel._workflows.passes.kept_rows import Kept, Scan
+from fewlabel._workflows.phrases import by_kind, listed
+from fewlabel._workflows.roles.inputs import read_features
 from fewlabel.augment import Corrupt
 
 if TYPE_CHECKING:

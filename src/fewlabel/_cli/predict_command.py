@@ -28,8 +28,8 @@ def predict(
 
     Writes NAME.predicted.EXT. Columns are matched by name, and labels that the table has are kept.
     """
-    from fewlabel._cli.job import open_job
-    from fewlabel._cli.predicting import load_predictor, needed_columns, predict_table, target_name
+    from fewlabel._workflows.filling.predict import load_predictor, needed_columns, predict_table, target_name
+    from fewlabel._workflows.passes.opening import open_job
 
     model = load_predictor(model_path)
     model.memory, model.device = resources.memory, resources.device or "cpu"

@@ -10,8 +10,6 @@ import pyarrow as pa
 from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._cli.inputs import named_columns
-from fewlabel._cli.summary import listed
 from fewlabel._columns.cells import counted
 from fewlabel._columns.encode.quantities import read_numbers
 from fewlabel._columns.frame import as_frame
@@ -22,6 +20,8 @@ from fewlabel._errors import InputError
 from fewlabel._estimators.psd.psd_density import PSDDensity
 from fewlabel._io.atomic import replacing
 from fewlabel._io.table import Table
+from fewlabel._workflows.phrases import listed
+from fewlabel._workflows.roles.inputs import named_columns
 
 ADDED = "log_density"
 _UNUSUAL_ROWS = 5

@@ -7,10 +7,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from fewlabel._cli.job import Job
-from fewlabel._cli.labels import LabelReader
-from fewlabel._cli.predictions import Filler, check_min_confidence, prediction_notices
-from fewlabel._cli.summary import filled_line, listed
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._columns.sparse import Projection
 from fewlabel._errors import InputError, nearest_names
@@ -19,6 +15,11 @@ from fewlabel._io.table import Table
 from fewlabel._persist.model_files import load
 from fewlabel._target.label_style import ClassStyle, QuantityStyle
 from fewlabel._target.origin import Origin
+from fewlabel._workflows.filling.filler import Filler, check_min_confidence, prediction_notices
+from fewlabel._workflows.filling.summary_text import filled_line
+from fewlabel._workflows.passes.job import Job
+from fewlabel._workflows.phrases import listed
+from fewlabel._workflows.roles.labels import LabelReader
 
 _UNNAMED_TARGET = "label"
 

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Ints
-from fewlabel._cli.added_columns import Tally, all_added_names, tally
 from fewlabel._columns.cells import read_cells
 from fewlabel._columns.frame import plain_array
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._io.table import Table
+from fewlabel._workflows.roles.added_columns import Tally, all_added_names, tally
 
 
 def read_features(

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel._arrays import Ints
-from fewlabel._cli.embedding_files import read_embedding
-from fewlabel._cli.inputs import read_features
-from fewlabel._cli.labels import read_labels
 from fewlabel._columns.cells import counted
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._estimators.comparison import RELIABILITY, Ranked, Reliability, rank_encodings
 from fewlabel._io.table import Table
 from fewlabel._target.target_column import Target, Task, read_target
+from fewlabel._workflows.roles.inputs import read_features
+from fewlabel._workflows.roles.labels import read_labels
+from fewlabel._workflows.unlabeled.embedding_files import read_embedding
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_LABELED = 20, 5000, 2000
 _SPECTRUM_PLACES = (1, 2, 4, 8, 16, 32, 64)

@@ -10,8 +10,6 @@ import pyarrow.compute as pc
 
 from fewlabel import risks
 from fewlabel._arrays import Bools
-from fewlabel._cli.inputs import named_columns
-from fewlabel._cli.summary import GroupResult
 from fewlabel._columns.cells import quoted, read_cells
 from fewlabel._columns.frame import plain_array
 from fewlabel._columns.rules import ColumnRules
@@ -20,11 +18,21 @@ from fewlabel._io.table import Table
 from fewlabel._report.contents import worst_first
 from fewlabel._target.groups import named_groups
 from fewlabel._target.target_column import Target
+from fewlabel._workflows.roles.inputs import named_columns
 from fewlabel.metrics import by_group
 
 _GROUP_RISKS = {"balanced": risks.ImportanceWeighted, "worst-group": risks.GroupDRO}
 _ROW_RISKS = {"mean": risks.Mean(), "cvar": risks.CVaR(0.5), "chi2": risks.ChiSquare()}
 _ALWAYS_ALLOWED_GROUPS = 10
+
+
+@dataclass(frozen=True)
+class GroupResult:
+    group: tuple[str | None, ...]  # a value for each column of --groups, then the class if the risk has it
+    labeled: int
+    score: float  # held-out accuracy, or RMSE
+    interval: tuple[float, float]
+    plain_score: float | None
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,13 @@ from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
-from fewlabel._cli.filling import fit_table
-from fewlabel._cli.job import Job
-from fewlabel._cli.summary import FillSummary
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._io.source import Source
 from fewlabel._io.table import Table
+from fewlabel._workflows.filling.fit import fit_table
+from fewlabel._workflows.filling.summary import FillSummary, summarize
+from fewlabel._workflows.filling.summary_text import fill_lines
+from fewlabel._workflows.passes.job import Job
 
 LABELS_KEPT = 50
 
@@ -27,7 +28,7 @@ class DemoSummary(FillSummary):
     def lines(self) -> Iterator[str]:
         yield f"scikit-learn's {self.rows:,} handwritten digits, with all but {self.labeled} labels hidden."
         yield ""
-        yield from super().lines()
+        yield from fill_lines(self)
         yield ""
         yield f"True error on the {self.filled:,} hidden labels:"
         yield f"  fewlabel       {self.true_error:6.1%}"
@@ -49,7 +50,7 @@ def fill_digits(seed: int, *, verbose: bool) -> DemoSummary:
     forest = RandomForestClassifier(random_state=seed).fit(pixels[kept], truth[kept])
 
     return DemoSummary(
-        **vars(fitted.summary(counts)),
+        **vars(summarize(fitted, counts)),
         true_error=float(np.mean(filled.cells["digit"].to_numpy()[hidden] != truth[hidden])),
         forest_error=float(np.mean(forest.predict(pixels[hidden]) != truth[hidden])),
     )

@@ -1,34 +1,68 @@
-"""The main job, from a table to its model, what fills it, and its summary."""
+"""What to fit: from a table and the user's options to the fitted model."""
 
-from collections import Counter
+import warnings
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from scipy.sparse import csr_array, issparse
 
-from fewlabel._cli.edges import Graph
-from fewlabel._cli.inputs import read_features, read_units
-from fewlabel._cli.job import Job
-from fewlabel._cli.labels import LabelReader, Labels
-from fewlabel._cli.predictions import Filler, check_min_confidence
-from fewlabel._cli.problem import Fits, Problem
-from fewlabel._cli.risk_choice import RiskChoice, read_groups
-from fewlabel._cli.sampling import scan_labels
-from fewlabel._cli.summarizing import summarize
-from fewlabel._cli.summary import FillSummary
+from fewlabel._arrays import Ints
 from fewlabel._columns.fit_sample import sample_size
 from fewlabel._columns.frame import as_frame
 from fewlabel._columns.infer.type_inference import TypeInference
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
+from fewlabel._estimators.classifier import SpectralClassifier
+from fewlabel._estimators.regressor import SpectralRegressor
 from fewlabel._io.table import Table
-from fewlabel._report.contents import Context
-from fewlabel._report.page import write_report
-from fewlabel._report.wording import group_name
+from fewlabel._learn.robust.risk_checks import INTERPOLATES
 from fewlabel._target.origin import Origin
-from fewlabel._target.target_column import Task, read_target
+from fewlabel._target.target_column import Target, Task, read_target
+from fewlabel._workflows.filling.filler import Filler, check_min_confidence
+from fewlabel._workflows.filling.risk_choice import RiskChoice, read_groups
+from fewlabel._workflows.passes.job import Job
+from fewlabel._workflows.passes.kept_rows import scan_labels
+from fewlabel._workflows.roles.edges import EdgeList
+from fewlabel._workflows.roles.inputs import read_features, read_units
+from fewlabel._workflows.roles.labels import LabelColumn, LabelReader
+from fewlabel.risks import Risk
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What an estimator is fitted on."""
+
+    X: Any  # the columns, or the links where no column is usable
+    labels: LabelColumn
+    target: Target
+    rules: ColumnRules
+    links: csr_array | None  # to blend with the columns
+    units: Ints | None
+    groups: pa.Table | None
+    settings: dict[str, Any]  # the estimator's
+
+    def fit(self, risk: Risk | None, seed: int, verbose: bool) -> Any:
+        estimator = SpectralClassifier if self.target.task == "classify" else SpectralRegressor
+        settings: dict[str, Any] = self.settings | ({"prior": "precomputed"} if issparse(self.X) else {})
+        model = estimator(risk=risk, preprocess=self.rules, random_state=seed, verbose=verbose, **settings)
+        groups = self.groups
+        if groups is None and risk is not None and risk._group_risk() is not None:
+            groups = pa.repeat("", len(self.labels.given))  # One nameless group, split by class.
+        with warnings.catch_warnings():
+            # The summary has both among its notices and warnings.
+            warnings.filterwarnings("ignore", f".* of y is -1|{INTERPOLATES}")
+            return model.fit(
+                self.X, self.target.values, sensitive_features=groups, units=self.units, links=self.links
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    model: Any
+    plain: Any | None  # for the mean error, if `model` is not
+    judge: Any  # the one whose doubts about the labels count
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,30 +70,10 @@ class Fitted:
     table: Table  # the rows that the fit saw
     n_rows: int  # of the whole table
     problem: Problem
-    graph: Graph | None
+    graph: EdgeList | None
     choice: RiskChoice
     fits: Fits
     filler: Filler
-
-    def summary(self, counts: Counter[str]) -> FillSummary:
-        """`counts` are the filler's, over the whole table."""
-        return summarize(self.table, self.problem, self.graph, self.choice, self.fits, self.n_rows, counts)
-
-    def write_report(self, summary: FillSummary, path: Path, source: str) -> None:
-        problem = self.problem
-        context = Context(
-            target=summary.target,
-            source=source,
-            n_rows=self.n_rows,
-            row_numbers=self.table.rows,
-            warnings=summary.warnings,
-            notices=summary.notices,
-            judge=self.fits.judge,
-            plain_error=summary.plain_error,
-            plain_scores={group_name(each.group): each.plain_score for each in summary.groups},
-        )
-        y = problem.target.values
-        write_report(self.fits.model, problem.X, y, path, context, links=problem.links, units=problem.units)
 
 
 def fit_table(
@@ -69,7 +83,7 @@ def fit_table(
     *,
     task: Task | None = None,
     unit: str | None = None,
-    graph: Graph | None = None,
+    graph: EdgeList | None = None,
     choice: RiskChoice = RiskChoice(),  # noqa: B008 (it is frozen)
     min_confidence: float | None = None,
     settings: dict[str, Any] | None = None,
@@ -120,7 +134,7 @@ def fit_table(
     return Fitted(table, len(job.source), problem, graph, choice, Fits(model, plain, judge), filler)
 
 
-def _any_usable(X: pa.Table, rules: ColumnRules, labels: Labels, seed: int) -> bool:
+def _any_usable(X: pa.Table, rules: ColumnRules, labels: LabelColumn, seed: int) -> bool:
     return any(
         verdict.encoder for verdict in TypeInference(as_frame(X), rules, labels.given, seed).verdicts()
     )

@@ -54,8 +54,8 @@ def embed(
 
     Writes NAME.embedded.EXT: the table, with the columns embed_1, embed_2 and so on.
     """
-    from fewlabel._cli.embedding import check_plot, draw_map, embed_table
-    from fewlabel._cli.job import open_job
+    from fewlabel._workflows.passes.opening import open_job
+    from fewlabel._workflows.unlabeled.embedding import check_plot, draw_map, embed_table
 
     check_plot(plot, color, dims)
     with open_job(

@@ -42,10 +42,10 @@ def compare(
 
     Yours are ranked beside PCA and the built-in priors. With --target, a linear probe's error is shown too.
     """
-    from fewlabel._cli.comparing import compare_embeddings
-    from fewlabel._cli.outputs import check_outputs
     from fewlabel._io.atomic import replacing
     from fewlabel._io.formats import read_table
+    from fewlabel._workflows.passes.outputs import check_outputs
+    from fewlabel._workflows.unlabeled.comparing import compare_embeddings
 
     if plot is not None and plot.suffix.lower() != ".png":
         raise InputError(f"--plot writes a PNG image, so {plot} must end in .png.")

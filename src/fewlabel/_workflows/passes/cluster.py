@@ -1,6 +1,7 @@
 """`--scheduler`: the same passes over a table, made by Dask's workers, which read and write the files."""
 
 import logging
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -15,8 +16,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from fewlabel._cli import terminal
-from fewlabel._cli.job import Job, Rewrite, Total, batch_bytes, rewritten
 from fewlabel._compute.machine import Machine, slices
 from fewlabel._compute.progress import progress
 from fewlabel._dask.workers import dask_module, reusing_memory, sent_once
@@ -29,6 +28,7 @@ from fewlabel._io.parquet import write_numbers, write_parquet
 from fewlabel._io.source import Piece
 from fewlabel._io.suffixes import format_of
 from fewlabel._io.table import ReadOptions, Table
+from fewlabel._workflows.passes.job import Job, Rewrite, Total, batch_bytes, rewritten
 
 _SECONDS_TO_CONNECT = 5
 # Each run of pieces sends on a whole sample, so there are few. Dask spreads two a thread less evenly.
@@ -134,7 +134,7 @@ def _check_workers(client: Any, *, verbose: bool) -> None:
                 "Install that version on the scheduler and on every worker."
             )
     if verbose and not versions:
-        terminal.tell("The scheduler has no worker yet. Waiting for one.")
+        print("The scheduler has no worker yet. Waiting for one.", file=sys.stderr)
 
 
 @contextmanager

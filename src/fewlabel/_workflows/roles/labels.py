@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools
-from fewlabel._cli.added_columns import AddedColumns, Tally, added_columns, tally
 from fewlabel._columns.cells import counted
 from fewlabel._columns.frame import plain_array
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._io.conversion import as_text, is_text
 from fewlabel._io.table import Table
 from fewlabel._target.target_column import label_cells
+from fewlabel._workflows.roles.added_columns import AddedColumns, Tally, added_columns, tally
 
 _MOST_SPELLINGS = 5_000  # more than there may be classes
 
@@ -39,7 +39,7 @@ class Survey:
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class LabelColumn:
     """The target column, with what an earlier run predicted taken out again."""
 
     name: str
@@ -68,7 +68,7 @@ class LabelReader:
     survey: Survey
     classes: pa.Array | None = None  # a model's, of which one such as "-" would otherwise pass for a blank
 
-    def __call__(self, table: Table) -> Labels:
+    def __call__(self, table: Table) -> LabelColumn:
         """A column that the table lacks has no labels."""
         name, spellings = self.name, self.survey.spellings
         added = added_columns(table, name, self.survey.tally)
@@ -84,10 +84,12 @@ class LabelReader:
             given |= pc.is_in(as_text(column), self.classes).to_numpy(zero_copy_only=False)
         rows = {"labeled": given, "untouched": untouched, "taken over": taken_over}
         rows["suggested"] = added.marked() & given
-        return Labels(name, column, given, added, Counter({key: int(on.sum()) for key, on in rows.items()}))
+        return LabelColumn(
+            name, column, given, added, Counter({key: int(on.sum()) for key, on in rows.items()})
+        )
 
 
-def read_labels(table: Table, name: str, rules: ColumnRules) -> Labels:
+def read_labels(table: Table, name: str, rules: ColumnRules) -> LabelColumn:
     """Of a whole table."""
     return LabelReader(name, rules, Survey.of(table, name))(table)
 

@@ -37,10 +37,10 @@ def density(
     Writes NAME.density.EXT with a log_density column, in which unusual rows are lowest. With --sample it
     writes NAME.sample.EXT.
     """
-    from fewlabel._cli.densities import fit_table
-    from fewlabel._cli.outputs import check_outputs, check_room, table_output
     from fewlabel._io.folders import list_parts
     from fewlabel._io.formats import read_table, write_table
+    from fewlabel._workflows.passes.outputs import check_outputs, check_room, table_output
+    from fewlabel._workflows.unlabeled.densities import fit_table
 
     if plot is not None and plot.suffix.lower() != ".png":
         raise InputError(f"--plot writes a PNG image, so {plot} must end in .png.")

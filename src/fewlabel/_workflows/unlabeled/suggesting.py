@@ -9,11 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from fewlabel._arrays import Bools
-from fewlabel._cli.added_columns import LABELED, TO_LABEL
-from fewlabel._cli.inputs import read_features
-from fewlabel._cli.label_column import with_cells
-from fewlabel._cli.labels import Labels, read_labels
-from fewlabel._cli.summary import listed
 from fewlabel._columns.cells import counted
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
@@ -22,6 +17,11 @@ from fewlabel._io.conversion import as_text, is_blank
 from fewlabel._io.names import folded
 from fewlabel._io.table import Table
 from fewlabel._target.target_column import Task, read_target
+from fewlabel._workflows.phrases import listed
+from fewlabel._workflows.roles.added_columns import LABELED, TO_LABEL
+from fewlabel._workflows.roles.inputs import read_features
+from fewlabel._workflows.roles.label_column import with_cells
+from fewlabel._workflows.roles.labels import LabelColumn, read_labels
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def _check_new_column(name: str, table: Table) -> None:
             )
 
 
-def _with_marks(table: Table, labels: Labels, chosen: Bools) -> Table:
+def _with_marks(table: Table, labels: LabelColumn, chosen: Bools) -> Table:
     # Typing the very value that `fill` had put in a cell would not show as an edit, so empty the cell.
     for name in (labels.name, *labels.added.present(("source",))):
         kind = table.cells[name].type if name in table.names else pa.string()

@@ -1,0 +1,1 @@
+"""The jobs that Python, the commands and any other front door run."""

@@ -1,0 +1,126 @@
+"""The summary of `fill`, in words."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+from fewlabel._columns.cells import counted
+from fewlabel._report.wording import figure, group_name, share, shortened, standing
+from fewlabel._workflows.filling.summary import FillSummary
+from fewlabel._workflows.phrases import by_kind, listed
+
+_DOUBTS_SHOWN = 5
+_GROUPS_SHOWN = 12
+_PRIORS_SHOWN = 4
+_GROUP_RISKS = ("balanced", "worst-group")
+
+
+def fill_lines(summary: FillSummary) -> Iterator[str]:
+    yield filled_line(summary.target, summary.filled, summary.left_blank, summary.output)
+    yield _verdict(summary)
+    for warning in summary.warnings:
+        yield f"Warning: {warning}"
+    if summary.neglected_class is not None:
+        yield (
+            f"Warning: The class {shortened(summary.neglected_class)!r} is hardly ever predicted. "
+            "If it matters as much as the others, add --risk balanced."
+        )
+    yield ""
+    for label, text in _facts(summary):
+        if text:
+            yield f"  {label:<10} {text}"
+    if summary.groups:
+        yield ""
+        yield from _group_table(summary)
+    if summary.doubtful:
+        yield ""
+        yield "Labels worth a second look (none was changed):"
+        for each in summary.doubtful[:_DOUBTS_SHOWN]:
+            yield f"  row {each.row}: {shortened(each.given)}, but {shortened(each.likelier)} is likelier"
+        if len(summary.doubtful) > _DOUBTS_SHOWN:
+            yield f"  and {len(summary.doubtful) - _DOUBTS_SHOWN:,} more, which --json lists"
+
+
+def _verdict(summary: FillSummary) -> str:
+    if summary.error is None:
+        return "There are too few labels to estimate the error. Add some: `fewlabel suggest` picks rows."
+    verdict = f"Estimated error: {_amount(summary, summary.error)}"
+    if summary.task == "classify":
+        verdict += " of predictions wrong" + ", counting those left blank" * bool(summary.left_blank)
+    else:
+        verdict += " as root mean square"
+    if summary.interval is not None:
+        verdict += f" (90% interval {' to '.join(map(partial(_amount, summary), summary.interval))})"
+    if summary.baseline_error is None:
+        return f"{verdict}."
+    guess = "the commonest class" if summary.task == "classify" else "the mean"
+    baseline = f"always guessing {guess} ({_amount(summary, summary.baseline_error)})"
+    rank = standing(summary.error, summary.interval[1] if summary.interval else None, summary.baseline_error)
+    if rank == "better":
+        return f"{verdict}. That beats {baseline}."
+    traded = ", but --risk trades overall error for the small groups" * (summary.risk in _GROUP_RISKS)
+    return f"{verdict}. That is {rank} than {baseline}{traded}."
+
+
+def _facts(summary: FillSummary) -> Iterator[tuple[str, str]]:
+    kind = f"{len(summary.recall):,} classes" if summary.task == "classify" else "a quantity"
+    yield "Rows", f"{summary.rows:,}, of which {summary.labeled:,} labeled"
+    yield "Links", f"{summary.links:,}" if summary.links else ""
+    yield "Task", f"{summary.task}, {kind}: {summary.task_reason}"
+    yield "Risk", _cost_of_risk(summary)
+    worst_first = sorted(summary.recall.items(), key=lambda item: math.inf if item[1] is None else item[1])
+    yield "Recall", listed([f"{shortened(name)}: {share(recall)}" for name, recall in worst_first], 10)
+    yield "Columns", by_kind([column for column in summary.columns if column.used])
+    yield "Left out", by_kind([column for column in summary.columns if not column.used])
+    heaviest = sorted(summary.weights.items(), key=lambda item: -item[1])[:_PRIORS_SHOWN]
+    yield "Priors", "; ".join(f"{name} {weight:.0%}" for name, weight in heaviest if weight >= 0.005)
+    if summary.labels_only_error is not None and summary.rows > summary.labeled:
+        effect = {"yes": "helped", "no": "did not help"}.get(summary.unlabeled_helped, "no clear effect")
+        yield (
+            "Unlabeled",
+            f"{effect}: the labeled rows alone give {_amount(summary, summary.labels_only_error)}",
+        )
+    yield "Model", summary.model or ""
+    yield "Report", summary.report or ""
+
+
+def _cost_of_risk(summary: FillSummary) -> str:
+    if summary.error is None or summary.plain_error is None:
+        return ""
+    chosen = summary.risk + f", discounting {share(summary.outliers)} of labels" * bool(summary.outliers)
+    own, plain = _amount(summary, summary.error), _amount(summary, summary.plain_error)
+    # The estimate scores every label, so wrong ones hide what discounting them has gained.
+    caveat = " (both judged on all labels, wrong ones too)" * bool(summary.outliers)
+    return f"{chosen}: overall error {own}, against {plain} for a plain fit{caveat}"
+
+
+def _group_table(summary: FillSummary) -> Iterator[str]:
+    yield "Held-out results by group, worst first:"
+    rows = [
+        ("Group", "Labels", "Right" if summary.task == "classify" else "RMSE", "90% interval", "Plain fit")
+    ]
+    for each in summary.groups[:_GROUPS_SHOWN]:
+        interval = " to ".join(map(partial(_amount, summary), each.interval))
+        plain = _amount(summary, each.plain_score or 0)
+        rows.append(
+            (group_name(each.group), f"{each.labeled:,}", _amount(summary, each.score), interval, plain)
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = widths[:-1] if summary.groups[0].plain_score is None else widths
+    for name, *figures in rows:
+        yield "  ".join(["", name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+    if len(summary.groups) > _GROUPS_SHOWN:
+        yield f"  and {len(summary.groups) - _GROUPS_SHOWN:,} more, which --json lists"
+
+
+def _amount(summary: FillSummary, error: float) -> str:
+    return share(error) if summary.task == "classify" else figure(error)
+
+
+def filled_line(target: str, filled: int, left_blank: int, output: str | None) -> str:
+    if not filled and not left_blank:
+        done = f"Every row of {target!r} has a label, so there was nothing to fill"
+    else:
+        done = f"Filled {counted(filled, 'blank')} in {target!r}"
+        done += f" and left {left_blank:,} below --min-confidence" * bool(left_blank)
+    return f"{done}. Wrote {output}" if output else f"{done}."

@@ -1,0 +1,1 @@
+"""Jobs that need no labels: suggest, embed, compare and density."""
