@@ -3,7 +3,7 @@ import pickle
 
 import pytest
 
-from fewlabel._messages import Notice, for_command, for_either
+from fewlabel._messages import Notice, for_command, for_either, silenced, warn
 
 
 @pytest.mark.parametrize(
@@ -29,3 +29,12 @@ def test_a_notice_is_its_text_and_keeps_its_code_when_copied():
     notice = Notice("too-few-labels", "Label more rows.")
     for twin in (copy.deepcopy(notice), pickle.loads(pickle.dumps(notice))):
         assert (twin, twin.code) == ("Label more rows.", "too-few-labels")
+
+
+def test_a_warning_is_silenced_by_its_code(recwarn):
+    with silenced("one"):
+        warn(Notice("one", "Hidden."))
+        warn(Notice("other", "Shown."))
+    warn(Notice("one", "Shown again."))
+    assert [str(each.message) for each in recwarn] == ["Shown.", "Shown again."]
+    assert {each.filename for each in recwarn} == {__file__}

@@ -5,10 +5,15 @@ A message names an option as Python spells it, between backticks: `header_row=`,
 """
 
 import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Self
 
 _OPTION = re.compile(r"`([a-z_]+)=([^`]*)`")
 _OPPOSITE_FLAGS = {"day_first": "month_first"}
+_SILENCED: ContextVar[tuple[str, ...]] = ContextVar("silenced", default=())
 
 
 class Notice(str):
@@ -23,6 +28,22 @@ class Notice(str):
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
         return type(self), (self.code, str(self))
+
+
+def warn(notice: Notice, stacklevel: int = 1) -> None:
+    """Give a notice as a Python warning."""
+    if notice.code not in _SILENCED.get():
+        warnings.warn(str(notice), stacklevel=stacklevel + 1)
+
+
+@contextmanager
+def silenced(*codes: str) -> Iterator[None]:
+    """For a caller that says these things in its own way. Other threads still get their warnings."""
+    token = _SILENCED.set(_SILENCED.get() + codes)
+    try:
+        yield
+    finally:
+        _SILENCED.reset(token)
 
 
 def for_command(message: str) -> str:
