@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MAIN_JOB := cli columns compute dask estimators/test_scikit_learn.py io persist report target workflows
 
-.PHONY: demo test bench-setup
+.PHONY: demo test test-lowest bench-setup
 
 demo: .venv/.run
 	$(BIN)/fewlabel demo
@@ -12,6 +13,14 @@ test: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2
+
+# The main job's tests, on the lowest version of each library that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	grep -vE '^(models|torch) =' pyproject.toml | grep -oE '"[^"]+>=[0-9.]+' \
+		| sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-lowest/pins.txt
+	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/pins.txt --editable ".[test]"
+	.venv-lowest/bin/pytest -q -n 2 $(addprefix tests/,$(MAIN_JOB))
 
 bench-setup: .venv/.bench
 
