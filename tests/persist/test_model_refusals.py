@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import fewlabel
 from fewlabel import InputError
+from fewlabel._persist.archive import VERSION
 
 GOOD = (Path(__file__).parent / "released/f4d4647/classifier.fewlabel").read_bytes()
 with zipfile.ZipFile(io.BytesIO(GOOD)) as archive:
@@ -85,7 +86,7 @@ BAD_FILES = {
     "a pickle": (lambda: pickle.dumps({}), "not a fewlabel model"),
     "another zip": (lambda: zipped({"sheet.xml": b"<a/>"}), "not a fewlabel model"),
     "truncated": (lambda: GOOD[:-30], "cut short"),
-    "newer": (lambda: zipped(with_header(MEMBERS, version=2)), "newer fewlabel.*Upgrade"),
+    "newer": (lambda: zipped(with_header(MEMBERS, version=VERSION + 1)), "newer fewlabel.*Upgrade"),
     "array edited": (
         lambda: zipped(MEMBERS | {"arrays/0.npy": last_byte_flipped(MEMBERS["arrays/0.npy"])}),
         "arrays/0.npy fails its checksum",
@@ -122,7 +123,8 @@ BAD_FILES = {
         "Layout.source",
     ),
     "field absent": (lambda: edited(lambda o: fields(o, "Layout").pop("source")), "'source'"),
-    "parameter absent": (lambda: edited(lambda objects: objects[-1]["fields"].pop("prior")), "'prior'"),
+    "unknown field": (lambda: edited(lambda o: fields(o, "Layout").update(hue=1)), "'hue'.*newer.*upgrade"),
+    "no version": (lambda: zipped(with_header(MEMBERS, version=0)), "header is incomplete"),
     "state absent": (
         lambda: edited(lambda objects: objects[-1]["fields"].pop("_featurizer")),
         "'_featurizer'",

@@ -18,6 +18,7 @@ from sklearn.linear_model import Ridge
 import fewlabel
 from fewlabel import InputError
 from fewlabel._cli.app import main
+from fewlabel._messages import Notice
 from fewlabel.priors import Gaussian
 
 HERE = Path(__file__).parent
@@ -172,6 +173,13 @@ def test_values_keep_their_types(model, path, value):
     fewlabel.save(model, path)
 
     assert repr(fewlabel.load(path).extra_) == repr(value)
+
+
+def test_a_notice_keeps_its_code(model, path):
+    model.notices_ = (Notice("guess", "A guess."),)
+    fewlabel.save(model, path)
+
+    assert [(notice.code, notice) for notice in fewlabel.load(path).notices_] == [("guess", "A guess.")]
 
 
 def test_what_was_shared_is_stored_once_and_stays_shared(model, path):

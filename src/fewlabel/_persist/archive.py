@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 FORMAT = "fewlabel-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 8 * 2**30
 MAX_JSON_BYTES = 128 * 2**20
 MAX_EXPANSION = 20  # we store members uncompressed, so this only has to admit a file that was zipped again
@@ -52,21 +52,21 @@ def write_archive(file: BinaryIO, document: Any, arrays: Sequence[np.ndarray]) -
         add(_HEADER, json.dumps({"format": FORMAT, "version": VERSION, "sha256": digests}, indent=1).encode())
 
 
-def read_archive(file: BinaryIO) -> tuple[Any, list[np.ndarray]]:
-    """The document and the arrays, after checking sizes, version and checksums."""
+def read_archive(file: BinaryIO) -> tuple[Any, list[np.ndarray], int]:
+    """The document, the arrays and the format's version, after checking sizes and checksums."""
     if file.read(2) != b"PK":
         raise _not_a_model()
     file_size = file.seek(0, io.SEEK_END)
     try:
         with zipfile.ZipFile(file) as archive:
             _check_directory(archive, file_size)
-            digests = _read_header(archive)
+            version, digests = _read_header(archive)
             names = [_array_name(index) for index in range(len(digests) - 1)]
             present = [name for name in archive.namelist() if name != "arrays/"]  # zip tools list folders
             if sorted(present) != sorted([_HEADER, _DOCUMENT, *names]):
                 raise Damaged("a part is missing or was added")
             document = json.loads(_verified(archive, _DOCUMENT, digests))
-            return document, [_parse_array(_verified(archive, name, digests)) for name in names]
+            return document, [_parse_array(_verified(archive, name, digests)) for name in names], version
     except zipfile.BadZipFile as error:
         raise Damaged("it is cut short, or a part fails its checksum") from error
     except (*_MALFORMED, ValueError, TypeError, OSError) as error:
@@ -95,7 +95,7 @@ def _check_sizes(json_bytes: int, all_bytes: int) -> None:
             )
 
 
-def _read_header(archive: zipfile.ZipFile) -> dict[str, Any]:
+def _read_header(archive: zipfile.ZipFile) -> tuple[int, dict[str, Any]]:
     header = json.loads(_member(archive, _HEADER))
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise _not_a_model()
@@ -104,10 +104,9 @@ def _read_header(archive: zipfile.ZipFile) -> dict[str, Any]:
         raise UnusableModel(
             f"a newer fewlabel wrote it (format {version}; this one reads up to {VERSION}). Upgrade fewlabel"
         )
-    # When VERSION rises, admit the older numbers here and rewrite their documents in `read_archive`.
-    if version != VERSION or not isinstance(digests, dict):
+    if type(version) is not int or version < 1 or not isinstance(digests, dict):
         raise Damaged("its header is incomplete")
-    return digests
+    return version, digests
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:

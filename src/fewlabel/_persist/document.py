@@ -11,8 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel._persist.archive import ARRAY_KINDS, Damaged, UnusableModel
-from fewlabel._persist.schema import build
+from fewlabel._messages import Notice
+from fewlabel._persist.archive import ARRAY_KINDS, VERSION, Damaged, UnusableModel
+from fewlabel._persist.migrations import migrate
+from fewlabel._persist.records import Record, replace_records
+from fewlabel._persist.schema import build, declared_fields
 from fewlabel._stored import TAGS
 
 MAX_DEPTH = 64
@@ -26,14 +29,18 @@ def to_document(model: object) -> tuple[dict[str, Any], list[np.ndarray]]:
     return {"objects": writer.objects}, writer.arrays
 
 
-def from_document(document: Any, arrays: list[np.ndarray]) -> object:
+def from_document(document: Any, arrays: list[np.ndarray], version: int = VERSION) -> object:
     """The last of the document's objects, which is the model."""
     reader = _Reader(arrays)
     match document:
         case {"objects": [_, *_] as entries}:
             for entry in entries:
                 reader.add_object(entry)
-            return reader.objects[-1]
+            migrate(reader.objects[-1], version)
+            try:
+                return replace_records(reader.objects[-1], build)
+            except TypeError as error:  # such as a dict's key that cannot be hashed
+                raise Damaged("a value cannot be read") from error
     raise Damaged("it lists no objects")
 
 
@@ -66,11 +73,14 @@ class _Writer:
             return {"timedelta": [value.days, value.seconds, value.microseconds]}
         if isinstance(value, Decimal):
             return {"decimal": str(value)}
+        if isinstance(value, Notice):
+            return {"notice": [value.code, str(value)]}
         if id(value) not in self._written:
             self._written[id(value)] = value, self._shared(value, where, depth)
         return self._written[id(value)][1]
 
     def _shared(self, value: Any, where: str, depth: int) -> Any:
+        entry: dict[str, Any]
         if isinstance(value, np.ndarray) and value.dtype.kind in ARRAY_KINDS:
             return {"array": self._add_array(value)}
         if isinstance(value, np.ndarray) and value.dtype.kind in "OT":
@@ -82,7 +92,10 @@ class _Writer:
                 else value.__getstate__()
             )
             written = {name: self.value(part, f"{where}.{name}", depth + 1) for name, part in state.items()}
-            entry = {"class": TAGS[type(value)], "fields": written}  # type: ignore[dict-item]
+            entry = {"class": TAGS[type(value)], "fields": written}
+            cls: type = type(value)
+            if undeclared := [name for name in state if name not in declared_fields(cls)]:
+                entry["undeclared"] = undeclared
         else:
             what = (
                 f"the function {value.__name__}"
@@ -119,8 +132,10 @@ class _Reader:
         self._depths.append(0)
         self._sizes.append(1)
         match entry:
-            case {"class": str(name), "fields": dict(written)}:
-                self.objects.append(build(name, {key: self._value(part, 1) for key, part in written.items()}))
+            case {"class": str(tag), "fields": dict(written)}:
+                state = {name: self._value(part, 1) for name, part in written.items()}
+                undeclared = entry.get("undeclared")
+                self.objects.append(Record(tag, state, undeclared if isinstance(undeclared, list) else []))
             case {"shape": list(shape), "items": list(items)}:
                 try:
                     self.objects.append(np.fromiter(self._value(items, 0), object, len(items)).reshape(shape))
@@ -158,6 +173,8 @@ class _Reader:
                 return float(text)
             case {"decimal": str(text)}:
                 return Decimal(text)
+            case {"notice": [str(code), str(text)]}:
+                return Notice(code, text)
             case {"datetime": str(text)}:
                 return datetime.fromisoformat(text)
             case {"date": str(text)}:

@@ -1,6 +1,6 @@
 """Build a listed class from stored fields, if they are the fields and types that it declares."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import cache
 from importlib import import_module
@@ -13,6 +13,7 @@ import numpy as np
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._persist.archive import Damaged, UnusableModel
+from fewlabel._persist.records import Record
 from fewlabel._stored import STORED_CLASSES
 
 # Importing these lists every stored class. A file never chooses what is imported.
@@ -39,18 +40,27 @@ def stored_classes() -> dict[str, type]:
     return STORED_CLASSES
 
 
-def build(name: str, state: dict[str, Any]) -> object:
-    cls = STORED_CLASSES.get(name) or stored_classes().get(name)
+def build(record: Record, state: dict[str, Any]) -> object:
+    """The object that `record` describes, from its fields with their own records already built."""
+    tag = record.tag
+    cls = STORED_CLASSES.get(tag) or stored_classes().get(tag)
     if cls is None:
-        raise UnusableModel(
-            f"it holds a {name[:60]!r}, which is not one of this fewlabel's classes. "
-            "If a newer fewlabel wrote it, upgrade"
-        )
-    hints = _hints(cls)
-    for field, value in state.items():
-        if field in hints and not conforms(value, hints[field]):
-            raise Damaged(f"{name}.{field} cannot be this {type(value).__name__}")
-    return _build_dataclass(cls, state) if is_dataclass(cls) else _build_estimator(cls, state)
+        raise _unknown(f"a {tag[:60]!r}")
+    declared, hints = declared_fields(cls), _hints(cls)
+    for name, value in state.items():
+        if name not in declared and (is_dataclass(cls) or name not in record.undeclared):
+            raise _unknown(f"a {tag} with the field {name[:60]!r}")
+        if name in hints and not conforms(value, hints[name]):
+            raise Damaged(f"{tag}.{name} cannot be this {type(value).__name__}")
+    return _build_dataclass(tag, cls, state) if is_dataclass(cls) else _build_estimator(tag, cls, state)
+
+
+@cache
+def declared_fields(cls: type) -> frozenset[str]:
+    """A dataclass's fields, or an estimator's parameters and annotated attributes."""
+    if is_dataclass(cls):
+        return frozenset(field.name for field in fields(cls))
+    return frozenset([*signature(cls).parameters, *_hints(cls)])
 
 
 def conforms(value: Any, hint: Any) -> bool:
@@ -92,27 +102,43 @@ def _hints(cls: type) -> dict[str, Any]:
     return {name: hint for name, hint in get_type_hints(cls).items() if name not in loose}
 
 
-def _build_dataclass(cls: Any, state: dict[str, Any]) -> object:
-    if odd := state.keys() ^ {field.name for field in fields(cls)}:
-        raise Damaged(f"{cls.__name__} does not match in the field {min(odd)[:60]!r}")
+def _build_dataclass(tag: str, cls: Any, state: dict[str, Any]) -> object:
+    _require(
+        tag, state, [name for name, one in signature(cls).parameters.items() if one.default is one.empty]
+    )
     try:
         return cls(**state)
     except (ValueError, TypeError) as error:
-        raise Damaged(f"{cls.__name__} refuses its fields: {error}") from error
+        raise Damaged(f"{tag} refuses its fields: {error}") from error
 
 
-def _build_estimator(cls: Any, state: dict[str, Any]) -> object:
-    private = {name for name in _hints(cls) if name.startswith("_") and not hasattr(cls, name)}
-    parameters = signature(cls).parameters.keys()
+def _build_estimator(tag: str, cls: Any, state: dict[str, Any]) -> object:
+    parameters = signature(cls).parameters
+    state = {name: one.default for name, one in parameters.items() if one.default is not one.empty} | state
+    _require(tag, state, parameters)
     # A prior may hold an unfitted encoder, which has only its parameters.
-    unfitted = state.keys() <= parameters
-    absent = (parameters | (set() if unfitted else private)) - state.keys()
-    hiding_code = {name for name in state if name.startswith("__") or _is_code(getattr(cls, name, None))}
-    if odd := absent | hiding_code:
-        raise Damaged(f"{cls.__name__} does not match in the field {min(odd)[:60]!r}")
+    if state.keys() - parameters:
+        # An attribute that has a value in the class falls back on that.
+        _require(
+            tag, state, [name for name in _hints(cls) if name.startswith("_") and not hasattr(cls, name)]
+        )
+    for name in state:
+        if name.startswith("__") or _is_code(getattr(cls, name, None)):
+            raise Damaged(f"{tag} cannot have the field {name[:60]!r}")
     estimator = object.__new__(cls)
     vars(estimator).update(state)
     return estimator
+
+
+def _require(tag: str, state: dict[str, Any], names: Iterable[str]) -> None:
+    if absent := set(names) - state.keys():
+        raise Damaged(f"{tag} lacks the field {min(absent)!r}")
+
+
+def _unknown(what: str) -> UnusableModel:
+    return UnusableModel(
+        f"it holds {what}, which this fewlabel does not know. If a newer fewlabel wrote it, upgrade"
+    )
 
 
 def _is_code(attribute: object) -> bool:
