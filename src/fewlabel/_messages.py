@@ -26,6 +26,10 @@ class Notice(str):
         notice.code = code
         return notice
 
+    def about(self, subject: object) -> Self:
+        """The same notice, led by the file or the column that it concerns."""
+        return type(self)(self.code, f"{subject}: {self}")
+
     def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
         return type(self), (self.code, str(self))
 

@@ -146,7 +146,7 @@ def test_gzip_and_capital_suffix(read):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_read_only_when_named(read, tmp_path, encoding):
     content = (HEADER + ROWS).encode(encoding)
-    with pytest.raises(InputError, match=r"line [12] is not UTF-8.*--encoding"):
+    with pytest.raises(InputError, match=r"line [12] is not UTF-8.*`encoding="):
         read(content)
     table = read(content, encoding=encoding)
     assert table.cells.to_pydict() == CELLS

@@ -85,7 +85,7 @@ def test_minus_one_is_a_label_with_a_warning_where_it_looks_like_a_marker(values
     target = read(values)
 
     assert target.labeled.all()
-    assert any("--missing=-1" in notice for notice in target.notices) == warned
+    assert any(notice.code == "minus-one" for notice in target.notices) == warned
 
 
 def test_minus_one_can_be_declared_the_marker():
@@ -101,10 +101,10 @@ def test_minus_one_can_be_declared_the_marker():
         (["oak", "OAK"], None, "only one class"),
         (["1", "1", "1.0"], None, "only one class"),
         (["2.5", "2.50"], None, "Every label"),
-        (["1.5", "", "2.5", "about 3", "4"], None, r"row 5: 'about 3' is not a number.*--missing"),
+        (["1.5", "", "2.5", "about 3", "4"], None, r"row 5: 'about 3' is not a number.*`missing=`"),
         ([1.5, np.inf, 2.5], None, "row 3: 'inf' is not a number"),
         (["oak", "ash"], "regress", "row 2: 'oak' is not a number, like 1 more row"),
-        (np.arange(30) / 7, "classify", "All 30 labels .* are different.*--task regress"),
+        (np.arange(30) / 7, "classify", "All 30 labels .* are different.*`task=.regress.`"),
         ([f"c{i // 2}" for i in range(4002)], None, "2,001 classes.*limit is 2,000"),
     ],
 )

@@ -18,6 +18,7 @@ from fewlabel._columns.parse.number_text import NumberFormat, typed_numbers
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._columns.slicing import RowError
 from fewlabel._errors import InputError
+from fewlabel._messages import Notice
 from fewlabel._stored import fitted
 
 _OVERRULABLE = ("identifier", "labeled-only", "unlabeled-only")
@@ -101,19 +102,20 @@ def _assemble(names: Sequence[str], verdicts: Sequence[ColumnType], missing: tup
     return Featurizer(layout, reports, tuple(_notices(names, verdicts)), missing, quantities, encoders)
 
 
-def _notices(names: Sequence[str], verdicts: Sequence[ColumnType]) -> Iterator[str]:
+def _notices(names: Sequence[str], verdicts: Sequence[ColumnType]) -> Iterator[Notice]:
     """One sentence per guess, naming together the columns that share it."""
-    columns: dict[str, list[str]] = {}
+    columns: dict[Notice, list[str]] = {}
     for name, verdict in zip(names, verdicts, strict=True):
         if verdict.kind in _OVERRULABLE:
-            columns.setdefault(f"left out ({verdict.detail}); keep (--keep) overrules", []).append(name)
+            left_out = Notice("column-left-out", f"left out ({verdict.detail}); `keep=` overrules.")
+            columns.setdefault(left_out, []).append(name)
         for guess in verdict.guesses if verdict.encoder else ():
             columns.setdefault(guess, []).append(name)
     for guess, shared in columns.items():
         subject = (
             "Column" if len(shared) == 1 else "Columns" if len(shared) <= 3 else f"{len(shared)} columns,"
         )
-        yield f"{subject} {quoted(shared)}: {guess}."
+        yield guess.about(f"{subject} {quoted(shared)}")
 
 
 def _last_resort(table: Frame, rules: ColumnRules, verdicts: list[ColumnType]) -> list[ColumnType]:
@@ -123,7 +125,7 @@ def _last_resort(table: Frame, rules: ColumnRules, verdicts: list[ColumnType]) -
         reasons = [f"{name!r}: {verdict.detail}" for name, verdict in zip(table.names, verdicts, strict=True)]
         raise InputError(
             f"No column is left to learn from ({'; '.join(reasons[:8])}{'; ...' * (len(reasons) > 8)}). "
-            "Add columns that describe the rows, or name one in keep (--keep)."
+            "Add columns that describe the rows, or name one in `keep=`."
         )
     verdicts = TypeInference(table, replace(rules, keep=[table.names[j] for j in spare]), None, 0).verdicts()
     zeros = Number(NumberFormat(), scale=np.inf)

@@ -13,7 +13,7 @@ from fewlabel._errors import InputError
 # A NumPy array or a torch tensor, whichever the device takes.
 Array = Any
 
-_USE_THE_CPU = "Use device='cpu' (--device cpu), or for a fitted model, model.set_params(device='cpu')."
+_USE_THE_CPU = "Use `device='cpu'`, or for a fitted model, model.set_params(device='cpu')."
 
 
 class MissingTorch(InputError, ImportError):

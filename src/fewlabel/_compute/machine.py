@@ -63,7 +63,7 @@ class Machine:
         if size > self.memory:
             raise InputError(
                 f"{purpose} needs about {size_text(size)}, but the memory budget leaves "
-                f"{size_text(self.memory)} for it. Raise the memory setting (--memory)."
+                f"{size_text(self.memory)} for it. Raise the memory setting (`memory=`)."
             )
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -141,7 +141,7 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def size_text(size: int) -> str:
-    """In bytes if it is tiny, which shows a user that `--memory 500` lacks its unit."""
+    """In bytes if it is tiny, which shows a user that a budget of 500 lacks its unit."""
     return f"{size:,} bytes" if size < 2**20 else f"{size / 2**20:,.1f} MB"
 
 

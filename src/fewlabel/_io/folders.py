@@ -18,6 +18,7 @@ from fewlabel._io.names import find_name
 from fewlabel._io.parquet import holds_values
 from fewlabel._io.source import Rows, Source, in_sequence, reading
 from fewlabel._io.suffixes import format_of, is_table_name
+from fewlabel._messages import Notice
 
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"  # how Spark and Arrow name the folder of a blank
 _MOST_NOTICES = 10
@@ -30,7 +31,7 @@ class Listing:
 
     path: Path
     parts: tuple[Path, ...]
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
     @property
     def is_folder(self) -> bool:
@@ -55,10 +56,8 @@ def list_parts(path: Path) -> Listing:
                 "move out those that are not parts of the table."
             )
     others = [file.relative_to(path) for file in files if not is_table_name(file)]
-    notices = (
-        [f"Skipped {counted(len(others), 'file')} of no table format: {quoted(others)}."] if others else []
-    )
-    return Listing(path, tuple(parts), tuple(notices))
+    skipped = f"Skipped {counted(len(others), 'file')} of no table format: {quoted(others)}."
+    return Listing(path, tuple(parts), (Notice("files-skipped", skipped),) if others else ())
 
 
 def join_parts(listing: Listing, opened: Sequence[Source | None], may_lack: str | None) -> Source:
@@ -81,14 +80,13 @@ def join_parts(listing: Listing, opened: Sequence[Source | None], may_lack: str 
     first, pieces, notices = parts[0].empty, [], list(listing.notices)
     number = 1 + first.is_text  # Rows are numbered as in one file of all parts.
     for part, own in zip(parts, keys, strict=True):
-        notices += [f"{part.path.relative_to(listing.path)}: {notice}" for notice in part.empty.notices]
+        notices += [notice.about(part.path.relative_to(listing.path)) for notice in part.empty.notices]
         for piece in part.pieces:
             pieces.append(replace(piece, read=partial(_conformed, piece.read, schema, own, number)))
             number += piece.n_rows
     if len(notices) > _MOST_NOTICES + 1:
-        notices[_MOST_NOTICES:] = [
-            f"There are {len(notices) - _MOST_NOTICES:,} more such notes on the parts."
-        ]
+        more = f"There are {len(notices) - _MOST_NOTICES:,} more such notes on the parts."
+        notices[_MOST_NOTICES:] = [Notice("more-notices", more)]
     dialect = replace(first.dialect, bom=any(part.empty.dialect.bom for part in parts))
     empty = replace(first, cells=pa.Table.from_batches([], schema), dialect=dialect, notices=tuple(notices))
     return Source(listing.path, empty, in_sequence(pieces), sum(part.size for part in parts))

@@ -25,9 +25,13 @@ from fewlabel._io.text.delimited_reader import open_delimited
 from fewlabel._io.text.delimited_writer import write_delimited
 from fewlabel._io.workbook.sheet_reader import read_workbook
 from fewlabel._io.workbook.sheet_writer import write_workbook
+from fewlabel._messages import Notice
 
 _WHOLE_BATCH_BYTES = 2**28
 _WRITTEN_CELLS, _FEWEST_WRITTEN_ROWS = 2_000_000, 2_000  # at a time
+_NEW_WORKBOOK = Notice(
+    "new-workbook", "The output is a new workbook of one sheet: values, without formulas or formatting."
+)
 
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:
@@ -59,7 +63,7 @@ def open_file(
     format = format_of(path)
     with reading(path):
         if options.sheet is not None and format != "xlsx":
-            raise InputError("only a workbook has sheets. Leave out --sheet.")
+            raise InputError("only a workbook has sheets. Leave out `sheet=`.")
         if format == "parquet":
             return open_parquet(path, batch_bytes)
         if format == "xlsx":
@@ -77,7 +81,7 @@ def open_part(
         return None
 
 
-def write_table(table: Table, path: Path, *, verbose: bool = False) -> list[str]:
+def write_table(table: Table, path: Path, *, verbose: bool = False) -> list[Notice]:
     def batches(advance: Advance) -> Iterator[Table]:
         for batch in table.split(max(_WRITTEN_CELLS // len(table.names), _FEWEST_WRITTEN_ROWS)):
             yield batch
@@ -89,7 +93,7 @@ def write_table(table: Table, path: Path, *, verbose: bool = False) -> list[str]
         return write_batches(batches(advance), path)
 
 
-def write_batches(batches: Iterable[Table], path: Path, *, verbose: bool = False) -> list[str]:
+def write_batches(batches: Iterable[Table], path: Path, *, verbose: bool = False) -> list[Notice]:
     """Write a table whole or not at all, and return notices about what had to change."""
     format, batches = format_of(path), iter(batches)
     first = next(batches)
@@ -99,7 +103,7 @@ def write_batches(batches: Iterable[Table], path: Path, *, verbose: bool = False
             table = _with_numbers(joined(list(batches)))
             with progress("Writing", len(table), show=verbose) as advance:
                 write_workbook(table, file, advance)
-            return ["The output is a new workbook of one sheet: values, without formulas or formatting."]
+            return [_NEW_WORKBOOK]
         if format != "parquet":
             packed = path.suffix.lower() == ".gz"
             with gzip.GzipFile("", "wb", 4, file, mtime=0) if packed else nullcontext(file) as text:

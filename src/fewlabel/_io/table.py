@@ -12,6 +12,7 @@ from fewlabel._arrays import Ints
 from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError, nearest_names
 from fewlabel._io.names import find_name
+from fewlabel._messages import Notice
 
 Mark = Literal[".", ","]
 Format = Literal["csv", "tsv", "parquet", "xlsx"]
@@ -55,7 +56,7 @@ class Table:
     format: Format
     dialect: Dialect = Dialect()
     sheet: str | None = None
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     # Header cells that differ from their column's name: blank, or with spaces around them.
     typed_names: Mapping[str, str] = field(default_factory=dict)
     # A sheet's column may mix numbers, dates and words. `cells` has it as text; these are its own values.
@@ -97,7 +98,7 @@ class Table:
         if name is None:
             hint = nearest_names(wanted, self.names)
             if self.is_text and len(self.names) == 1:
-                hint = f"The only one is {self.names[0][:80]!r}. If that is several, name the --delimiter."
+                hint = f"The only one is {self.names[0][:80]!r}. If that is several, name the `delimiter=`."
             raise InputError(f"{option}: there is no column {wanted!r}. {hint}")
         return name
 

@@ -7,12 +7,13 @@ from scipy.stats import rankdata
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.cells import quoted
 from fewlabel._columns.layout import Layout
+from fewlabel._messages import Notice
 
 _MIN_LABELS, _MAX_LABELS = 20, 1_000
 _FALSE_ALARM = 1e-3  # for the whole table
 
 
-def giveaway_warnings(matrix: Floats, layout: Layout, targets: Floats, classify: bool) -> list[str]:
+def giveaway_warnings(matrix: Floats, layout: Layout, targets: Floats, classify: bool) -> list[Notice]:
     """Warn of such columns, given the labeled rows' matrix and their (n, c) one-hot or (n, 1) targets.
 
     With the rows sorted by a column that gives the label away, neighbours have nearly the same label.
@@ -40,10 +41,8 @@ def giveaway_warnings(matrix: Floats, layout: Layout, targets: Floats, classify:
         return []
     names = quoted(layout.names[source] for source in sorted(found))
     subject = f"Column {names} alone" if len(found) == 1 else f"Each of the columns {names} alone"
-    return [
-        f"{subject} nearly gives the label away. If it was filled in from the label, or after it, the "
-        "estimated error is too low: name it in ignore (--ignore)."
-    ]
+    risk = "If it was filled in from the label, or after it, the estimated error is too low"
+    return [Notice("label-leakage", f"{subject} nearly gives the label away. {risk}: name it in `ignore=`.")]
 
 
 def _classes_in_runs(in_order: Ints, labels: Ints, log_level: float) -> Bools:

@@ -13,6 +13,7 @@ from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.frame import is_dask
 from fewlabel._columns.slicing import RowError, take_rows
 from fewlabel._errors import InputError
+from fewlabel._messages import Notice
 
 
 def values_and_mask(y: Any, unlabeled: Any = None) -> tuple[NDArray[Any], Bools]:
@@ -77,7 +78,7 @@ def _as_column(column: Any) -> NDArray[Any]:
     values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
     if values.ndim == 2 and values.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
-        warnings.warn(message, DataConversionWarning, stacklevel=5)
+        warnings.warn(Notice("column-vector", message), DataConversionWarning, stacklevel=5)
     elif values.ndim != 1:
         raise InputError(f"y should be a 1d array with one entry per row, got shape {values.shape}.")
     return values.ravel()
@@ -143,11 +144,9 @@ def warn_of_marker(values: NDArray[Any], known: Bools) -> None:
     two_signs = len(rest) > 0 and bool((rest == 1).all())
     negatives = any(isinstance(value, int | float) and value < 0 for value in rest[:1000].tolist())
     if marked.sum() >= max(10, 0.4 * len(marked)) and not two_signs and not negatives:
-        warnings.warn(
-            f"{marked.mean():.0%} of y is -1, which is taken as a real label. If it marks unlabeled rows, "
-            "pass unlabeled=-1.",
-            stacklevel=5,
-        )
+        share = f"{marked.mean():.0%} of y is -1, which is taken as a real label."
+        notice = Notice("minus-one", f"{share} If it marks unlabeled rows, pass unlabeled=-1.")
+        warnings.warn(notice, stacklevel=5)
 
 
 def as_weights(sample_weight: Any, known: Bools) -> Floats:

@@ -13,6 +13,7 @@ from fewlabel._columns.parse.number_text import guess_number_format, without_mar
 from fewlabel._columns.parse.readings import Readings
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
+from fewlabel._messages import Notice
 from fewlabel._target.label_style import ClassStyle, QuantityStyle, quantity_style
 from fewlabel._target.spelling import merge_spellings, near_spellings
 
@@ -21,6 +22,7 @@ MAX_CLASSES = 2_000
 _MAX_SINGLE_EXAMPLES = 10  # one label for each of a few classes is a start; beyond that, they are names
 # Beside labels like these, what is elsewhere a missing mark is one of the classes.
 _MARKS_THAT_ARE_CLASSES = {r"^\++$": {"-", "--"}, r"^(EU|EMEA|APAC|LATAM)$": {"na"}}
+_MINUS_ONE = Notice("minus-one", "-1 is taken as a real label; if it means no label, add `missing=['-1']`.")
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Target:
     reason: str  # why that task
     labeled: Bools
     values: np.ndarray  # class names with None, or float64 with NaN
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     style: ClassStyle | QuantityStyle
 
 
@@ -55,10 +57,11 @@ def read_target(
         task, reason = labels.guess_task()
     values, style, notes = labels.classes() if task == "classify" else labels.quantities()
     if cells.marks:
-        notes.insert(0, f"{quoted(cells.marks)} read as no label")
+        notes.insert(0, Notice("unlabeled-marks", f"{quoted(cells.marks)} read as no label."))
     if labels.minus_one_looks_like_a_marker():
-        notes.append("-1 is taken as a real label; if it means no label, add --missing=-1")
-    return Target(task, reason, cells.filled, values, tuple(f"Column {name!r}: {n}." for n in notes), style)
+        notes.append(_MINUS_ONE)
+    notices = tuple(note.about(f"Column {name!r}") for note in notes)
+    return Target(task, reason, cells.filled, values, notices, style)
 
 
 def label_cells(column: pa.Array, rules: ColumnRules) -> Cells:
@@ -122,7 +125,7 @@ class _Labels:
             return "classify", f"the labels are whole numbers with only {len(distinct)} different values"
         return "regress", f"the labels are whole numbers with {len(distinct):,} different values"
 
-    def classes(self) -> tuple[np.ndarray, ClassStyle, list[str]]:
+    def classes(self) -> tuple[np.ndarray, ClassStyle, list[Notice]]:
         classes, merges = merge_spellings(self.cells)
         n_classes = len(classes.values)
         if n_classes == 1:
@@ -131,9 +134,9 @@ class _Labels:
                 "Label some rows of another class too."
             )
         remedy = (
-            "Check that --target names the right column."
+            "Check that `target=` names the right column."
             if np.isnan(self.numbers).any()
-            else "If they are a quantity, use --task regress."
+            else "If they are a quantity, use `task='regress'`."
         )
         examples = quoted(classes.values[:4])
         if n_classes == classes.counts.sum() > _MAX_SINGLE_EXAMPLES:
@@ -150,7 +153,7 @@ class _Labels:
         style = ClassStyle("string" if self.kind == pa.large_string() else str(self.kind))
         return values, style, [*merges, *near_spellings(classes)]
 
-    def quantities(self) -> tuple[Floats, QuantityStyle, list[str]]:
+    def quantities(self) -> tuple[Floats, QuantityStyle, list[Notice]]:
         unusable = self.cells.spread(~np.isfinite(self.numbers), False)
         if unusable.any():
             row, others = int(np.argmax(unusable)), unusable.sum() - 1
@@ -158,7 +161,7 @@ class _Labels:
             more = f", like {counted(others, 'more row')}" if others else ""
             raise InputError(
                 f"Column {self.name!r}, row {self.rows[row]}: {quoted([value])} is not a number{more}. "
-                "Correct it, name it in --missing if it means no label, or use --task classify."
+                "Correct it, name it in `missing=` if it means no label, or use `task='classify'`."
             )
         if self.numbers.min() == self.numbers.max():
             raise InputError(

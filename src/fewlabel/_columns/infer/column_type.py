@@ -7,6 +7,7 @@ from fewlabel._columns.encode.categories import Categories
 from fewlabel._columns.encode.dates import Dates
 from fewlabel._columns.encode.ngrams import NgramComponents
 from fewlabel._columns.parse.number_text import NumberFormat
+from fewlabel._messages import Notice
 
 Encoder = Categories | Dates | NgramComponents
 
@@ -30,7 +31,7 @@ class ColumnType:
     kind: str
     detail: str
     encoder: Encoder | Number | None = None  # None leaves the column out
-    guesses: Sequence[str] = ()
+    guesses: Sequence[Notice] = ()
 
-    def after(self, *guesses: str) -> "ColumnType":
+    def after(self, *guesses: Notice) -> "ColumnType":
         return replace(self, guesses=[*guesses, *self.guesses])

@@ -28,15 +28,17 @@ from fewlabel._columns.parse.date_text import guess_date_order, typed_dates
 from fewlabel._columns.parse.number_text import NumberFormat, guess_number_format, typed_numbers
 from fewlabel._columns.parse.readings import Readings
 from fewlabel._columns.rules import ColumnRules
+from fewlabel._messages import Notice
 
 _GLANCED_VALUES = 256
 _SAMPLED_ROWS = 2_000
 _TELLING_MARK = r"[.,](?:\d\d?|\d{4,})$|^-?(?:0|\d{4,})[.,]"  # a mark that cannot separate thousands
 
-
-_CODES = "named like a code, so read as categories; keep (--keep) reads it as numbers"
-_DAY_NUMBERS = (
-    "like a spreadsheet's day numbers, but read as plain numbers; format as dates to add seasons and weekdays"
+_CODES = Notice("numbers-as-codes", "named like a code, so read as categories; `keep=` reads it as numbers.")
+_DAY_NUMBERS = Notice(
+    "day-numbers",
+    "like a spreadsheet's day numbers, but read as plain numbers; "
+    "format as dates to add seasons and weekdays.",
 )
 _EMPTY = ColumnType("empty", "no values")
 _CONSTANT = ColumnType("constant", "the same value on every row")
@@ -145,7 +147,8 @@ class TypeInference:
         guesses = []
         if n_levels < len(cells.values):
             merged = counted(len(cells.values) - n_levels, "spelling")
-            guesses.append(f"{merged} merged with others that differ only in case or spaces")
+            text = f"{merged} merged with others that differ only in case or spaces."
+            guesses.append(Notice("spellings-merged", text))
         return ColumnType(
             "category", counted(n_levels, "level") + " and gaps" * has_gaps, categories, guesses
         )
@@ -214,24 +217,27 @@ def _padded(values: pa.Array) -> bool:
     return bool(matches(values, r"^0\d{2,}$").mean() >= 0.02)
 
 
-def _marks(marks: Sequence[str]) -> Iterator[str]:
+def _marks(marks: Sequence[str]) -> Iterator[Notice]:
     if marks:
-        yield f"{quoted(marks)} read as missing"
+        yield Notice("missing-marks", f"{quoted(marks)} read as missing.")
 
 
 def _promising(readings: Readings) -> bool:
     return bool(np.isnan(readings.values).mean() <= 0.5)
 
 
-def _strays(cells: Cells, readings: Readings) -> Iterator[str]:
+def _strays(cells: Cells, readings: Readings) -> Iterator[Notice]:
     if (stray := np.isnan(readings.values)).any():
         rows = counted(cells.counts[stray].sum(), "row")
-        yield f"{quoted(cells.texts(stray))} ({rows}) unreadable, so read as missing"
+        yield Notice(
+            "unreadable-cells", f"{quoted(cells.texts(stray))} ({rows}) unreadable, so read as missing."
+        )
 
 
-def _oddities(spread: ColumnStatistics, i: int) -> Iterator[str]:
+def _oddities(spread: ColumnStatistics, i: int) -> Iterator[Notice]:
     if spread.infinities[i]:
-        yield f"{counted(spread.infinities[i], 'infinite value')} read as missing"
+        yield Notice("infinities", f"{counted(spread.infinities[i], 'infinite value')} read as missing.")
     if i in spread.absurd:
         values = quoted(f"{value:.15g}" for value in spread.absurd[i][:4])
-        yield f"{values} far from all other values; if that stands for a gap, name it in missing (--missing)"
+        remedy = "if that stands for a gap, name it in `missing=`"
+        yield Notice("outliers", f"{values} far from all other values; {remedy}.")

@@ -1,6 +1,5 @@
 """Dates as people type them, read as seconds since 1970 in UTC."""
 
-import calendar
 from collections.abc import Sequence
 from datetime import date, timedelta
 
@@ -13,6 +12,7 @@ from fewlabel._columns.cells import Cells, matches, positions, quoted, read_cell
 from fewlabel._columns.parse.number_text import clock_seconds, digits, typed_numbers
 from fewlabel._columns.parse.readings import Readings
 from fewlabel._columns.rules import ColumnRules
+from fewlabel._messages import Notice
 
 DAY = 86_400
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -44,7 +44,7 @@ def typed_dates(column: pa.Array) -> Floats | None:
     return typed_numbers(column.view(pa.duration(column.type.unit)))
 
 
-def guess_date_order(cells: Cells, rules: ColumnRules) -> tuple[bool, Readings, list[str]]:
+def guess_date_order(cells: Cells, rules: ColumnRules) -> tuple[bool, Readings, list[Notice]]:
     """Whether the day comes first, the cells' values if so read, and what had to be assumed."""
     readings = _read(cells.values)
     if readings.support != 0:
@@ -60,10 +60,8 @@ def guess_date_order(cells: Cells, rules: ColumnRules) -> tuple[bool, Readings, 
     if readings.ambiguous.any() and (readings.support == 0 or readings.contrary.any()):
         first = int(np.argmax(readings.ambiguous))
         day = date(1970, 1, 1) + timedelta(seconds=float(readings.own[first]))
-        assumed.append(
-            f"the values do not settle day against month, so {quoted([cells.values[first]])} is read as "
-            f"{day.day} {calendar.month_name[day.month]} {day.year}"
-        )
+        choice = f"{quoted([cells.values[first]])} is read as {day.day} {day:%B} {day.year}"
+        assumed.append(Notice("ambiguous-date", f"the values do not settle day against month, so {choice}."))
     return day_first, readings, assumed
 
 

@@ -12,6 +12,7 @@ from fewlabel._arrays import Floats
 from fewlabel._columns.cells import Cells, is_usual_gap, matches, quoted, read_cells
 from fewlabel._columns.parse.readings import Readings
 from fewlabel._columns.rules import ColumnRules
+from fewlabel._messages import Notice
 from fewlabel._stored import setting
 
 SPACES = " \u00a0\u202f\u2009"
@@ -101,7 +102,7 @@ class NumberFormat:
             return None
 
 
-def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat, Readings, list[str]]:
+def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat, Readings, list[Notice]]:
     """The format that reads most of the cells, their values under it, and what had to be assumed."""
     unit = _common_unit(cells.values)
     percent = bool(2 * cells.counts[matches(cells.values, "%$")].sum() > cells.counts.sum())
@@ -114,10 +115,8 @@ def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat,
     unsure = readings.ambiguous & ~((rules.decimal == decimal == ".") & ~matches(cells.values, ","))
     if unsure.any() and (readings.support == 0 or readings.contrary.any()):
         first = int(np.argmax(unsure))
-        assumed.append(
-            f"{quoted([cells.values[first]])} is read as {readings.own[first]:.15g}, "
-            f"not {readings.other[first]:.15g}"
-        )
+        choice = f"{readings.own[first]:.15g}, not {readings.other[first]:.15g}"
+        assumed.append(Notice("ambiguous-decimal", f"{quoted([cells.values[first]])} is read as {choice}."))
     return NumberFormat(decimal, percent, unit), readings, assumed
 
 

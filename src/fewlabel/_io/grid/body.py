@@ -14,8 +14,15 @@ from fewlabel._io.grid.margins import EDGE_ROWS, Footer, is_units, row_at
 from fewlabel._io.names import clean_names
 from fewlabel._io.source import Rows
 from fewlabel._io.table import NoRows
+from fewlabel._messages import Notice
 
 Grids = Iterable[tuple[Sequence[Column], int]]  # blocks of columns, each with the number of its first row
+
+_MARGINS = {
+    "units-row": "a row of units",
+    "total-row": "a summary of the rows above",
+    "footnote": "a footnote",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +33,7 @@ class Body:
     columns: list[int]  # positions in the grid
     names: list[str]
     margins: tuple[int, ...] = ()
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
     @property
     def typed_names(self) -> dict[str, str]:
@@ -91,15 +98,18 @@ class BodyFinder:
 
         notices = []
         if titles := [row for row in self._top[:-1] if filled(row) and not row[0].startswith("sep=")]:
-            title = _quoted(titles[0])
-            notices.append(f"The header is row {len(self._top)}. What stands above it ({title}) is left out.")
+            above = f"What stands above it ({_quoted(titles[0])}) is left out."
+            notices.append(Notice("title-rows", f"The header is row {len(self._top)}. {above}"))
         if self._repeat is not None:
-            notices.append(f"Row {self._repeat} repeats the header. Such rows are left out.")
-        margins = {int(head_rows[0]): (row_at(head, 0), "a row of units")} if is_units(head) else {}
-        for at, what in Footer(tail, tail_rows, above_tail).rows():
-            margins[int(tail_rows[at])] = row_at(tail, at), what
-        for number, (row, what) in margins.items():
-            notices.append(f"Row {number} ({_quoted(row)}) is {what}, and is left out.")
+            text = f"Row {self._repeat} repeats the header. Such rows are left out."
+            notices.append(Notice("repeated-header", text))
+        margins = {int(head_rows[0]): (row_at(head, 0), "units-row")} if is_units(head) else {}
+        for at, code in Footer(tail, tail_rows, above_tail).rows():
+            margins[int(tail_rows[at])] = row_at(tail, at), code
+        for number, (row, code) in margins.items():
+            notices.append(
+                Notice(code, f"Row {number} ({_quoted(row)}) is {_MARGINS[code]}, and is left out.")
+            )
         return replace(body, margins=tuple(margins), notices=tuple(notices))
 
 

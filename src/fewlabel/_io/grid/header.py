@@ -32,7 +32,7 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> int:
     """The header's index among the first rows of a file, past any titles and export details."""
     if options.header_row is not None:
         if not 1 <= options.header_row <= len(rows) or not filled(rows[options.header_row - 1]):
-            raise InputError(f"--header-row is {options.header_row}, but that row is empty.")
+            raise InputError(f"`header_row=` is {options.header_row}, but that row is empty.")
         return options.header_row - 1
     sizes = {index: len(filled(row)) for index, row in enumerate(rows) if filled(row)}
     if not sizes:

@@ -16,13 +16,13 @@ from fewlabel._io.names import folded
 _SUMS = re.compile(r"(grand |sub ?)?(totals?|totale?|totaal|sum|summe|suma|somme|gesamt|合计|合計|итого)\b.*")
 _MEANS = re.compile(r"(average|avg|mean)\b.*")
 _NO_VALUE = re.compile(r"n[/.]?a\.?|nan|null|none|missing|unknown|[-–—?.]+|#.*", re.IGNORECASE)
-_MAX_FOOTER_ROWS, _GLANCED_ROWS = 10, 50
-EDGE_ROWS = 2 * _MAX_FOOTER_ROWS + _GLANCED_ROWS  # what it takes of each end to judge it
+_MAX_FOOTER_ROWS, _COMPARED_ROWS = 10, 50
+EDGE_ROWS = 2 * _MAX_FOOTER_ROWS + _COMPARED_ROWS  # kept of each end, to find its margins
 
 
 def is_units(head: pa.Table) -> bool:
     """Whether the first of a table's first rows gives the columns' units."""
-    row, below = row_at(head, 0), head.slice(1, _GLANCED_ROWS - 1)
+    row, below = row_at(head, 0), head.slice(1, _COMPARED_ROWS - 1)
     if len(head) <= 3 or any(map(is_figure, row)):
         return False
     units = 0
@@ -38,19 +38,19 @@ def is_units(head: pa.Table) -> bool:
 
 
 class Footer:
-    """Judges a table's last rows. `above` reads a column's cells above them, batch by batch."""
+    """Finds totals and footnotes among a table's last rows. `above` reads a column's cells above them, batch by batch."""
 
     def __init__(self, tail: pa.Table, numbers: Ints, above: Callable[[int], Iterable[Column]]) -> None:
         self._tail, self._numbers, self._above = tail, numbers, above
         self._totals: dict[int, Floats] = {}
 
     def rows(self) -> Iterator[tuple[int, str]]:
-        """The positions of those that are no data, and what each is."""
+        """The positions of those that are no data, and the code of each one's notice."""
         for end in range(len(self._tail) - 1, max(len(self._tail) - 1 - _MAX_FOOTER_ROWS, 1), -1):
             if self._is_total(end):
-                yield end, "a summary of the rows above"
+                yield end, "total-row"
             elif self._is_footnote(end):
-                yield end, "a footnote"
+                yield end, "footnote"
             else:
                 return
 
@@ -61,7 +61,7 @@ class Footer:
         if len(figures) == len(filled(row)):  # AutoSum writes no word.
             return (
                 end >= 10
-                and all(_towers(row[at], self._tail.column(at)[:end][-_GLANCED_ROWS:]) for at in figures)
+                and all(_exceeds(row[at], self._tail.column(at)[:end][-_COMPARED_ROWS:]) for at in figures)
                 and all(self._sums_up(end, at, mean=False) for at in figures)
             )
         is_sum = _SUMS.fullmatch(folded(word)) is not None
@@ -107,8 +107,8 @@ def _totals(text: Column) -> Floats:
     return np.array([(values.sum(), len(values)) for values in (_figures(text, mark) for mark in ".,")])
 
 
-def _towers(cell: str, above: Column) -> bool:
-    """Whether a figure exceeds those above it: a glance that spares reading whole columns."""
+def _exceeds(cell: str, above: Column) -> bool:
+    """Whether a figure exceeds those above it: a quick test that spares reading whole columns."""
     for decimal in ".,":
         values = _figures(above, decimal)
         if np.count_nonzero(values) > 2 and (_figures(pa.array([cell]), decimal) > 2 * values.max()).any():

@@ -44,7 +44,7 @@ class TextFile:
             opening = _read(file, 4)
             marked = opening.startswith(codecs.BOM_UTF8)
             if marked and codec != "utf-8":
-                raise InputError(f"it is marked as UTF-8, not {self.encoding}. Leave out --encoding.")
+                raise InputError(f"it is marked as UTF-8, not {self.encoding}. Leave out `encoding=`.")
             if codec == "utf-16" and not opening.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 codec = "utf-16-le"
             self.bom |= marked
@@ -77,7 +77,7 @@ class TextFile:
             "".encode(self.encoding or "utf-8")  # Unlike `lookup`, this refuses such codecs as hex.
         except (LookupError, ValueError):
             raise InputError(
-                f"--encoding {self.encoding!r} is unknown. Usual ones are cp1252 and utf-16."
+                f"`encoding=` {self.encoding!r} is unknown. Usual ones are cp1252 and utf-16."
             ) from None
         return codecs.lookup(self.encoding or "utf-8").name.removesuffix("-sig")
 
@@ -88,7 +88,7 @@ class TextFile:
             line += error.object.count(b"\n", 0, error.start)
         return InputError(
             f"line {line} is not {self.encoding or 'UTF-8'} text. Name the file's encoding, such as "
-            "--encoding cp1252 (Excel on Windows) or --encoding utf-16, or save it as 'CSV UTF-8'."
+            "`encoding='cp1252'` (Excel on Windows) or `encoding='utf-16'`, or save it as 'CSV UTF-8'."
         )
 
 

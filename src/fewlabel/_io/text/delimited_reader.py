@@ -26,6 +26,7 @@ from fewlabel._io.text.splitting import (
     read_records,
     split_blocks,
 )
+from fewlabel._messages import Notice
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ def _index(
 
     notices = [*body.notices, *short.notices(width)]
     if width > len(top[-1]):
-        notices.append(f"Rows end with one more {dialect.delimiter!r} than the header. It is ignored.")
+        extra = f"Rows end with one more {dialect.delimiter!r} than the header. It is ignored."
+        notices.append(Notice("trailing-delimiter", extra))
     decimal = decimal_mark(chain.from_iterable(below), dialect.delimiter)
     saved = replace(dialect, bom=text.bom, decimal=decimal)
     empty = Table(*body.cut([column[:0] for column in columns], 0), format, saved, None, tuple(notices))

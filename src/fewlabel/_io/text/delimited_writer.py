@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from fewlabel._io.conversion import Column, as_text, is_text
 from fewlabel._io.table import Dialect, Table
+from fewlabel._messages import Notice
 
 _FORMULA = r"(?s)^\s*[=+\-@].|^[\t\r]"
 _SIGNED_NUMBER = r"^\s*[+-][\d.,]+([eE][+-]?\d+)?%?\s*$"
 
 
-def write_delimited(batches: Iterable[Table], file: BinaryIO | GzipFile, dialect: Dialect) -> list[str]:
+def write_delimited(batches: Iterable[Table], file: BinaryIO | GzipFile, dialect: Dialect) -> list[Notice]:
     """Write a table as UTF-8, and return notices."""
     escaped: dict[str, int] = {}
 
@@ -44,10 +45,8 @@ def write_delimited(batches: Iterable[Table], file: BinaryIO | GzipFile, dialect
     if not any(escaped.values()):
         return []
     where = ", ".join(repr(name) for name, count in escaped.items() if count)
-    return [
-        f"Text that a spreadsheet would run as a formula now starts with an apostrophe "
-        f"({sum(escaped.values()):,} in {where})."
-    ]
+    change = "Text that a spreadsheet would run as a formula now starts with an apostrophe"
+    return [Notice("formulas-escaped", f"{change} ({sum(escaped.values()):,} in {where}).")]
 
 
 def _escape_formulas(text: pa.Array) -> tuple[pa.Array, int]:

@@ -18,6 +18,7 @@ from fewlabel._io import limits
 from fewlabel._io.conversion import Column
 from fewlabel._io.grid.header import filled
 from fewlabel._io.table import Dialect
+from fewlabel._messages import Notice
 
 _BATCH_CELLS = 200_000
 
@@ -35,11 +36,11 @@ class ShortRows:
     count: int = 0
     first: int = 0  # its line
 
-    def notices(self, width: int) -> list[str]:
+    def notices(self, width: int) -> list[Notice]:
         which = f"{self.count:,} lines, from line {self.first}, have"
         which = f"Line {self.first} has" if self.count == 1 else which
-        notice = f"{which} fewer fields than the header's {width}. The last cells count as blank."
-        return [notice] if self.count else []
+        text = f"{which} fewer fields than the header's {width}. The last cells count as blank."
+        return [Notice("short-rows", text)] if self.count else []
 
 
 def split_blocks(

@@ -19,6 +19,7 @@ from fewlabel._io.grid.header import SAMPLE_ROWS, filled, find_header, holds_exp
 from fewlabel._io.names import find_name
 from fewlabel._io.table import Dialect, ReadOptions, Table
 from fewlabel._io.text.dialect import decimal_mark
+from fewlabel._messages import Notice
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Table:
@@ -57,7 +58,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     )
 
 
-def _load_sheet(path: Path, options: ReadOptions) -> tuple[str, list[list[Any]], list[str]]:
+def _load_sheet(path: Path, options: ReadOptions) -> tuple[str, list[list[Any]], list[Notice]]:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(part.file_size for part in archive.infolist())
@@ -81,8 +82,8 @@ def _load_sheet(path: Path, options: ReadOptions) -> tuple[str, list[list[Any]],
                 f"a sheet is too large ({error}). Delete any stray cell far from the table, or save as CSV."
             ) from None
         raise InputError(f"the workbook is damaged ({error}). Open it and save it again.") from None
-    chosen = options.sheet is None and len(visible) > 1
-    return name, grid, [f"Read sheet {name!r}, one of {len(visible)}. --sheet picks another."] * chosen
+    choice = Notice("sheet-chosen", f"Read sheet {name!r}, one of {len(visible)}. `sheet=` picks another.")
+    return name, grid, [choice] if options.sheet is None and len(visible) > 1 else []
 
 
 def _named_sheet(wanted: str, names: list[str]) -> str:
@@ -96,7 +97,7 @@ def _named_sheet(wanted: str, names: list[str]) -> str:
 def _likeliest_sheet(book: CalamineWorkbook, names: list[str], options: ReadOptions) -> str:
     """The first sheet with an expected column, else the largest: a cover or notes often come first."""
     if not names:
-        raise InputError("it has no visible sheet. Name one with --sheet.")
+        raise InputError("it has no visible sheet. Name one with `sheet=`.")
     if len(names) == 1:
         return names[0]
     sizes = {}

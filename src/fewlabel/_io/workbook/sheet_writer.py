@@ -24,7 +24,7 @@ _TIME_FORMATS = {
     dt.timedelta: "[h]:mm:ss",
 }
 _BATCH_ROWS = 10_000
-_REMEDY = "Write CSV or Parquet instead, with -o."
+_REMEDY = "Write CSV or Parquet instead, with `output=`."
 
 
 def check_sheet_size(n_rows: int, n_columns: int) -> None:
