@@ -8,7 +8,7 @@ import pytest
 
 from fewlabel import ColumnRules
 from fewlabel._columns.featurizer import fit_featurizer
-from fewlabel._target.giveaway import giveaway_warnings
+from fewlabel._target.leakage import leakage_warnings
 
 N = 200
 RNG = np.random.default_rng(0)
@@ -118,7 +118,7 @@ def test_gaps_that_chance_explains_raise_no_alarm(labeled, filled):
 def warnings_for(table, y):
     featurizer, classify = fit_featurizer(pd.DataFrame(table), "auto"), y.dtype.kind == "i"
     targets = np.eye(y.max() + 1)[y] if classify else y[:, None]
-    return giveaway_warnings(featurizer.transform(pd.DataFrame(table)), featurizer.layout, targets, classify)
+    return leakage_warnings(featurizer.transform(pd.DataFrame(table)), featurizer.layout, targets, classify)
 
 
 CLASSES = np.sort(RNG.integers(3, size=N))

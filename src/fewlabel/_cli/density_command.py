@@ -53,7 +53,7 @@ def density(
 
     fitted = fit_table(table, rules, seed=seed, verbose=results.verbose)
 
-    notices = write_table(fitted.synthetic(sample, seed) if sample else fitted.scored(), output)
+    notices: list[str] = [*write_table(fitted.synthetic(sample, seed) if sample else fitted.scored(), output)]
     notices += fitted.draw(plot) if plot else []
     summary = replace(fitted.summary(), output=str(output), plot=str(plot) if plot else None, sampled=sample)
     results.show(replace(summary, notices=(*summary.notices, *notices)))

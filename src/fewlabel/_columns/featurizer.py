@@ -11,8 +11,7 @@ from fewlabel._arrays import Bools, Floats
 from fewlabel._columns.cells import quoted
 from fewlabel._columns.encode.quantities import Quantities
 from fewlabel._columns.frame import Frame, as_frame
-from fewlabel._columns.infer.column_type import ColumnType, Encoder, Number
-from fewlabel._columns.infer.type_inference import TypeInference
+from fewlabel._columns.infer.type_inference import ColumnType, Encoder, Number, TypeInference
 from fewlabel._columns.layout import Layout
 from fewlabel._columns.parse.number_text import NumberFormat, typed_numbers
 from fewlabel._columns.rules import ColumnRules
@@ -73,14 +72,14 @@ def fit_featurizer(
     if not (isinstance(preprocess, ColumnRules) or preprocess == "auto"):
         raise InputError(f"preprocess must be 'auto', None or a fewlabel.ColumnRules, got {preprocess!r}.")
     rules = preprocess if isinstance(preprocess, ColumnRules) else ColumnRules()
-    verdicts = TypeInference(table, rules, labeled, seed).verdicts()
-    if not any(verdict.encoder for verdict in verdicts):
-        verdicts = _last_resort(table, rules, verdicts)
-    return _assemble(table.names, verdicts, tuple(rules.missing))
+    types = TypeInference(table, rules, labeled, seed).column_types()
+    if not any(found.encoder for found in types):
+        types = _fallback_types(table, rules, types)
+    return _assemble(table.names, types, tuple(rules.missing))
 
 
-def _assemble(names: Sequence[str], verdicts: Sequence[ColumnType], missing: tuple[str, ...]) -> Featurizer:
-    used = {j: verdict.encoder for j, verdict in enumerate(verdicts) if verdict.encoder}
+def _assemble(names: Sequence[str], types: Sequence[ColumnType], missing: tuple[str, ...]) -> Featurizer:
+    used = {j: found.encoder for j, found in enumerate(types) if found.encoder}
     continuous = [encoder.continuous for encoder in used.values()]
     source = np.repeat(np.arange(len(used)), [len(flags) for flags in continuous])
     layout = Layout(tuple(names[j] for j in used), tuple(used), source, np.concatenate(continuous), True)
@@ -95,21 +94,21 @@ def _assemble(names: Sequence[str], verdicts: Sequence[ColumnType], missing: tup
         destinations=np.searchsorted(source, [i for i, j in enumerate(used) if j in numbers]),
     )
     reports = tuple(
-        ColumnReport(name, verdict.kind, verdict.encoder is not None, verdict.detail)
-        for name, verdict in zip(names, verdicts, strict=True)
+        ColumnReport(name, found.kind, found.encoder is not None, found.detail)
+        for name, found in zip(names, types, strict=True)
     )
     encoders = tuple(None if isinstance(encoder, Number) else encoder for encoder in used.values())
-    return Featurizer(layout, reports, tuple(_notices(names, verdicts)), missing, quantities, encoders)
+    return Featurizer(layout, reports, tuple(_notices(names, types)), missing, quantities, encoders)
 
 
-def _notices(names: Sequence[str], verdicts: Sequence[ColumnType]) -> Iterator[Notice]:
+def _notices(names: Sequence[str], types: Sequence[ColumnType]) -> Iterator[Notice]:
     """One sentence per guess, naming together the columns that share it."""
     columns: dict[Notice, list[str]] = {}
-    for name, verdict in zip(names, verdicts, strict=True):
-        if verdict.kind in _OVERRULABLE:
-            left_out = Notice("column-left-out", f"left out ({verdict.detail}); `keep=` overrules.")
+    for name, found in zip(names, types, strict=True):
+        if found.kind in _OVERRULABLE:
+            left_out = Notice("column-left-out", f"left out ({found.detail}); `keep=` overrules.")
             columns.setdefault(left_out, []).append(name)
-        for guess in verdict.guesses if verdict.encoder else ():
+        for guess in found.guesses if found.encoder else ():
             columns.setdefault(guess, []).append(name)
     for guess, shared in columns.items():
         subject = (
@@ -118,18 +117,19 @@ def _notices(names: Sequence[str], verdicts: Sequence[ColumnType]) -> Iterator[N
         yield guess.about(f"{subject} {quoted(shared)}")
 
 
-def _last_resort(table: Frame, rules: ColumnRules, verdicts: list[ColumnType]) -> list[ColumnType]:
+def _fallback_types(table: Frame, rules: ColumnRules, types: list[ColumnType]) -> list[ColumnType]:
     """With nothing usable, an unnamed array of numbers is taken as meant, and anything else is refused."""
-    spare = [j for j, verdict in enumerate(verdicts) if verdict.kind in ("identifier", "constant")]
+    spare = [j for j, found in enumerate(types) if found.kind in ("identifier", "constant")]
     if table.named or not spare or any(typed_numbers(table.column(j)) is None for j in spare):
-        reasons = [f"{name!r}: {verdict.detail}" for name, verdict in zip(table.names, verdicts, strict=True)]
+        reasons = [f"{name!r}: {found.detail}" for name, found in zip(table.names, types, strict=True)]
         raise InputError(
             f"No column is left to learn from ({'; '.join(reasons[:8])}{'; ...' * (len(reasons) > 8)}). "
             "Add columns that describe the rows, or name one in `keep=`."
         )
-    verdicts = TypeInference(table, replace(rules, keep=[table.names[j] for j in spare]), None, 0).verdicts()
+    keeping = replace(rules, keep=[table.names[j] for j in spare])
+    types = TypeInference(table, keeping, None, 0).column_types()
     zeros = Number(NumberFormat(), scale=np.inf)
-    return [replace(v, encoder=zeros) if v.kind == "constant" else v for v in verdicts]
+    return [replace(found, encoder=zeros) if found.kind == "constant" else found for found in types]
 
 
 def _identity(table: Frame) -> Featurizer:

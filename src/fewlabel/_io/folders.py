@@ -14,10 +14,9 @@ import pyarrow as pa
 
 from fewlabel._columns.cells import counted, quoted
 from fewlabel._errors import InputError
-from fewlabel._io.names import find_name
 from fewlabel._io.parquet import holds_values
 from fewlabel._io.source import Rows, Source, in_sequence, reading
-from fewlabel._io.suffixes import format_of, is_table_name
+from fewlabel._io.table import find_name, format_of, is_table_name
 from fewlabel._messages import Notice
 
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"  # how Spark and Arrow name the folder of a blank

@@ -14,13 +14,11 @@ from fewlabel._compute.progress import Advance, progress
 from fewlabel._errors import InputError
 from fewlabel._io import limits
 from fewlabel._io.atomic import replacing
-from fewlabel._io.conversion import is_text
+from fewlabel._io.conversion import as_numbers, is_text
 from fewlabel._io.folders import Listing, join_parts, list_parts
-from fewlabel._io.numerals import as_numbers
 from fewlabel._io.parquet import open_parquet, write_numbers, write_parquet
 from fewlabel._io.source import Source, joined, reading
-from fewlabel._io.suffixes import format_of
-from fewlabel._io.table import Dialect, Format, NoRows, ReadOptions, Table
+from fewlabel._io.table import Dialect, Format, NoRows, ReadOptions, Table, format_of
 from fewlabel._io.text.delimited_reader import open_delimited
 from fewlabel._io.text.delimited_writer import write_delimited
 from fewlabel._io.workbook.sheet_reader import read_workbook

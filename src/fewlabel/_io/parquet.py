@@ -14,11 +14,9 @@ import pyarrow.parquet as pq
 from fewlabel._columns.slicing import without_views
 from fewlabel._errors import InputError
 from fewlabel._io import limits
-from fewlabel._io.conversion import is_text
-from fewlabel._io.names import clean_names
-from fewlabel._io.numerals import MOST_SPELLINGS, Numerals, as_type
+from fewlabel._io.conversion import MOST_SPELLINGS, Numerals, as_type, is_text
 from fewlabel._io.source import Piece, Rows, Source, in_sequence
-from fewlabel._io.table import NoRows, Table
+from fewlabel._io.table import NoRows, Table, clean_names
 
 _MOST_BATCH_ROWS = 2**17  # Repeated text takes far more room in memory than the file admits to.
 _MOST_PIECES = 256  # Each reads the file's footer again.

@@ -1,8 +1,12 @@
-"""A table in memory, with what it takes to write it back the way it came."""
+"""A table in memory, its columns' names, and what it takes to write it back the way it came."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -11,7 +15,6 @@ from numpy.typing import NDArray
 from fewlabel._arrays import Ints
 from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError, nearest_names
-from fewlabel._io.names import find_name
 from fewlabel._messages import Notice
 
 Mark = Literal[".", ","]
@@ -130,3 +133,64 @@ def _without_pandas_type(cells: pa.Table, name: str) -> pa.Table:
     except (TypeError, KeyError, ValueError):  # There is no such note, or none that pandas could read.
         return cells
     return cells.replace_schema_metadata({**cells.schema.metadata, b"pandas": json.dumps(noted)})
+
+
+@lru_cache(maxsize=2**16)  # Every batch of a wide table looks the same names up.
+def folded(name: str) -> str:
+    """What `Leaf mm`, `leaf_mm` and `LEAF_MM ` have in common."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+
+
+def find_name(wanted: str, names: Sequence[str]) -> str | None:
+    """The name that equals `wanted`, or else differs from it only in case and spacing."""
+    for exact in (wanted, wanted.strip()):
+        if exact in names:
+            return exact
+    key = folded(wanted)
+    matches = [name for name in names if folded(name) == key]
+    if len(matches) > 1:
+        raise InputError(f"{wanted!r} could mean {' or '.join(map(repr, matches))}. Type the name exactly.")
+    return matches[0] if matches else None
+
+
+def clean_names(header: Sequence[str], positions: Sequence[int]) -> list[str]:
+    """One distinct name per header cell. `positions` count from 0 in the file."""
+    seen: dict[str, int] = {}
+    for typed, position in zip(header, positions, strict=True):
+        name = typed.strip() or f"(column {position + 1})"
+        if name in seen:
+            raise InputError(
+                f"columns {seen[name] + 1} and {position + 1} are both named {name!r}. Rename one of them."
+            )
+        seen[name] = position
+    return list(seen)
+
+
+_TEXT_FORMATS: dict[str, Format] = {".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv"}
+_FORMATS: dict[str, Format] = {
+    **_TEXT_FORMATS,
+    **{f"{suffix}.gz": format for suffix, format in _TEXT_FORMATS.items()},
+    ".gz": "csv",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "xlsx",
+}
+
+
+def is_table_name(path: Path) -> bool:
+    return path.name.lower().endswith(tuple(_FORMATS))
+
+
+def split_suffix(path: Path) -> tuple[str, str]:
+    """`plants.csv.gz` gives `plants` and `.csv.gz`."""
+    for suffix in _FORMATS:
+        if path.name.lower().endswith(suffix):
+            return path.name[: -len(suffix)], path.name[-len(suffix) :]
+    raise InputError(
+        f"{path} does not end in .csv, .tsv, .csv.gz, .parquet or .xlsx, so its format is unknown. "
+        "Use one of those formats, with its suffix."
+    )
+
+
+def format_of(path: Path) -> Format:
+    return _FORMATS[split_suffix(path)[1].lower()]

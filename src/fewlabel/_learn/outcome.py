@@ -19,7 +19,7 @@ from fewlabel._learn.robust.risk_checks import risk_warnings
 from fewlabel._learn.select.blend import Blend
 from fewlabel._learn.training import Training
 from fewlabel._spectral.functions import Function
-from fewlabel._target.giveaway import giveaway_warnings
+from fewlabel._target.leakage import leakage_warnings
 
 P = TypeVar("P")
 
@@ -140,7 +140,5 @@ def _warnings(training: Training, scores: Function, classes: Sequence[Any]) -> l
     pool, labels = training.pool, training.labels
     found = sampling_warnings(pool, labels)
     if pool.layout.names:
-        found += giveaway_warnings(
-            pool.rows.matrix[labels.rows], pool.layout, labels.targets, labels.classify
-        )
+        found += leakage_warnings(pool.rows.matrix[labels.rows], pool.layout, labels.targets, labels.classify)
     return found + risk_warnings(training, scores, classes)

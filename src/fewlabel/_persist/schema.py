@@ -25,7 +25,7 @@ _HOMES = (
     "_estimators.psd.psd_quantiles",
     "_estimators.psd.psd_regressor",
     "_estimators.regressor",
-    "_target.origin",
+    "_target.label_style",
     "filters",
     "priors",
     "risks",

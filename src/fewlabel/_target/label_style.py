@@ -1,4 +1,4 @@
-"""Writing predictions the way the labels were typed."""
+"""Writing predictions the way the labels were typed, which a saved model remembers."""
 
 import re
 from collections import Counter
@@ -110,3 +110,12 @@ def _arrow_type(name: str) -> pa.DataType:
         return pa.timestamp(*zoned.groups())
     # Arrow cannot turn text back into these.
     return pa.string() if name.startswith(("time32", "time64", "duration")) else pa.type_for_alias(name)
+
+
+@fitted("Origin")
+class Origin:
+    """Lets `fewlabel predict` name and spell its column as the labels were."""
+
+    target: str
+    style: ClassStyle | QuantityStyle
+    typed_as_text: bool  # the labels came from CSV or TSV, and so go into one without escaping

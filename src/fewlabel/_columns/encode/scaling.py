@@ -7,7 +7,7 @@ import numpy as np
 from fewlabel._arrays import Floats, Ints
 
 MAX_Z = 1e6  # keeps squared distances finite in float32
-_ABSURD_GAP = 10  # in ranges of the other values
+_OUTLIER_DISTANCE = 10  # in ranges of the other values
 _SCREENED_ROWS = 1024
 
 
@@ -21,7 +21,7 @@ class ColumnStatistics:
     scale: Floats  # the standard deviation, or 0 for a constant
     gaps: Ints  # infinities included
     infinities: Ints
-    absurd: dict[int, Floats]  # by column, the values kept out of `mean` and `scale`
+    outliers: dict[int, Floats]  # by column, the values kept out of `mean` and `scale`
 
 
 def measure(block: Floats) -> ColumnStatistics:
@@ -36,11 +36,11 @@ def measure(block: Floats) -> ColumnStatistics:
         block[is_gap] = np.nan
         low, high = np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)
 
-    absurd, floor, ceiling = {}, low.copy(), high.copy()
-    for j in _columns_with_a_void(block, low, high):
+    outliers, floor, ceiling = {}, low.copy(), high.copy()
+    for j in _may_have_outliers(block, low, high):
         floor[j], ceiling[j], outside = _ordinary_range(block[:, j])
         if len(outside):
-            absurd[int(j)] = outside
+            outliers[int(j)] = outside
             np.clip(block[:, j], floor[j], ceiling[j], out=block[:, j])
 
     # Moments of values moved into [-1, 1] neither overflow nor lose digits to an offset.
@@ -54,7 +54,7 @@ def measure(block: Floats) -> ColumnStatistics:
     mean = block.sum(axis=0) / count
     variance = np.maximum(np.einsum("ij,ij->j", block, block) / count - mean**2, 0)
     return ColumnStatistics(
-        low, high, middle + reach * mean, reach * np.sqrt(variance), gaps, infinities, absurd
+        low, high, middle + reach * mean, reach * np.sqrt(variance), gaps, infinities, outliers
     )
 
 
@@ -74,8 +74,8 @@ def flagged_share(gaps: int, n_rows: int) -> float:
     return gaps / n_rows if gaps >= max(3, 0.01 * n_rows) else 0.0
 
 
-def _columns_with_a_void(block: Floats, low: Floats, high: Floats) -> Ints:
-    """A cheap screen for absurd values: a sample leaves much of the range empty, and has over two values."""
+def _may_have_outliers(block: Floats, low: Floats, high: Floats) -> Ints:
+    """A cheap screen for outliers: a sample leaves much of the range empty, and has over two values."""
     sample = np.vstack([low, high, block[:: -(-len(block) // _SCREENED_ROWS)]]).T / 2
     steps = np.diff(np.sort(np.ascontiguousarray(sample), axis=1), axis=1)
     widest = np.fmax.reduce(steps, axis=1)
@@ -83,10 +83,10 @@ def _columns_with_a_void(block: Floats, low: Floats, high: Floats) -> Ints:
 
 
 def _ordinary_range(column: Floats) -> tuple[float, float, Floats]:
-    """The ends of a column without its absurd values, and those values.
+    """The ends of a column without its outliers, and those values.
 
-    Absurd values are a few distinct ones, on a minority of rows, that a void many times the range of the
-    others cuts off. A long tail has no such void, and the zeros of a mostly-zero column are no minority.
+    Outliers are a few distinct values, on a minority of rows, cut off by an empty stretch many times the
+    others' range. A long tail has no such stretch, and the zeros of a mostly-zero column are no minority.
     """
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     start = len(values) - _count_ordinary(-values[::-1] / 2, counts[::-1])
@@ -97,11 +97,12 @@ def _ordinary_range(column: Floats) -> tuple[float, float, Floats]:
 
 
 def _count_ordinary(values: Floats, counts: Ints) -> int:
-    """How many of the ascending `values` come before a void at their upper end."""
+    """How many of the ascending `values` come before the outliers at their upper end."""
     few = max(1, len(values) // 10)
     last = np.arange(max(1, len(values) - 1 - few), len(values) - 1)
-    # The other end may be absurd too, so the range starts a few values in.
+    # The other end may have outliers too, so the range starts a few values in.
     extent = values[last] - values[np.minimum(few, last // 3)]
     rows_beyond = counts.sum() - np.cumsum(counts)[last]
-    cut = ((values[last + 1] - values[last]) / _ABSURD_GAP > extent) & (rows_beyond <= 0.25 * counts.sum())
+    far = (values[last + 1] - values[last]) / _OUTLIER_DISTANCE > extent
+    cut = far & (rows_beyond <= 0.25 * counts.sum())
     return int(last[cut][0]) + 1 if cut.any() else len(values)

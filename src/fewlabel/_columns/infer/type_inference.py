@@ -1,6 +1,7 @@
 """Decide what each column of a table is."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,13 +10,12 @@ import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools, Floats
 from fewlabel._columns.cells import Cells, counted, is_usual_gap, matches, quoted, read_cells
-from fewlabel._columns.encode.categories import fit_categories
-from fewlabel._columns.encode.dates import fit_dates
-from fewlabel._columns.encode.ngrams import fit_text, reads_like_prose
+from fewlabel._columns.encode.categories import Categories, fit_categories
+from fewlabel._columns.encode.dates import Dates, fit_dates
+from fewlabel._columns.encode.ngrams import NgramComponents, fit_text, reads_like_prose
 from fewlabel._columns.encode.quantities import column_blocks, read_numbers
 from fewlabel._columns.encode.scaling import ColumnStatistics, flagged_share, measure
 from fewlabel._columns.frame import CellTypeError, Frame
-from fewlabel._columns.infer.column_type import ColumnType, Number
 from fewlabel._columns.infer.screening import (
     follows_labels,
     identifier_evidence,
@@ -30,7 +30,35 @@ from fewlabel._columns.parse.readings import Readings
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._messages import Notice
 
-_GLANCED_VALUES = 256
+Encoder = Categories | Dates | NgramComponents
+
+
+@dataclass(frozen=True)
+class Number:
+    """One column of `Quantities`, which stores and transforms them all together."""
+
+    form: NumberFormat
+    mean: float = 0.0
+    scale: float = 1.0
+    gap_share: float = 0.0
+
+    @property
+    def continuous(self) -> list[bool]:
+        return [True, False] if self.gap_share else [True]
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    kind: str
+    detail: str
+    encoder: Encoder | Number | None = None  # None leaves the column out
+    guesses: Sequence[Notice] = ()
+
+    def after(self, *guesses: Notice) -> "ColumnType":
+        return replace(self, guesses=[*guesses, *self.guesses])
+
+
+_SAMPLED_VALUES = 256
 _SAMPLED_ROWS = 2_000
 _TELLING_MARK = r"[.,](?:\d\d?|\d{4,})$|^-?(?:0|\d{4,})[.,]"  # a mark that cannot separate thousands
 
@@ -51,18 +79,18 @@ class TypeInference:
         self.kept = kept | self.categorical
         self.default_form = NumberFormat(rules.decimal or ".")
 
-    def verdicts(self) -> list[ColumnType]:
+    def column_types(self) -> list[ColumnType]:
         decided = [self._by_type(j) for j in range(len(self.table.names))]
-        verdicts = {j: verdict for j, verdict in enumerate(decided) if verdict}
+        types = {j: found for j, found in enumerate(decided) if found}
         # Columns that are typed as numbers are measured many at a time.
-        typed = np.array([j for j, verdict in enumerate(decided) if not verdict], dtype=int)
+        typed = np.array([j for j, found in enumerate(decided) if not found], dtype=int)
         form = self.default_form
         for part, block in column_blocks(self.table, typed, [form] * len(typed), self.rules.missing):
-            spread = measure(block)
+            statistics = measure(block)
             for i, j in enumerate(typed[part].tolist()):
                 values = partial(read_numbers, self.table, j, form, self.rules.missing)
-                verdicts[j] = self._number(j, form, spread, i, values)
-        return [verdicts[j] for j in range(len(decided))]
+                types[j] = self._number(j, form, statistics, i, values)
+        return [types[j] for j in range(len(decided))]
 
     def _by_type(self, j: int) -> ColumnType | None:
         """None for a column that is typed as numbers."""
@@ -88,9 +116,9 @@ class TypeInference:
             return _EMPTY
         if j in self.categorical or pa.types.is_boolean(column.type):
             return self._one_sided(j, cells.filled) or self._categories(j, cells)
-        verdict = None if pa.types.is_dictionary(column.type) else self._parsed(j, cells)
-        verdict = verdict or self._one_sided(j, cells.filled) or self._worded(j, cells)
-        return verdict.after(*_marks(cells.marks))
+        found = None if pa.types.is_dictionary(column.type) else self._parsed(j, cells)
+        found = found or self._one_sided(j, cells.filled) or self._worded(j, cells)
+        return found.after(*_marks(cells.marks))
 
     def _plain_numbers(self, j: int, column: pa.Array) -> ColumnType | None:
         """The short cut for the commonest text: bare numbers and gaps, with a clear decimal mark."""
@@ -105,24 +133,24 @@ class TypeInference:
         whole = not pc.any(pc.match_substring(column, form.decimal)).as_py()
         if not len(sample) or _padded(sample) or not (whole or matches(sample, _TELLING_MARK).any()):
             return None
-        verdict = self._spelt_number(j, self.default_form if whole else form, values)
-        return verdict.after(*_marks(sorted(set(column.filter(is_gap).unique().to_pylist()) - {"", None})))
+        found = self._number_from_text(j, self.default_form if whole else form, values)
+        return found.after(*_marks(sorted(set(column.filter(is_gap).unique().to_pylist()) - {"", None})))
 
     def _parsed(self, j: int, cells: Cells) -> ColumnType | None:
         """Text that spells numbers or dates."""
-        glance = self._glance(cells)
-        if matches(glance.values, r"\d").mean() < 0.5 or _padded(glance.values):
+        sample = self._sample(cells)
+        if matches(sample.values, r"\d").mean() < 0.5 or _padded(sample.values):
             return None
-        if _promising(guess_number_format(glance, self.rules)[1]):
+        if _promising(guess_number_format(sample, self.rules)[1]):
             form, readings, assumed = guess_number_format(cells, self.rules)
             if readings.fit_a_column(cells):
                 values = form.in_units(cells, cells.spread(readings.values, np.nan), self.rules.missing)
-                return self._spelt_number(j, form, values).after(*assumed, *_strays(cells, readings))
-        if _promising(guess_date_order(glance, self.rules)[1]):
+                return self._number_from_text(j, form, values).after(*assumed, *_strays(cells, readings))
+        if _promising(guess_date_order(sample, self.rules)[1]):
             day_first, readings, assumed = guess_date_order(cells, self.rules)
             if readings.fit_a_column(cells):
-                verdict = self._dates(j, cells.spread(readings.values, np.nan), day_first)
-                return verdict.after(*assumed, *_strays(cells, readings))
+                found = self._dates(j, cells.spread(readings.values, np.nan), day_first)
+                return found.after(*assumed, *_strays(cells, readings))
         return None
 
     def _worded(self, j: int, cells: Cells) -> ColumnType:
@@ -131,7 +159,7 @@ class TypeInference:
         unique = n_values >= 0.9 * n_filled and n_filled >= (4 if self._identifier_name(j) else 10)
         if not unique and n_values <= max(10, min(64, n_filled / 2)):
             return self._categories(j, cells)
-        prose = reads_like_prose(self._glance(cells).values, n_values / n_filled)
+        prose = reads_like_prose(self._sample(cells).values, n_values / n_filled)
         if unique and j not in self.kept and (not prose or self._identifier_name(j)):
             return ColumnType("identifier", "a different value on nearly every row")
         if (prose or unique) and (text := fit_text(cells, [self.seed, j])):
@@ -163,17 +191,17 @@ class TypeInference:
             return ColumnType("date", ", ".join(["dates", *dates.cycles]), dates)
         return _CONSTANT
 
-    def _spelt_number(self, j: int, form: NumberFormat, values: Floats) -> ColumnType:
+    def _number_from_text(self, j: int, form: NumberFormat, values: Floats) -> ColumnType:
         return self._number(j, form, measure(values[:, None].copy()), 0, lambda: values)
 
     def _number(
-        self, j: int, form: NumberFormat, spread: ColumnStatistics, i: int, read: Callable[[], Floats]
+        self, j: int, form: NumberFormat, statistics: ColumnStatistics, i: int, read: Callable[[], Floats]
     ) -> ColumnType:
-        """Column `j` of the table is column `i` of `spread`. Only a suspect one is `read` again."""
-        n_rows, gaps = self.table.n_rows, int(spread.gaps[i])
+        """Column `j` of the table is column `i` of `statistics`. Only a suspect one is `read` again."""
+        n_rows, gaps = self.table.n_rows, int(statistics.gaps[i])
         if gaps == n_rows:
             return _EMPTY
-        could_be_unique = spread.high[i] / 2 - spread.low[i] / 2 >= 0.45 * (n_rows - gaps - 2)
+        could_be_unique = statistics.high[i] / 2 - statistics.low[i] / 2 >= 0.45 * (n_rows - gaps - 2)
         if j not in self.kept and (gaps or could_be_unique):
             values = read()
             if gaps and (one_sided := self._one_sided(j, np.isfinite(values))):
@@ -188,12 +216,12 @@ class TypeInference:
             if len(cells.values) > 2 and matches(cells.values, r"^\d+(\.0+)?$").all():
                 return self._categories(j, cells).after(_CODES)
         gap_share = flagged_share(gaps, n_rows)
-        if spread.scale[i] == 0 and not gap_share:
+        if statistics.scale[i] == 0 and not gap_share:
             return _CONSTANT
-        number = Number(form, spread.mean[i], spread.scale[i] or np.inf, gap_share)
+        number = Number(form, statistics.mean[i], statistics.scale[i] or np.inf, gap_share)
         detail = str(form) + (f", {counted(gaps, 'gap')}" if gaps else "")
-        guesses = list(_oddities(spread, i))
-        if self.table.named and like_day_numbers(self.table.names[j], spread.low[i], spread.high[i]):
+        guesses = list(_extremes(statistics, i))
+        if self.table.named and like_day_numbers(self.table.names[j], statistics.low[i], statistics.high[i]):
             guesses.append(_DAY_NUMBERS)
         return ColumnType("number", detail, number, guesses)
 
@@ -204,11 +232,11 @@ class TypeInference:
     def _identifier_name(self, j: int) -> bool:
         return self.table.named and named_like_identifier(self.table.names[j])
 
-    def _glance(self, cells: Cells) -> Cells:
+    def _sample(self, cells: Cells) -> Cells:
         """A bounded sample of the distinct values, enough to rule a kind out."""
-        if len(cells.values) <= _GLANCED_VALUES:
+        if len(cells.values) <= _SAMPLED_VALUES:
             return cells
-        chosen = np.random.default_rng(self.seed).choice(len(cells.values), _GLANCED_VALUES, replace=False)
+        chosen = np.random.default_rng(self.seed).choice(len(cells.values), _SAMPLED_VALUES, replace=False)
         return Cells(cells.values.take(chosen), cells.counts[chosen], np.arange(len(chosen)), ())
 
 
@@ -234,10 +262,10 @@ def _strays(cells: Cells, readings: Readings) -> Iterator[Notice]:
         )
 
 
-def _oddities(spread: ColumnStatistics, i: int) -> Iterator[Notice]:
-    if spread.infinities[i]:
-        yield Notice("infinities", f"{counted(spread.infinities[i], 'infinite value')} read as missing.")
-    if i in spread.absurd:
-        values = quoted(f"{value:.15g}" for value in spread.absurd[i][:4])
+def _extremes(statistics: ColumnStatistics, i: int) -> Iterator[Notice]:
+    if statistics.infinities[i]:
+        yield Notice("infinities", f"{counted(statistics.infinities[i], 'infinite value')} read as missing.")
+    if i in statistics.outliers:
+        values = quoted(f"{value:.15g}" for value in statistics.outliers[i][:4])
         remedy = "if that stands for a gap, name it in `missing=`"
         yield Notice("outliers", f"{values} far from all other values; {remedy}.")

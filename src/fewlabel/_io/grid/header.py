@@ -6,8 +6,7 @@ from functools import lru_cache
 from statistics import median_high
 
 from fewlabel._errors import InputError
-from fewlabel._io.names import folded
-from fewlabel._io.table import NoRows, ReadOptions
+from fewlabel._io.table import NoRows, ReadOptions, folded
 
 Row = Sequence[str]
 

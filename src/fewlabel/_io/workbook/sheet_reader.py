@@ -16,8 +16,7 @@ from fewlabel._io import limits
 from fewlabel._io.conversion import cell_text
 from fewlabel._io.grid.body import BodyFinder
 from fewlabel._io.grid.header import SAMPLE_ROWS, filled, find_header, holds_expected
-from fewlabel._io.names import find_name
-from fewlabel._io.table import Dialect, ReadOptions, Table
+from fewlabel._io.table import Dialect, ReadOptions, Table, find_name
 from fewlabel._io.text.dialect import decimal_mark
 from fewlabel._messages import Notice
 

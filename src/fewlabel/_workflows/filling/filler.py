@@ -15,8 +15,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.slicing import numbered
 from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError
-from fewlabel._io.conversion import as_text, is_text
-from fewlabel._io.numerals import as_numbers
+from fewlabel._io.conversion import as_numbers, as_text, is_text
 from fewlabel._io.table import Table
 from fewlabel._target.label_style import ClassStyle, QuantityStyle
 from fewlabel._workflows.passes.job import Job

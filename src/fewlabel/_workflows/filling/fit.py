@@ -18,7 +18,7 @@ from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.regressor import SpectralRegressor
 from fewlabel._io.table import Table
 from fewlabel._learn.robust.risk_checks import INTERPOLATES
-from fewlabel._target.origin import Origin
+from fewlabel._target.label_style import Origin
 from fewlabel._target.target_column import Target, Task, read_target
 from fewlabel._workflows.filling.filler import Filler, check_min_confidence
 from fewlabel._workflows.filling.risk_choice import RiskChoice, read_groups
@@ -136,5 +136,5 @@ def fit_table(
 
 def _any_usable(X: pa.Table, rules: ColumnRules, labels: LabelColumn, seed: int) -> bool:
     return any(
-        verdict.encoder for verdict in TypeInference(as_frame(X), rules, labels.given, seed).verdicts()
+        verdict.encoder for verdict in TypeInference(as_frame(X), rules, labels.given, seed).column_types()
     )

@@ -13,8 +13,7 @@ from fewlabel._errors import InputError, nearest_names
 from fewlabel._estimators.few_labels import FewLabelEstimator
 from fewlabel._io.table import Table
 from fewlabel._persist.model_files import load
-from fewlabel._target.label_style import ClassStyle, QuantityStyle
-from fewlabel._target.origin import Origin
+from fewlabel._target.label_style import ClassStyle, Origin, QuantityStyle
 from fewlabel._workflows.filling.filler import Filler, check_min_confidence, prediction_notices
 from fewlabel._workflows.filling.summary_text import filled_line
 from fewlabel._workflows.passes.job import Job

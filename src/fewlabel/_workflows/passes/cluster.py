@@ -21,13 +21,12 @@ from fewlabel._compute.progress import progress
 from fewlabel._dask.workers import dask_module, reusing_memory, sent_once
 from fewlabel._errors import InputError
 from fewlabel._io.atomic import part_name, replacing, replacing_folder
+from fewlabel._io.conversion import Numerals
 from fewlabel._io.folders import Listing, join_parts
 from fewlabel._io.formats import open_file, open_part
-from fewlabel._io.numerals import Numerals
 from fewlabel._io.parquet import write_numbers, write_parquet
 from fewlabel._io.source import Piece
-from fewlabel._io.suffixes import format_of
-from fewlabel._io.table import ReadOptions, Table
+from fewlabel._io.table import ReadOptions, Table, format_of
 from fewlabel._workflows.passes.job import Job, Rewrite, Total, batch_bytes, rewritten
 
 _SECONDS_TO_CONNECT = 5

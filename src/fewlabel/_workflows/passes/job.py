@@ -49,7 +49,7 @@ class Job:
                 yield from _counting(rewritten(self.source.batches(), rewrite, step, counts), advance)
 
         with closing(batches()) as written:
-            return counts, write_batches(written, self.output, verbose=self.verbose)
+            return counts, list(write_batches(written, self.output, verbose=self.verbose))
 
     def survey(self, target: str) -> Survey:
         if target not in self.source.empty.names and not has_candidates(self.source.empty, target):

@@ -8,8 +8,7 @@ from typing import Any
 from fewlabel._compute.machine import Machine
 from fewlabel._io.folders import list_parts
 from fewlabel._io.formats import open_source
-from fewlabel._io.suffixes import format_of
-from fewlabel._io.table import ReadOptions
+from fewlabel._io.table import ReadOptions, format_of
 from fewlabel._io.workbook.sheet_writer import check_fits_sheet, check_sheet_size
 from fewlabel._workflows.passes.cluster import cluster_job
 from fewlabel._workflows.passes.job import Job, batch_bytes

@@ -7,8 +7,7 @@ from pathlib import Path
 from fewlabel._errors import InputError
 from fewlabel._io.atomic import check_writable
 from fewlabel._io.folders import Listing
-from fewlabel._io.suffixes import format_of, is_table_name, split_suffix
-from fewlabel._io.table import Table
+from fewlabel._io.table import Table, format_of, is_table_name, split_suffix
 from fewlabel._io.workbook.sheet_writer import check_fits_sheet
 
 

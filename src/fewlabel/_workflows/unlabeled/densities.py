@@ -13,8 +13,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.cells import counted
 from fewlabel._columns.encode.quantities import read_numbers
 from fewlabel._columns.frame import as_frame
-from fewlabel._columns.infer.column_type import Number
-from fewlabel._columns.infer.type_inference import TypeInference
+from fewlabel._columns.infer.type_inference import Number, TypeInference
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._estimators.psd.psd_density import PSDDensity
@@ -110,15 +109,16 @@ def _read_columns(table: Table, rules: ColumnRules, seed: int) -> tuple[dict[str
     """The columns to model, by name, and notices."""
     chosen, ignored = _named(table, rules.keep, "columns"), _named(table, rules.ignore, "ignore")
     names = [name for name in chosen or table.names if name not in ignored and (chosen or name != ADDED)]
-    columns, left_out, notices = {}, [], list(table.notices)
+    columns, left_out = {}, []
+    notices: list[str] = list(table.notices)
     if names:
         source = as_frame(table.cells.select(names))
         rules = replace(rules, keep=[name for name in chosen if name in names], ignore=())
-        verdicts = TypeInference(source, rules, None, seed).verdicts()
+        verdicts = TypeInference(source, rules, None, seed).column_types()
         for at, (name, verdict) in enumerate(zip(names, verdicts, strict=True)):
             if isinstance(verdict.encoder, Number):
                 columns[name] = read_numbers(source, at, verdict.encoder.form, rules.missing)
-                notices += [f"Column {name!r}: {guess}." for guess in verdict.guesses]
+                notices += [guess.about(f"Column {name!r}") for guess in verdict.guesses]
             elif chosen:
                 raise InputError(
                     f"--columns: {name!r} does not hold varied numbers ({verdict.detail}). Leave it out."

@@ -14,8 +14,7 @@ from fewlabel._columns.plain_arrays import as_encoding, as_numbers
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._io.formats import read_table
-from fewlabel._io.suffixes import format_of
-from fewlabel._io.table import Table
+from fewlabel._io.table import Table, format_of
 
 
 def read_embedding(path: Path, table: Table, target: str | None, rows: Ints) -> tuple[Floats, list[str]]:

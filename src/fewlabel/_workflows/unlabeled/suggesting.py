@@ -14,8 +14,7 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._estimators.suggest import suggest
 from fewlabel._io.conversion import as_text, is_blank
-from fewlabel._io.names import folded
-from fewlabel._io.table import Table
+from fewlabel._io.table import Table, folded
 from fewlabel._target.target_column import Task, read_target
 from fewlabel._workflows.phrases import listed
 from fewlabel._workflows.roles.added_columns import LABELED, TO_LABEL
@@ -53,7 +52,7 @@ def mark_rows(
     verbose: bool,
 ) -> tuple[Table, SuggestSummary]:
     name = table.find(target_name) or target_name.strip()
-    notices = list(table.notices)
+    notices: list[str] = list(table.notices)
     if name not in table.names:
         _check_new_column(name, table)
         notices.append(f"There was no column {name!r}, so it was added, empty.")

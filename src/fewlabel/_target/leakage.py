@@ -13,7 +13,7 @@ _MIN_LABELS, _MAX_LABELS = 20, 1_000
 _FALSE_ALARM = 1e-3  # for the whole table
 
 
-def giveaway_warnings(matrix: Floats, layout: Layout, targets: Floats, classify: bool) -> list[Notice]:
+def leakage_warnings(matrix: Floats, layout: Layout, targets: Floats, classify: bool) -> list[Notice]:
     """Warn of such columns, given the labeled rows' matrix and their (n, c) one-hot or (n, 1) targets.
 
     With the rows sorted by a column that gives the label away, neighbours have nearly the same label.
