@@ -34,10 +34,10 @@ class Notice(str):
         return type(self), (self.code, str(self))
 
 
-def warn(notice: Notice, stacklevel: int = 1) -> None:
+def warn(notice: Notice, stacklevel: int = 1, category: type[Warning] = UserWarning) -> None:
     """Give a notice as a Python warning."""
     if notice.code not in _SILENCED.get():
-        warnings.warn(str(notice), stacklevel=stacklevel + 1)
+        warnings.warn(str(notice), category, stacklevel=stacklevel + 1)
 
 
 @contextmanager

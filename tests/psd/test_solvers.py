@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from scipy.optimize import approx_fprime, minimize
 from scipy.spatial.distance import cdist
 
-from fewlabel import InputError
+from fewlabel import InputError, PSDRegressor
 from fewlabel._compute.machine import Machine
 from fewlabel._psd.convex_problem import ConvexProblem, Penalty, Point
 from fewlabel._psd.design import Basis, Design
 from fewlabel._psd.dual import solve_dual
 from fewlabel._psd.low_rank import solve
-from fewlabel._psd.row_losses import Pinball, Poisson, Squared, ladder_of, quantiles_of, weighted
+from fewlabel._psd.row_losses import Pinball, Poisson, Squared, quantile_matrix, quantiles_of, weighted
 from fewlabel._psd.worst_case import solve_worst_case
-from fewlabel.risks import KL, ChiSquare, CVaR, GroupDRO
+from fewlabel.risks import KL, ChiSquare, CVaR, GroupDRO, Trimmed
 
 N = 14
 LEVELS = np.array([0.1, 0.5, 0.7])
@@ -141,6 +141,24 @@ def test_worst_case_reports_the_true_risk_and_nothing_beats_its_bound(risk):
     assert minimize(dense, ours, options={"maxiter": 5}).fun >= found.objective - found.gap
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_worst_group_is_certified_in_a_few_hundred_steps(seed):
+    case = Case(seed)
+    row_loss, start, groups = Squared(case.y), case.point(), np.arange(N) % 3
+    problem = case.problem(row_loss, Penalty(1e-2, 1e-2))
+
+    assert solve_worst_case(problem, row_loss, GroupDRO(), groups, case.weights, start, 1e-3, 400).converged
+
+
+def test_a_trimmed_tail_risk_settles_on_the_rows_that_it_drops():
+    rng = np.random.default_rng(1)
+    X = rng.uniform(-2, 2, (200, 2))
+    counts = rng.poisson(3 * np.maximum(np.sin(2 * X[:, 0]), 0.1))
+    model = PSDRegressor("poisson", risk=Trimmed(CVaR(0.5), 0.1), width=1, trace_penalty=0.01, n_centres=25)
+
+    assert model.fit(X, counts).converged_
+
+
 @pytest.mark.parametrize(("dtype", "threads"), [(np.float64, 1), (np.float32, 2)])
 def test_tiled_products_match_dense(dtype, threads):
     rng = np.random.default_rng(0)
@@ -173,4 +191,4 @@ def test_running_sums_are_the_ladder_and_never_cross(asked, seed):
     quantiles = quantiles_of(outputs, levels)
 
     assert (np.diff(quantiles, axis=0) >= 0).all()
-    np.testing.assert_allclose(quantiles, ladder_of(levels) @ outputs, atol=1e-9)
+    np.testing.assert_allclose(quantiles, quantile_matrix(levels) @ outputs, atol=1e-9)

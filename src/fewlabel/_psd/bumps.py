@@ -52,5 +52,5 @@ class Bumps:
     def products(self, column: int) -> tuple[Floats, Floats]:
         """In one column, vᵢvⱼ / Hᵢⱼ is a normal density. These are its means and its variances."""
         precisions = 1 / self.variances[:, column]
-        pulls, sums = self.centres[:, column] * precisions, np.add.outer(precisions, precisions)
-        return np.add.outer(pulls, pulls) / sums, 2 / sums
+        shifts, sums = self.centres[:, column] * precisions, np.add.outer(precisions, precisions)
+        return np.add.outer(shifts, shifts) / sums, 2 / sums

@@ -9,7 +9,7 @@ from fewlabel._arrays import Floats
 from fewlabel._psd.design import Design
 
 # From the (outputs, rows) values of a model to a convex total and its gradient.
-Loss = Callable[[Floats], tuple[float, Floats]]
+TotalLoss = Callable[[Floats], tuple[float, Floats]]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class ConvexProblem:
 
     design: Design
     roughness: Floats  # the diagonal of K in the design's coordinates
-    loss: Loss
+    loss: TotalLoss
     penalty: Penalty
     unit_trace: bool = False
 
@@ -88,8 +88,8 @@ class ConvexProblem:
             gradients[k] = first_order + frobenius * scaled.T @ scaled
             gap += self._block_gap(factor, first_order, gradients[k], objective)
         if len(point.linear):
-            pull = self.design.pull_back(slopes[blocks:]) + ridge * self.roughness * point.linear
-            gap += float(np.sum(pull**2 / self.roughness)) / (2 * ridge)
+            by_linear = self.design.pull_back(slopes[blocks:]) + ridge * self.roughness * point.linear
+            gap += float(np.sum(by_linear**2 / self.roughness)) / (2 * ridge)
         return objective, max(gap, 0.0), gradients
 
     def is_solved(self, objective: float, gap: float, tolerance: float) -> bool:
@@ -113,8 +113,8 @@ class ConvexProblem:
 
     def _penalty(self, point: Point) -> tuple[float, Floats]:
         trace, frobenius, ridge = self.penalty.trace, self.penalty.frobenius, self.penalty.ridge
-        scaled, pull = point.factors * self.roughness, ridge * self.roughness * point.linear
+        scaled, by_linear = point.factors * self.roughness, ridge * self.roughness * point.linear
         grams = scaled @ point.factors.swapaxes(1, 2)
         value = trace * np.vdot(scaled, point.factors) + frobenius / 2 * np.vdot(grams, grams)
         gradient = 2 * trace * scaled + 2 * frobenius * grams @ scaled
-        return float(value + np.vdot(pull, point.linear) / 2), np.concatenate([*gradient, pull])
+        return float(value + np.vdot(by_linear, point.linear) / 2), np.concatenate([*gradient, by_linear])

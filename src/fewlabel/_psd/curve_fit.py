@@ -11,12 +11,12 @@ from fewlabel._compute.kmeans import kmeans
 from fewlabel._compute.machine import Machine, single_threaded_blas
 from fewlabel._compute.progress import progress
 from fewlabel._psd.convex_problem import Penalty
-from fewlabel._psd.curves import Curves, Features, GaussianFeatures, GivenFeatures
+from fewlabel._psd.curves import Curves, FeatureMap, GaussianFeatures, GivenFeatures
 from fewlabel._psd.dual import solve_dual
 from fewlabel._psd.regression_solver import Examples, Goal, RegressionSolver
 from fewlabel._psd.row_losses import Pinball, Poisson, Squared
 from fewlabel._psd.search import best_near
-from fewlabel._psd.settings import SEARCH_STEPS, SEARCH_TOLERANCE, Report, Settings
+from fewlabel._psd.settings import SEARCH_STEPS, SEARCH_TOLERANCE, PSDSettings, SolverReport
 from fewlabel.risks import Risk
 
 _WIDTHS = 2.0 ** np.arange(-5, 3)  # times the rows' root mean squared distance from their mean
@@ -28,25 +28,26 @@ _CORNER = 0.25  # of the median residual: widens normal quantiles by under 1%
 
 
 @dataclass(frozen=True, eq=False)
-class Material:
-    """What a fit works from."""
+class CurveSearch:
+    """The rows of a fit, and its search for a width and a penalty."""
 
     examples: Examples
-    some: Examples  # the shuffled part of them that choices are made on
-    candidates: list[Features]  # from narrow to wide
-    settings: Settings
+    sample: Examples  # the shuffled part of them that choices are made on
+    candidates: list[FeatureMap]  # from narrow to wide
+    settings: PSDSettings
     machine: Machine
     verbose: bool
 
-    def choose(self, among: list[Features], goal: Goal, penalties: list[Penalty]) -> tuple[Features, Penalty]:
+    def choose(
+        self, among: list[FeatureMap], goal: Goal, penalties: list[Penalty]
+    ) -> tuple[FeatureMap, Penalty]:
         if len(among) == len(penalties) == 1:
             return among[0], penalties[0]
         best: dict[int, Penalty] = {}
 
         def error(at: int) -> float:
-            best[at], least = RegressionSolver(among[at], self.some, self.machine).best_penalty(
-                goal, penalties
-            )
+            solver = RegressionSolver(among[at], self.sample, self.machine)
+            best[at], least = solver.best_penalty(goal, penalties)
             return least
 
         at = best_near(len(among), min(_FIRST_WIDTH, len(among) - 1), error)
@@ -54,8 +55,8 @@ class Material:
 
 
 def gaussian_candidates(
-    all_rows: Floats, rows: Floats, settings: Settings, rng: np.random.Generator
-) -> list[Features]:
+    all_rows: Floats, rows: Floats, settings: PSDSettings, rng: np.random.Generator
+) -> list[FeatureMap]:
     """Ever wider kernels on the same centres: the distinct `rows` themselves, if they are few enough."""
     size = settings.n_centres or min(20 + int(np.sqrt(2 * len(rows) * rows.shape[1])), _MOST_CENTRES)
     rows, spread = rows.astype(float), GivenFeatures.of(rows)
@@ -68,45 +69,44 @@ def gaussian_candidates(
 
 
 def fit_non_negative(
-    material: Material, loss: type[Squared | Poisson], risk: Risk, *, dual: bool
-) -> tuple[Curves, Report]:
-    examples, settings = material.examples, material.settings
+    search: CurveSearch, loss: type[Squared | Poisson], risk: Risk, *, dual: bool
+) -> tuple[Curves, SolverReport]:
+    examples, settings = search.examples, search.settings
     shares = examples.weights / examples.weights.sum()
     goal = Goal(loss, np.array([max(float(shares @ examples.targets), 0.01)]), has_linear=False, risk=risk)
-    with single_threaded_blas(), progress("Fitting", 2, show=material.verbose) as advance:
-        features, penalty = material.choose(material.candidates, goal, _penalties(settings, 0.0))
+    with single_threaded_blas(), progress("Fitting", 2, show=search.verbose) as advance:
+        features, penalty = search.choose(search.candidates, goal, _penalties(settings, 0.0))
         advance(1)
-        bench = RegressionSolver(features, examples, material.machine)
+        solver = RegressionSolver(features, examples, search.machine)
         if not dual:
-            return bench.fit(goal, penalty, settings)
-        problem = bench.problem(goal, penalty, shares)
+            return solver.fit(goal, penalty, settings)
+        problem = solver.problem(goal, penalty, shares)
         solution = solve_dual(problem, loss(examples.targets), shares, settings.tolerance, settings.max_steps)
-        return bench.concluded(problem, solution)
+        return solver.curves_of(problem, solution)
 
 
-def fit_quantiles(material: Material, levels: Floats) -> tuple[Curves, Report]:
+def fit_quantiles(search: CurveSearch, levels: Floats) -> tuple[Curves, SolverReport]:
     """`levels` ascend and include 0.5. The median alone chooses the width and its ridge."""
-    some, settings, machine = material.some, material.settings, material.machine
+    sample, settings, machine = search.sample, search.settings, search.machine
     median = Goal(
         partial(Pinball, levels=np.array([0.5]), corner=_FIRST_CORNER), np.empty(0), has_linear=True
     )
     ridges = [Penalty(0, 0, ridge) for ridge in ([settings.ridge] if settings.ridge else _STRENGTHS)]
-    with single_threaded_blas(), progress("Fitting", 3, show=material.verbose) as advance:
-        features, penalty = material.choose(material.candidates, median, ridges)
+    with single_threaded_blas(), progress("Fitting", 3, show=search.verbose) as advance:
+        features, penalty = search.choose(search.candidates, median, ridges)
         rough = replace(settings, tolerance=SEARCH_TOLERANCE, max_steps=SEARCH_STEPS)
-        medians = RegressionSolver(features, some, machine).fit(median, penalty, rough)[0](
-            some.rows, machine
-        )[0]
-        noise = max(float(np.median(np.abs(some.targets - medians))), _LEAST_CORNER / _CORNER)
+        curve = RegressionSolver(features, sample, machine).fit(median, penalty, rough)[0]
+        residuals = sample.targets - curve(sample.rows, machine)[0]
+        noise = max(float(np.median(np.abs(residuals))), _LEAST_CORNER / _CORNER)
         advance(1)
         normal_steps = np.diff(ndtri(levels)) * noise / ndtri(0.75)
         goal = Goal(partial(Pinball, levels=levels, corner=_CORNER * noise), normal_steps, has_linear=True)
         penalties = _penalties(settings, penalty.ridge)
-        penalty = material.choose([features], goal, penalties if len(levels) > 1 else penalties[:1])[1]
+        penalty = search.choose([features], goal, penalties if len(levels) > 1 else penalties[:1])[1]
         advance(1)
-        return RegressionSolver(features, material.examples, machine).fit(goal, penalty, settings)
+        return RegressionSolver(features, search.examples, machine).fit(goal, penalty, settings)
 
 
-def _penalties(settings: Settings, ridge: float) -> list[Penalty]:
+def _penalties(settings: PSDSettings, ridge: float) -> list[Penalty]:
     strengths = _STRENGTHS if settings.trace is None else [settings.trace]
     return [settings.penalty(strength, strength, ridge) for strength in strengths]

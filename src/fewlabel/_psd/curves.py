@@ -50,14 +50,14 @@ class GivenFeatures:
         return block_diag(np.eye(len(self.mean)), _CONSTANT_ROUGHNESS)
 
 
-Features = GaussianFeatures | GivenFeatures
+FeatureMap = GaussianFeatures | GivenFeatures
 
 
 @fitted("Curves")
 class Curves:
     """‖factors[k] @ φ(x)‖² for each block k, then linear @ φ(x)."""
 
-    features: Features
+    features: FeatureMap
     factors: Floats
     linear: Floats
 

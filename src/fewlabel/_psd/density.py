@@ -63,10 +63,10 @@ class Density:
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the covariance."""
         precisions, size = 1 / self.bumps.variances, len(self.units)
-        pulls, mean, second = self.bumps.centres * precisions, np.zeros(size), np.zeros((size, size))
-        for weights, precision, pull in zip(self.weights(), precisions, pulls, strict=True):
+        shifts, mean, second = self.bumps.centres * precisions, np.zeros(size), np.zeros((size, size))
+        for weights, precision, shift in zip(self.weights(), precisions, shifts, strict=True):
             variances = 2 / (precision + precisions)
-            means = (pull + pulls) * variances / 2
+            means = (shift + shifts) * variances / 2
             mean += weights @ means
             second += means.T * weights @ means + np.diag(weights @ variances)
         covariance = second - np.outer(mean, mean)

@@ -16,7 +16,7 @@ from fewlabel._psd.design import Basis, Design
 from fewlabel._psd.low_rank import solve
 from fewlabel._psd.placement import Proposal, evenly_wide, least_variances, propose
 from fewlabel._psd.search import best_along, held_out_masks, search_rows
-from fewlabel._psd.settings import SEARCH_STEPS, SEARCH_TOLERANCE, Report, Settings
+from fewlabel._psd.settings import SEARCH_STEPS, SEARCH_TOLERANCE, PSDSettings, SolverReport
 
 STAGES = 3
 _SIZES = (1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128)
@@ -48,7 +48,7 @@ class Background:
         return np.logaddexp(np.log1p(-self.share) + logs, np.log(self.share) + broad)
 
 
-class Fitter:
+class DensitySolver:
     """Solves for A on fixed bumps, each time starting from the last solution."""
 
     def __init__(
@@ -82,7 +82,7 @@ class Fitter:
 
         return ConvexProblem(self._design, self._basis.roughness, loss, penalty, unit_trace=True)
 
-    def fit(self, penalty: Penalty, tolerance: float, max_steps: int) -> tuple[Density, Report]:
+    def fit(self, penalty: Penalty, tolerance: float, max_steps: int) -> tuple[Density, SolverReport]:
         """The density is of the standardised rows."""
         problem, share = self._problem(penalty), self._background.share
         solution = solve(problem, self._point, tolerance, max_steps)
@@ -90,47 +90,47 @@ class Fitter:
         factor = np.sqrt(1 - share) * solution.point.factors[0] @ self._basis.directions.T
         bumps, n_columns = Bumps.joined([self._bumps, self._background.bump]), self._bumps.centres.shape[1]
         density = Density(bumps, block_diag(factor, np.sqrt(share)), np.zeros(n_columns), np.ones(n_columns))
-        return density, Report.of(problem, solution)
+        return density, SolverReport.of(problem, solution)
 
 
 def fit_density(
     table: Floats,
-    settings: Settings,
+    settings: PSDSettings,
     machine: Machine,
     rng: np.random.Generator,
     advance: Callable[[int], None],
-) -> tuple[Density, Report]:
+) -> tuple[Density, SolverReport]:
     """`table` has finite numbers and no constant column. `advance` counts the stages."""
     origin, units = _origin_and_units(table)
     rows = (table - origin) / units
-    background, some = Background.of(rows), rows[search_rows(len(rows), rng)]
-    folds = [(some[~held_out], some[held_out]) for held_out in held_out_masks(len(some))]
+    background, sample = Background.of(rows), rows[search_rows(len(rows), rng)]
+    folds = [(sample[~held_out], sample[held_out]) for held_out in held_out_masks(len(sample))]
     even = settings.width is not None
     if settings.width is None:
-        place = _chosen_placement(some, folds, background, settings.n_centres or _MOST_BUMPS, rng)
+        place = _chosen_placement(sample, folds, background, settings.n_centres or _MOST_BUMPS, rng)
     else:
         widths, size = settings.width * rows.std(axis=0), settings.n_centres or _MOST_EVEN_BUMPS
 
         def place(part: Floats) -> Proposal:
             return evenly_wide(part, size, widths, rng)
 
-    proposal = place(some)
+    proposal = place(sample)
     advance(1)
     trace = settings.trace
     if trace is None:
-        fitters = [Fitter(train, place(train), background, even, machine) for train, _ in folds]
+        solvers = [DensitySolver(train, place(train), background, even, machine) for train, _ in folds]
 
         def errors(trace: float) -> Floats:
             penalty = settings.penalty(trace, 0)
-            fits = [fitter.fit(penalty, SEARCH_TOLERANCE / 3, SEARCH_STEPS)[0] for fitter in fitters]
+            fits = [solver.fit(penalty, SEARCH_TOLERANCE / 3, SEARCH_STEPS)[0] for solver in solvers]
             logs = [fit.log_density(test, machine) for fit, (_, test) in zip(fits, folds, strict=True)]
             return -np.concatenate(logs)
 
         # With n mixtures each bump has n near twins to share its weight, which divides tr(A) by n.
         trace = best_along(_PENALTIES * proposal.n_mixtures, errors, _STANDARD_ERRORS)[0]
     advance(1)
-    fitter = Fitter(rows, proposal, background, even, machine)
-    density, report = fitter.fit(settings.penalty(trace, 0), settings.tolerance, settings.max_steps)
+    solver = DensitySolver(rows, proposal, background, even, machine)
+    density, report = solver.fit(settings.penalty(trace, 0), settings.tolerance, settings.max_steps)
     advance(1)
     return Density(density.bumps, density.factor, origin, units), report
 
@@ -138,9 +138,9 @@ def fit_density(
 def _origin_and_units(table: Floats) -> tuple[Floats, Floats]:
     """The median and the deviation, unless a few far rows have swollen that."""
     low, origin, high = np.quantile(table, [0.1, 0.5, 0.9], axis=0)
-    reach = np.abs(table - origin).max(axis=0)
-    deviation = reach * ((table - origin) / reach).std(axis=0)
-    return origin, np.where(high > low, np.clip(high - low, 1e-30 * reach, deviation), deviation)
+    extent = np.abs(table - origin).max(axis=0)
+    deviation = extent * ((table - origin) / extent).std(axis=0)
+    return origin, np.where(high > low, np.clip(high - low, 1e-30 * extent, deviation), deviation)
 
 
 def _chosen_placement(

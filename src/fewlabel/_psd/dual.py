@@ -19,9 +19,9 @@ def solve_dual(
     rows = problem.design.matrix / root
 
     def factor_of(slopes: Floats) -> Floats:
-        pulls, directions = np.linalg.eigh(-(rows.T * (weights * slopes)) @ rows)
-        rank = max(int(np.count_nonzero(pulls > trace)), 1)
-        return (directions * np.sqrt(np.maximum(pulls - trace, 0) / frobenius)).T[-rank:]
+        eigenvalues, directions = np.linalg.eigh(-(rows.T * (weights * slopes)) @ rows)
+        rank = max(int(np.count_nonzero(eigenvalues > trace)), 1)
+        return (directions * np.sqrt(np.maximum(eigenvalues - trace, 0) / frobenius)).T[-rank:]
 
     def negated(slopes: Floats) -> tuple[float, Floats]:
         factor, (conjugates, wanted) = factor_of(slopes), row_loss.conjugate(slopes)

@@ -9,7 +9,7 @@ from fewlabel._psd.convex_problem import ConvexProblem, Optimum, Point
 _STEPS_PER_ROUND = 30
 _FIRST_STALL = 1e-4  # of the tolerance: an easy problem asks for its certificate early
 _NEW_ROW_SIZE = 0.05
-_NUDGE = 0.05  # the finite difference that measures the loss's curvature
+_FINITE_STEP = 0.05  # the finite difference that measures the loss's curvature
 _IDLE_ROW_SIZE = 1e-4  # beside the longest row
 # The curvature that the residuals give to even a small row of the factor, beside the largest row's.
 _LEAST_CURVATURE = 0.03
@@ -55,27 +55,27 @@ def _step_sizes(problem: ConvexProblem, point: Point) -> Floats:
     """1 / √(a rough diagonal of the Hessian), for each entry of `point.vectors`."""
     penalty, roughness, squares = problem.penalty, problem.roughness, point.factors**2
     sizes = squares.sum(axis=2, keepdims=True)
-    bends, blocks = _bends(problem, point), len(squares)
+    curvatures, blocks = _curvatures(problem, point), len(squares)
     shares = sizes / (sizes.sum(axis=1, keepdims=True) + 1e-300)
-    loss = bends[:blocks, None, None] * (shares + _LEAST_CURVATURE)
+    loss = curvatures[:blocks, None, None] * (shares + _LEAST_CURVATURE)
     frobenius = (squares @ roughness)[..., None] + squares.sum(axis=1, keepdims=True) * roughness
     factors = 2 * loss + roughness * (penalty.trace + penalty.frobenius * frobenius)
-    linear = bends[blocks:, None] + penalty.ridge * roughness
+    linear = curvatures[blocks:, None] + penalty.ridge * roughness
     return 1 / np.sqrt(Point(2 * factors, linear).vectors)
 
 
-def _bends(problem: ConvexProblem, point: Point) -> Floats:
+def _curvatures(problem: ConvexProblem, point: Point) -> Floats:
     """The loss's curvature as each output meets it. Between two quantiles it can differ a thousandfold."""
     if problem.unit_trace:
         return np.ones(1)
     outputs = problem.outputs(point)
-    slopes, bends = problem.loss(outputs)[1], np.empty(len(outputs))
+    slopes, curvatures = problem.loss(outputs)[1], np.empty(len(outputs))
     for k in range(len(outputs)):
         moved = outputs.copy()
-        moved[k] += _NUDGE * (outputs[k] if k < len(point.factors) else 1)
-        bends[k] = np.sum(problem.loss(moved)[1][k] - slopes[k]) / _NUDGE
+        moved[k] += _FINITE_STEP * (outputs[k] if k < len(point.factors) else 1)
+        curvatures[k] = np.sum(problem.loss(moved)[1][k] - slopes[k]) / _FINITE_STEP
     # Where the loss is straight, its slopes still bend a square.
-    return np.maximum(bends, 0) + _LEAST_CURVATURE * np.abs(slopes).sum(axis=1) + 1e-6
+    return np.maximum(curvatures, 0) + _LEAST_CURVATURE * np.abs(slopes).sum(axis=1) + 1e-6
 
 
 def _normalised(problem: ConvexProblem, point: Point) -> Point:
@@ -96,12 +96,12 @@ def grown(problem: ConvexProblem, point: Point, gradients: Floats) -> Point:
     blocks, rank, size = point.factors.shape
     added = np.zeros((blocks, min(max(rank, 2), size), size))
     # Measured against the penalty's stiffness, or the roughest directions would always look steepest.
-    ease = 1 / np.sqrt(_LEAST_CURVATURE + problem.penalty.trace * problem.roughness)
+    scales = 1 / np.sqrt(_LEAST_CURVATURE + problem.penalty.trace * problem.roughness)
     for rows, factor, gradient in zip(added, point.factors, gradients, strict=True):
         if problem.unit_trace:
             gradient = gradient - np.sum(factor @ gradient * factor) * np.eye(size)
-        slopes, directions = np.linalg.eigh(gradient * np.outer(ease, ease))
+        slopes, directions = np.linalg.eigh(gradient * np.outer(scales, scales))
         steep = np.flatnonzero(slopes[: len(rows)] < min(slopes[0] / 10, 0))
         lengths = np.minimum(np.sqrt(-slopes[steep] * _LEAST_CURVATURE), _NEW_ROW_SIZE)
-        rows[steep] = lengths[:, None] * directions.T[steep] * ease * np.sqrt(_LEAST_CURVATURE)
+        rows[steep] = lengths[:, None] * directions.T[steep] * scales * np.sqrt(_LEAST_CURVATURE)
     return _orthogonal(_normalised(problem, Point(np.hstack([point.factors, added]), point.linear)))

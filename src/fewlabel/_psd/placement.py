@@ -19,7 +19,7 @@ _PRIOR_ROWS = 1.2
 # Each mixture sees the rows under its own random weights, of this variance, so that the mixtures differ.
 _WEIGHT_VARIANCE = 0.3
 # A component of few rows has an unsure centre and width, so the next row may fall further out.
-_DOUBT_ROWS = 4
+_INFLATION_ROWS = 4
 _NARROWEST = 1e-4
 # Far from the origin, x² - 2xc + c² has no digits for a variance below this share of c².
 _ROUNDING = 1e-10
@@ -74,7 +74,7 @@ def propose(rows: Floats, size: int, copies: int, least: Floats, rng: np.random.
         shares -= shares.max(axis=1, keepdims=True)
         np.exp(np.maximum(shares, -60, out=shares), out=shares)
         shares *= row_weights / shares.sum(axis=1, keepdims=True)
-    variances *= 1 + _DOUBT_ROWS / np.maximum(counts, 1)
+    variances *= 1 + _INFLATION_ROWS / np.maximum(counts, 1)
     bumps = Bumps(centres.reshape(-1, n_columns), variances.reshape(-1, n_columns))
     return Proposal(bumps, (counts / total).ravel() / copies, copies)
 

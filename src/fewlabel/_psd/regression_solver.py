@@ -8,12 +8,12 @@ import numpy as np
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import Machine, slices
 from fewlabel._psd.convex_problem import ConvexProblem, Optimum, Penalty, Point
-from fewlabel._psd.curves import Curves, Features
+from fewlabel._psd.curves import Curves, FeatureMap
 from fewlabel._psd.design import Basis, Design
 from fewlabel._psd.low_rank import solve
 from fewlabel._psd.row_losses import RowLoss, weighted
 from fewlabel._psd.search import best_along, held_out_masks
-from fewlabel._psd.settings import SEARCH_STEPS, SEARCH_TOLERANCE, Report, Settings
+from fewlabel._psd.settings import SEARCH_STEPS, SEARCH_TOLERANCE, PSDSettings, SolverReport
 from fewlabel._psd.worst_case import solve_worst_case
 from fewlabel.risks import Mean, Risk
 
@@ -42,7 +42,7 @@ class Goal:
 
 
 class RegressionSolver:
-    def __init__(self, features: Features, examples: Examples, machine: Machine) -> None:
+    def __init__(self, features: FeatureMap, examples: Examples, machine: Machine) -> None:
         self.features, self.examples = features, examples
         rows, kernel = examples.rows, features.kernel()
         machine.require(32 * len(kernel) ** 2, f"A PSD model on {len(kernel):,} features")
@@ -69,14 +69,16 @@ class RegressionSolver:
         row_loss, groups = goal.loss_of(self.examples.targets), self.examples.groups
         return solve_worst_case(problem, row_loss, goal.risk, groups, weights, start, tolerance, max_steps)
 
-    def fit(self, goal: Goal, penalty: Penalty, settings: Settings) -> tuple[Curves, Report]:
+    def fit(self, goal: Goal, penalty: Penalty, settings: PSDSettings) -> tuple[Curves, SolverReport]:
         weights, start = self.examples.weights, self.start(goal)
         solution = self.solve(goal, penalty, weights, start, settings.tolerance, settings.max_steps)
-        return self.concluded(self.problem(goal, penalty, weights), solution)
+        return self.curves_of(self.problem(goal, penalty, weights), solution)
 
-    def concluded(self, problem: ConvexProblem, solution: Optimum) -> tuple[Curves, Report]:
+    def curves_of(self, problem: ConvexProblem, solution: Optimum) -> tuple[Curves, SolverReport]:
         point, back = solution.point, self._basis.directions.T
-        return Curves(self.features, point.factors @ back, point.linear @ back), Report.of(problem, solution)
+        return Curves(self.features, point.factors @ back, point.linear @ back), SolverReport.of(
+            problem, solution
+        )
 
     def best_penalty(self, goal: Goal, penalties: list[Penalty]) -> tuple[Penalty, float]:
         """The choice among ever weaker `penalties`, and its held-out risk."""

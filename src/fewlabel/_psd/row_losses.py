@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from fewlabel._arrays import Floats
-from fewlabel._psd.convex_problem import Loss
+from fewlabel._psd.convex_problem import TotalLoss
 
 POISSON_FLOOR = 1e-6  # added to f, in units of the mean target, so that no row's loss is infinite
 
@@ -18,7 +18,7 @@ class RowLoss(Protocol):
         ...
 
 
-def weighted(row_loss: RowLoss, weights: Floats) -> Loss:
+def weighted(row_loss: RowLoss, weights: Floats) -> TotalLoss:
     def loss(outputs: Floats) -> tuple[float, Floats]:
         losses, slopes = row_loss(outputs)
         return float(weights @ losses), slopes * weights
@@ -69,23 +69,23 @@ class Pinball:
     corner: float
 
     def __call__(self, outputs: Floats) -> tuple[Floats, Floats]:
-        ladder, tilts = ladder_of(self.levels), self.levels[:, None] - 0.5
-        residuals = self.targets - ladder @ outputs
+        matrix, tilts = quantile_matrix(self.levels), self.levels[:, None] - 0.5
+        residuals = self.targets - matrix @ outputs
         signs = np.clip(residuals / self.corner, -1, 1)
         losses = tilts * residuals + signs * residuals / 2 + self.corner * (1 - signs**2) / 4
-        return losses.mean(axis=0), ladder.T @ (tilts + signs / 2) / -len(self.levels)
+        return losses.mean(axis=0), matrix.T @ (tilts + signs / 2) / -len(self.levels)
 
 
-def ladder_of(levels: Floats) -> Floats:
+def quantile_matrix(levels: Floats) -> Floats:
     """The matrix from outputs to quantiles: the median is the last output, and the others step from it."""
-    rungs, middle = np.arange(len(levels)), np.searchsorted(levels, 0.5)
+    indices, middle = np.arange(len(levels)), np.searchsorted(levels, 0.5)
     return np.column_stack(
-        [(rungs[:, None] > rungs[:-1]) - 1.0 * (middle > rungs[:-1]), np.ones(len(levels))]
+        [(indices[:, None] > indices[:-1]) - 1.0 * (middle > indices[:-1]), np.ones(len(levels))]
     )
 
 
 def quantiles_of(outputs: Floats, levels: Floats) -> Floats:
-    """`ladder_of(levels) @ outputs` by running sums, in which not even rounding can swap two levels."""
+    """`quantile_matrix(levels) @ outputs` by running sums, in which not even rounding can swap two levels."""
     middle = np.searchsorted(levels, 0.5)
     steps, median = outputs[:-1], outputs[-1:]
     below, above = steps[:middle][::-1].cumsum(axis=0)[::-1], steps[middle:].cumsum(axis=0)

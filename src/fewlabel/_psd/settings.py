@@ -12,7 +12,7 @@ SEARCH_STEPS = 120
 
 
 @dataclass(frozen=True)
-class Settings:
+class PSDSettings:
     """None leaves a value to the fit."""
 
     width: float | None = None
@@ -28,20 +28,14 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Report:
+class SolverReport:
     penalty: Penalty
-    objective: float
-    gap: float
-    converged: bool
-    steps: int
+    optimum: Optimum
     rank: int
     trace: float  # tr(AK), over all blocks
 
     @classmethod
-    def of(cls, problem: ConvexProblem, solution: Optimum) -> "Report":
-        factors = solution.point.factors
-        trace = float(np.sum(factors**2 * problem.roughness))
+    def of(cls, problem: ConvexProblem, optimum: Optimum) -> "SolverReport":
+        factors = optimum.point.factors
         rank = factors.shape[1] if len(factors) else 0
-        return cls(
-            problem.penalty, solution.objective, solution.gap, solution.converged, solution.steps, rank, trace
-        )
+        return cls(problem.penalty, optimum, rank, float(np.sum(factors**2 * problem.roughness)))

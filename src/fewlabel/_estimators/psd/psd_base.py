@@ -1,12 +1,12 @@
 """What the three PSD estimators share: their settings, and the report of the fit."""
 
-import warnings
 from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._arguments import check_count, check_number
-from fewlabel._psd.settings import Report, Settings
+from fewlabel._messages import Notice, warn
+from fewlabel._psd.settings import PSDSettings, SolverReport
 
 
 class PSDMixin:
@@ -22,12 +22,12 @@ class PSDMixin:
         for name in [name for name in vars(self) if name.endswith("_") or name in ("_curves", "_density")]:
             delattr(self, name)
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> PSDSettings:
         if not _is_auto(self.n_centres):
             check_count(self.n_centres, "n_centres", 1)
         check_number(self.tol, "tol", above=0)
         check_count(self.max_iter, "max_iter", 1)
-        return Settings(
+        return PSDSettings(
             width=auto_or_number("width", self.width),
             trace=auto_or_number("trace_penalty", self.trace_penalty, zero=True),
             frobenius=auto_or_number("frobenius_penalty", self.frobenius_penalty, zero=True),
@@ -36,17 +36,17 @@ class PSDMixin:
             max_steps=int(self.max_iter),
         )
 
-    def _keep_report(self, report: Report) -> None:
+    def _keep_report(self, report: SolverReport) -> None:
         self.trace_penalty_, self.frobenius_penalty_ = report.penalty.trace, report.penalty.frobenius
-        self.objective_, self.gap_, self.converged_ = report.objective, report.gap, report.converged
-        self.rank_, self.trace_, self.n_iter_ = report.rank, report.trace, report.steps
-        if not report.converged:
-            warnings.warn(
-                f"{type(self).__name__} did not converge: its objective, {report.objective:.4g}, may be "
-                f"up to {report.gap:.2g} above the optimum. Raise max_iter, tol or the penalties.",
-                ConvergenceWarning,
-                stacklevel=3,
+        optimum, self.rank_, self.trace_ = report.optimum, report.rank, report.trace
+        self.objective_, self.gap_ = optimum.objective, optimum.gap
+        self.converged_, self.n_iter_ = optimum.converged, optimum.steps
+        if not optimum.converged:
+            message = (
+                f"{type(self).__name__} did not converge: its objective, {optimum.objective:.4g}, may be "
+                f"up to {optimum.gap:.2g} above the optimum. Raise max_iter, tol or the penalties."
             )
+            warn(Notice("not-converged", message), stacklevel=3, category=ConvergenceWarning)
 
 
 def auto_or_number(name: str, value: Any, *, zero: bool = False) -> float | None:

@@ -13,11 +13,11 @@ from fewlabel._columns.featurizer import Featurizer
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import TableEstimator
 from fewlabel._estimators.psd.psd_base import PSDMixin
-from fewlabel._psd.curve_fit import Material, gaussian_candidates
-from fewlabel._psd.curves import Curves, Features, GaussianFeatures, GivenFeatures
+from fewlabel._psd.curve_fit import CurveSearch, gaussian_candidates
+from fewlabel._psd.curves import Curves, FeatureMap, GaussianFeatures, GivenFeatures
 from fewlabel._psd.regression_solver import Examples
 from fewlabel._psd.search import search_rows
-from fewlabel._psd.settings import Settings
+from fewlabel._psd.settings import PSDSettings
 from fewlabel._target.label_arrays import (
     as_quantities,
     as_weights,
@@ -52,7 +52,7 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
             return {**state, "features": self.features_}
         return state
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> PSDSettings:
         settings = super()._settings()
         if settings.trace == 0 and not settings.frobenius:
             raise InputError("With trace_penalty=0, frobenius_penalty must be a number above 0.")
@@ -67,20 +67,20 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
         check_enough_labels(weights)
         return targets, weights / weights.max()
 
-    def _material(
-        self, X: Any, targets: Floats, weights: Floats, groups: Ints, settings: Settings, seed: int
-    ) -> Material:
+    def _search(
+        self, X: Any, targets: Floats, weights: Floats, groups: Ints, settings: PSDSettings, seed: int
+    ) -> CurveSearch:
         used, rng = weights > 0, np.random.default_rng(seed)
         rows = self._fit_columns(X, used, seed) if self.features is None else self._fit_encoder(X, used)
         # Rounded, so that another unit gives the very same targets and no choice can tip the other way.
         scaled = ((targets[used] - self._origin) / self._unit).round(10)
         examples = Examples(rows[used], scaled, weights[used], groups[used])
-        some = examples.take(search_rows(len(scaled), rng))
+        sample = examples.take(search_rows(len(scaled), rng))
         if self.features is None:
-            candidates = gaussian_candidates(examples.rows, some.rows, settings, rng)
+            candidates = gaussian_candidates(examples.rows, sample.rows, settings, rng)
         else:
-            candidates = list[Features]([GivenFeatures.of(some.rows)])
-        return Material(examples, some, candidates, settings, self._machine(), self.verbose)
+            candidates = list[FeatureMap]([GivenFeatures.of(sample.rows)])
+        return CurveSearch(examples, sample, candidates, settings, self._machine(), self.verbose)
 
     def _keep_curves(self, curves: Curves) -> None:
         self._curves = curves

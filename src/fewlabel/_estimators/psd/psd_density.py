@@ -1,6 +1,5 @@
 """A probability density whose marginals, conditionals and probabilities have closed forms."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
@@ -19,6 +18,7 @@ from fewlabel._errors import InputError, nearest_names
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.psd.psd_base import PSDMixin
 from fewlabel._estimators.psd.psd_numbers import check_varied, number_columns
+from fewlabel._messages import Notice, warn
 from fewlabel._psd.density import Density
 from fewlabel._psd.density_fit import STAGES, fit_density
 from fewlabel._psd.draws import sample
@@ -91,7 +91,7 @@ class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
         check_varied(rows[complete], names)
         if not complete.all():
             message = f"{(~complete).sum():,} of {len(rows):,} rows have a gap, and the fit leaves them out."
-            warnings.warn(message, stacklevel=2)
+            warn(Notice("rows-with-gaps", message), stacklevel=2)
         rng = np.random.default_rng(seed_from(self.random_state))
         with single_threaded_blas(), progress("Fitting", STAGES, show=self.verbose) as advance:
             density, report = fit_density(rows[complete], settings, machine, rng, advance)

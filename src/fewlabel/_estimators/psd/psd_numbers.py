@@ -47,6 +47,6 @@ def _numbers(table: Frame, position: int) -> Floats:
     if (numbers := typed_numbers(column)) is None:
         raise InputError(
             f"Column {table.names[position]!r} holds {quoted(column.drop_null()[:4].to_pylist())}, but a "
-            "density takes only numbers. Convert the column, or choose others with columns=."
+            "density takes only numbers. Convert the column, or choose others with `columns=`."
         )
     return numbers

@@ -72,8 +72,8 @@ class PSDQuantileRegressor(PSDCurveEstimator):
         self._origin = float(np.median(targets[weights > 0]))
         self._unit = _usual_size(np.abs(targets[weights > 0] - self._origin))
         groups, seed = np.zeros(len(targets), int), seed_from(self.random_state)
-        material = self._material(X, targets, weights, groups, settings, seed)
-        curves, report = fit_quantiles(material, self._levels())
+        search = self._search(X, targets, weights, groups, settings, seed)
+        curves, report = fit_quantiles(search, self._levels())
         self._keep_curves(curves)
         self._keep_report(report)
         self.ridge_ = report.penalty.ridge

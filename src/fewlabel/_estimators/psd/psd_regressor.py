@@ -14,7 +14,7 @@ from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.psd.psd_curves import PSDCurveEstimator
 from fewlabel._psd.curve_fit import fit_non_negative
 from fewlabel._psd.row_losses import POISSON_FLOOR, Poisson, Squared
-from fewlabel._psd.settings import Settings
+from fewlabel._psd.settings import PSDSettings
 from fewlabel._stored import listed
 from fewlabel._target.groups import named_groups
 from fewlabel.risks import Mean, Risk, _check_risk
@@ -95,8 +95,8 @@ class PSDRegressor(PSDCurveEstimator):
         groups = _groups_for(risk, sensitive_features, len(targets))
         settings = self._settings_for_solver(risk, int(np.count_nonzero(weights)))
         self._set_scale(targets, weights)
-        material = self._material(X, targets, weights, groups, settings, seed_from(self.random_state))
-        curves, report = fit_non_negative(material, _LOSSES[self.loss], risk, dual=self.solver == "dual")
+        search = self._search(X, targets, weights, groups, settings, seed_from(self.random_state))
+        curves, report = fit_non_negative(search, _LOSSES[self.loss], risk, dual=self.solver == "dual")
         self._keep_curves(curves)
         self._keep_report(report)
         return self
@@ -116,7 +116,7 @@ class PSDRegressor(PSDCurveEstimator):
         tags.target_tags.positive_only = True
         return tags
 
-    def _settings_for_solver(self, risk: Risk, n_labels: int) -> Settings:
+    def _settings_for_solver(self, risk: Risk, n_labels: int) -> PSDSettings:
         settings = self._settings()
         if self.solver == "low_rank":
             return settings
