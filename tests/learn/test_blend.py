@@ -8,16 +8,17 @@ from scipy.special import softmax
 from fewlabel._learn.assess.calibration import Calibration
 from fewlabel._learn.assess.conformal import ConformalScores
 from fewlabel._learn.robust.objective import Objective
-from fewlabel._learn.select.blend import _conviction, _simplex_minimum
+from fewlabel._learn.select.blend import _simplex_minimum, _step_from_default
 from fewlabel._learn.select.bootstrap import Bootstrap
 from fewlabel._learn.select.power import PowerScale
+from fewlabel._spectral.randomness import RandomStreams
 
 
 @given(st.integers(1, 8), st.integers(0, 99))
 def test_simplex_minimum_matches_a_general_solver(size, seed):
     rng = np.random.default_rng(seed)
-    misses = (rng.normal(size=(size, 20)) + rng.normal(size=20)) * rng.lognormal(size=(size, 1))
-    Q = misses @ misses.T / 20
+    residuals = (rng.normal(size=(size, 20)) + rng.normal(size=20)) * rng.lognormal(size=(size, 1))
+    Q = residuals @ residuals.T / 20
     adds_to_one = {"type": "eq", "fun": lambda w: w.sum() - 1}
     best = minimize(
         lambda w: w @ Q @ w, np.ones(size) / size, bounds=[(0, 1)] * size, constraints=adds_to_one
@@ -32,18 +33,18 @@ def test_simplex_minimum_matches_a_general_solver(size, seed):
 
 def test_the_blend_leaves_its_usual_weights_only_on_enough_labels():
     best, usual, covariance = np.array([0.0, 1.0]), np.array([1.0, 0.0]), np.diag([1.0, 0.9])
-    convictions = [_conviction(best, usual, covariance, np.zeros((n, 2))) for n in (50, 152, 1000)]
-    np.testing.assert_allclose(convictions, [0.034, 0.5, 0.996], atol=0.002)
-    assert _conviction(usual, best, covariance, np.zeros((1000, 2))) == 0
+    steps = [_step_from_default(best, usual, covariance, np.zeros((n, 2))) for n in (50, 152, 1000)]
+    np.testing.assert_allclose(steps, [0.034, 0.5, 0.996], atol=0.002)
+    assert _step_from_default(usual, best, covariance, np.zeros((1000, 2))) == 0
 
 
 @given(st.integers(2, 40), st.integers(2, 40))
 def test_jurors_ignore_whole_units_and_every_row_equally_often(make_labels, n, n_units):
     units = np.arange(n) % n_units
-    jury = Bootstrap.draw(make_labels(np.zeros((n, 1)), units=units), np.random.default_rng(0))
-    np.testing.assert_array_equal(jury.weights == 0, jury.ignored)
-    np.testing.assert_array_equal(jury.ignored, jury.ignored[:, units])
-    assert set(jury.ignored.sum(axis=0)) == {4}
+    bootstrap = Bootstrap.draw(make_labels(np.zeros((n, 1)), units=units), RandomStreams(0))
+    np.testing.assert_array_equal(bootstrap.weights == 0, bootstrap.out_of_bag)
+    np.testing.assert_array_equal(bootstrap.out_of_bag, bootstrap.out_of_bag[:, units])
+    assert set(bootstrap.out_of_bag.sum(axis=0)) == {4}
 
 
 def test_calibration_recovers_the_sharpness_that_made_the_labels(make_labels):

@@ -14,13 +14,15 @@ NOISY = X[:, 0] + np.abs(X[:, 1]) + 0.5 * RNG.normal(size=900)
 def low_limits(monkeypatch):
     for module in ("shortlist", "candidates", "trials"):
         monkeypatch.setattr(f"fewlabel._learn.select.{module}.MANY_LABELS", 200)
-    monkeypatch.setattr("fewlabel._learn.select.shortlist.LANDMARKS", 100)
-    monkeypatch.setattr("fewlabel._learn.select.shortlist.SHORTLIST_LABELS", 50)
+    for module in ("shortlist", "trials"):
+        monkeypatch.setattr(f"fewlabel._learn.select.{module}.LANDMARKS", 100)
+    for module in ("holdout", "trials"):
+        monkeypatch.setattr(f"fewlabel._learn.select.{module}.SHORTLIST_LABELS", 50)
 
 
 def test_a_kernel_is_learned_once_and_a_teacher_twice_and_the_estimate_still_holds(monkeypatch):
     seen = []
-    for kind, name in (priors.FewColumns, "_learn"), (priors.Trees, "_teach"):
+    for kind, name in (priors.FewColumns, "_learn"), (priors.Trees, "_fit"):
 
         def spy(self, pool, labels, method=getattr(kind, name)):  # noqa: B008
             seen.append(len(labels))
@@ -29,10 +31,10 @@ def test_a_kernel_is_learned_once_and_a_teacher_twice_and_the_estimate_still_hol
         monkeypatch.setattr(kind, name, spy)
     model = SpectralRegressor([priors.FewColumns(), priors.Trees()], filters.Identity(), effort="fast")
 
-    misses = model.fit(X[:300], NOISY[:300]).predict(X[300:]) - NOISY[300:]
+    residuals = model.fit(X[:300], NOISY[:300]).predict(X[300:]) - NOISY[300:]
 
     assert sorted(seen) == [120, 180, 300]
-    assert model.assessment_.error == pytest.approx(np.sqrt(np.mean(misses**2)), rel=0.1)
+    assert model.assessment_.error == pytest.approx(np.sqrt(np.mean(residuals**2)), rel=0.1)
     assert model.assessment_.error < 0.6
 
 

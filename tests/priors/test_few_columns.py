@@ -10,8 +10,8 @@ import fewlabel
 from fewlabel import priors
 from fewlabel._compute.machine import Machine
 from fewlabel._spectral.rows import Rows
-from fewlabel.priors._few_columns import _ties
-from fewlabel.priors._parts.spaces import raw, with_waves
+from fewlabel.priors._few_columns import _associations
+from fewlabel.priors._parts.spaces import raw, with_cosines
 from fewlabel.priors._parts.spike_and_slab import _Posterior, effect_sizes
 from fewlabel.priors._parts.steps import Unskew
 
@@ -77,7 +77,7 @@ def test_the_fitted_function_is_the_kernel_that_was_judged(make_pool, make_label
 def test_a_column_unrelated_to_the_others_starts_with_a_lower_chance(make_pool):
     X = np.random.default_rng(0).normal(size=(2000, 4))
     X[:, 1:3] += X[:, :1]
-    ties = _ties(raw(make_pool(X)))
+    ties = _associations(raw(make_pool(X)))
     squares = np.corrcoef(X.T) ** 2
     np.testing.assert_allclose(ties, np.sqrt(squares.sum(axis=1) - 1) + 0.15, atol=1e-6)
     assert ties[3] < ties[:3].min() / 3
@@ -100,7 +100,7 @@ def test_waves_are_cosines_of_the_ranks(make_pool):
     angles = np.pi * (np.sqrt(pool.rows.matrix) + 0.5) / 100
     orders = np.arange(2, 7)
     np.testing.assert_allclose(
-        with_waves(raw(pool)).points[:, 1:], np.cos(orders * angles) / orders, atol=1e-9
+        with_cosines(raw(pool)).points[:, 1:], np.cos(orders * angles) / orders, atol=1e-9
     )
 
 

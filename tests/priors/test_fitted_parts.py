@@ -78,7 +78,9 @@ def test_evidence_gives_its_own_gradient(outputs):
 
 def test_relevance_finds_the_column_that_matters(make_pool, make_labels):
     pool = make_pool(X, 120)
-    factors = priors.Relevance()._learn(pool, make_labels(np.sin(2 * pool.rows.matrix[:, [2]]))).bent.factors
+    factors = (
+        priors.Relevance()._learn(pool, make_labels(np.sin(2 * pool.rows.matrix[:, [2]]))).radial.factors
+    )
     assert factors[2] > 10 * np.delete(factors, 2).max()
 
 

@@ -37,7 +37,7 @@ def test_the_kernel_is_matern_in_its_metric_on_old_and_new_rows(make_pool, make_
     pool, centres = make_pool(rng.normal(size=(90, 4)) + 5, 30), np.arange(30)
     labels = make_labels(np.eye(2)[(pool.rows.matrix[:30, 0] > 5).astype(int)])
     folds = [SelfTaught()._learn(pool, labels[part]) for part in (slice(20), slice(10, 30))]
-    kernel, coefficients = SelfTaught()._average(pool, folds), rng.normal(size=(30, 2))
+    kernel, coefficients = folds[0].averaged(folds[1:]), rng.normal(size=(30, 2))
     radii = np.sqrt(3) * cdist(kernel.space.points, kernel.space.points[:30], "mahalanobis", VI=kernel.metric)
 
     gram = kernel.gram(np.arange(90), centres)

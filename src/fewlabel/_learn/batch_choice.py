@@ -15,7 +15,7 @@ _LEAST_SURE_SHARE = 0.05
 def choose_batch(pool: Pool, margins: Floats | None, size: int) -> Ints:
     """Indices among the pool's unlabeled rows.
 
-    Greedy facility location: each pick most raises the other rows' likeness to some pick, so it is
+    Greedy facility location: each pick most raises the other rows' similarity to some pick, so it is
     typical of them, and unlike the earlier picks. With `margins`, those rows are the ones that the
     model is least sure of. Without, they are all rows, and the labeled ones count as picked.
     """
@@ -30,18 +30,17 @@ def choose_batch(pool: Pool, margins: Floats | None, size: int) -> Ints:
     new = np.isin(np.arange(len(order)), firsts)
     shortlist = np.r_[order[new][:count], order[~new][: max(size - new.sum(), 0)]]
     points, width = unlabeled[shortlist], 0.5 * space.typical_distance()
-    likeness = kernel_matrix("matern", width, points, points)
+    similarity = kernel_matrix("matern", width, points, points)
     covered = np.zeros(len(points))
     if margins is None and len(labeled):
         covered = kernel_matrix("matern", width, points, labeled[:_ROWS]).max(axis=1)
-    gains = np.maximum(likeness - covered, 0).sum(axis=1)
+    gains = np.maximum(similarity - covered, 0).sum(axis=1)
     picks = np.empty(size, int)
     for turn in range(size):
         picks[turn] = pick = gains.argmax()
-        raised = np.flatnonzero(likeness[pick] > covered)
-        gains -= (likeness[:, raised].clip(covered[raised], likeness[pick, raised]) - covered[raised]).sum(
-            axis=1
-        )
+        raised = np.flatnonzero(similarity[pick] > covered)
+        before, after = covered[raised], similarity[pick, raised]
+        gains -= (similarity[:, raised].clip(before, after) - before).sum(axis=1)
         gains[pick] = -np.inf
-        covered[raised] = likeness[pick, raised]
+        covered[raised] = after
     return shortlist[picks]

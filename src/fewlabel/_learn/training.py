@@ -1,21 +1,19 @@
 """One whole fit: weigh the rows for the risk, try the candidates, and blend them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 
 from fewlabel._arrays import Floats
-from fewlabel._compute.progress import progress
 from fewlabel._learn.robust.objective import Objective
 from fewlabel._learn.robust.oversampling import Synthetic
 from fewlabel._learn.robust.reweighting import Reweighting
 from fewlabel._learn.select.blend import Blend
 from fewlabel._learn.select.bootstrap import Bootstrap
 from fewlabel._learn.select.candidates import Candidate
-from fewlabel._learn.select.heads import Loss
 from fewlabel._learn.select.shortlist import best_candidates
-from fewlabel._learn.select.trials import Trial, try_candidate
+from fewlabel._learn.select.trials import Trial, try_candidates
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
 from fewlabel.risks import GroupDRO, Mean, Trimmed
@@ -44,47 +42,37 @@ def train(
     verbose: bool,
 ) -> Training:
     """The same row weights drive each head, the choice of its settings, and the blend."""
-
-    def try_all(candidates: Sequence[Candidate], taught: Labels, loss: Loss, jury: Bootstrap) -> list[Trial]:
-        with progress(f"Fitting {len(candidates)} priors", len(candidates), show=verbose) as advance:
-
-            def attempt(candidate: Candidate) -> Trial:
-                trial = try_candidate(candidate, pool, taught, loss, jury)
-                advance(1)
-                return trial
-
-            return pool.machine.map(attempt, candidates)
-
-    def weigh(candidates: Sequence[Candidate], few: Labels) -> Floats:
-        jury = Bootstrap.draw(few, pool.rng("jury"))
-        trials = try_all(candidates, few, "squared", jury)
-        return Blend.fit(trials, few.targets, jury, cautious=False).votes.mean(axis=0)
-
-    def blends(trials: Sequence[Trial], jury: Bootstrap) -> tuple[Blend, Blend | None]:
-        plain = [trial for trial in trials if not trial.candidate.prior._uses_unlabeled()]
-        # The usual weights are those that serve the mean error.
-        fit = partial(Blend.fit, targets=labels.targets, jury=jury, cautious=isinstance(objective.risk, Mean))
-        return fit(trials), fit(plain) if plain else None
-
     synthetic = Synthetic.make(objective, pool, labels)
     pool = synthetic.pool
     weighted = objective.applied(labels, objective.first_weights(labels))
-    candidates = best_candidates(candidates_for(weighted), pool, weighted, weigh)
-    jury = Bootstrap.draw(weighted, pool.rng("jury"))
-    trials = try_all(candidates, synthetic.added_to(weighted), objective.loss, jury)
-    first, first_plain = blends(trials, jury)
-    if not objective.adaptive:
-        return Training(pool, labels, objective, weighted.weights, first, first_plain)
+    candidates = best_candidates(candidates_for(weighted), pool, weighted, verbose)
 
-    reweighting = Reweighting.after(first, objective, labels)
+    def fit(chosen: Sequence[Candidate], weighted: Labels, kept: Iterable[Trial]) -> Training:
+        bootstrap = Bootstrap.draw(weighted, pool.rng)
+        tried = try_candidates(chosen, pool, synthetic.added_to(weighted), objective.loss, bootstrap, verbose)
+        trials = [*tried, *kept]
+        plain = [trial for trial in trials if not trial.candidate.prior._uses_unlabeled()]
+        # The default weights are those that serve the mean error.
+        blend = partial(
+            Blend.fit, targets=labels.targets, bootstrap=bootstrap, shrink=objective.risk == Mean()
+        )
+        return Training(
+            pool, labels, objective, weighted.weights, blend(trials), blend(plain) if plain else None
+        )
+
+    first = fit(candidates, weighted, ())
+    if not objective.adaptive:
+        return first
+    reweighting = Reweighting.after(first.blend, objective, labels)
+    # A candidate without weight is not refitted, unless wrong labels may be the reason.
+    again = (first.blend.weights > 0) | isinstance(objective.risk, Trimmed)
     weighted = objective.applied(labels, reweighting.weights())
-    jury = Bootstrap.draw(weighted, pool.rng("jury"))
-    # A candidate that earned nothing is not refitted, unless wrong labels may be what sank it.
-    again = (first.weights > 0) | isinstance(objective.risk, Trimmed)
-    refitted = try_all(list(compress(candidates, again)), synthetic.added_to(weighted), objective.loss, jury)
-    blend, plain = blends([*refitted, *compress(trials, ~again)], jury)
-    if not isinstance(objective.risk, GroupDRO):
-        shift = reweighting.held_out_shift()
-        blend = replace(blend, held_out=first.held_out + shift)
-        plain = plain and first_plain and replace(plain, held_out=first_plain.held_out + shift)
-    return Training(pool, labels, objective, weighted.weights, blend, plain)
+    final = fit(list(compress(candidates, again)), weighted, compress(first.blend.trials, ~again))
+    if isinstance(objective.risk, GroupDRO):
+        return final
+    shift, before, after = reweighting.held_out_shift(), first.labels_only, final.labels_only
+    return replace(
+        final,
+        blend=replace(final.blend, held_out=first.blend.held_out + shift),
+        labels_only=before and after and replace(after, held_out=before.held_out + shift),
+    )

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -73,11 +73,19 @@ class Kernel(ABC):
         return self.pool.shared((self, "variance"), measure)
 
 
+class LearnedKernel(Kernel):
+    """A kernel whose parameters were fitted to labels."""
+
+    @abstractmethod
+    def averaged(self, others: Sequence[Self]) -> Self:
+        """With the mean of its parameters and the others'."""
+
+
 @dataclass(frozen=True, eq=False)
 class FeatureKernel(Kernel):
     """k(x, z) = features(x)·features(z)."""
 
-    known: Features
+    feature_map: Features
 
     @classmethod
     def linear(cls, pool: Pool, route: Route) -> "FeatureKernel":
@@ -92,13 +100,13 @@ class FeatureKernel(Kernel):
         return cls(pool, basis.scaled(np.sqrt(strengths)))
 
     def gram(self, rows: Ints, centres: Ints) -> Floats:
-        return self.known.values[rows] @ self.known.values[centres].T.astype(np.float64)
+        return self.feature_map.values[rows] @ self.feature_map.values[centres].T.astype(np.float64)
 
     def expand(self, centres: Ints, coefficients: Floats) -> Function:
-        return self.known.combine(self.known.values[centres].T @ coefficients)
+        return self.feature_map.combine(self.feature_map.values[centres].T @ coefficients)
 
     def features(self) -> Features:
-        return self.known if self.known.values.shape[1] <= 2 * LANDMARKS else super().features()
+        return self.feature_map if self.feature_map.values.shape[1] <= 2 * LANDMARKS else super().features()
 
 
 @dataclass(frozen=True, eq=False)

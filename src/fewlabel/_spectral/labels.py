@@ -7,7 +7,7 @@ import numpy as np
 from fewlabel._arrays import Bools, Floats, Ints
 
 # With more labels than this, unlabeled rows add nothing, two folds tell as much as five, and a scale
-# learned for each column cannot flatter leave-one-out, unless the labels come in far fewer units.
+# learned for each column cannot bias leave-one-out, unless the labels come in far fewer units.
 MANY_LABELS = 8000
 
 
@@ -34,7 +34,16 @@ class Labels:
         """The rows whose weight is not vanishingly small."""
         return self.weights > 1e-6
 
-    def __getitem__(self, kept: Ints | slice) -> "Labels":
+    @property
+    def y(self) -> Ints | Floats:
+        """As scikit-learn takes them: each row's class number, or its quantity."""
+        return self.targets.argmax(axis=1) if self.classify else self.targets[:, 0]
+
+    @property
+    def mean(self) -> Floats:
+        return self.weights @ self.targets / len(self)
+
+    def __getitem__(self, kept: Ints | Bools | slice) -> "Labels":
         part = Labels(*(getattr(self, field.name)[kept] for field in fields(self)))
         return part.weighted(part.weights)
 
@@ -48,7 +57,7 @@ class Labels:
         chances = np.minimum(self.weights * size / len(self), 1)
         # Systematic sampling, which is random because the rows are.
         marks = np.floor(np.cumsum(chances) + rng.random())
-        return self.weighted(self.weights / chances)[np.flatnonzero(np.diff(marks, prepend=0))]
+        return self.weighted(self.weights / chances)[np.diff(marks, prepend=0) > 0]
 
 
 def free_outputs(targets: Floats) -> int:

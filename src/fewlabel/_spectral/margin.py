@@ -35,6 +35,7 @@ def polynomial(margins: Floats) -> tuple[Floats, Floats]:
 
 
 def _softplus(values: Floats) -> Floats:
+    """Unlike np.logaddexp, these functions are vectorised, and several times as fast."""
     return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
 
 
@@ -61,12 +62,12 @@ def fit_margins(
     def objective(flat: Floats) -> tuple[float, Floats]:
         slopes = flat.reshape(n_classes, n_problems, -1) * scales
         logits = (slopes.reshape(-1, features.shape[1]) @ features.T).reshape(n_classes, n_problems, n_rows)
-        rivals = np.where(own, -np.inf, logits)
-        best = rivals.max(axis=0)
-        shares = np.exp(rivals - best)
+        others = np.where(own, -np.inf, logits)
+        best = others.max(axis=0)
+        shares = np.exp(others - best)
         total = shares.sum(axis=0)
-        losses, pulls = loss(factors * ((own * logits).sum(axis=0) - best - np.log(total)))
-        by_logit = (weights * factors * pulls) * (own - shares / total)
+        losses, by_margin = loss(factors * ((own * logits).sum(axis=0) - best - np.log(total)))
+        by_logit = (weights * factors * by_margin) * (own - shares / total)
         gradient = (by_logit.reshape(-1, n_rows) @ features).reshape(slopes.shape) + ridge * slopes
         return np.vdot(weights, losses) + np.vdot(ridge * slopes, slopes) / 2, (gradient * scales).ravel()
 

@@ -10,7 +10,7 @@ import numpy as np
 from fewlabel._arguments import check_choice
 from fewlabel._errors import InputError
 from fewlabel._spectral.functions import Function
-from fewlabel._spectral.kernels import Kernel
+from fewlabel._spectral.kernels import Kernel, LearnedKernel
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
 from fewlabel.priors._parts.spaces import SPACES, Columns, Space, SpaceName, raw
@@ -37,25 +37,21 @@ class KernelPrior(Prior, ABC):
 
 
 class LearnedPrior(Prior, ABC):
-    """A kernel that has seen labels, so it is learned anew for each fold."""
+    """A kernel that has seen labels, so it is learned anew for each fold, and averaged for the final fit."""
 
     @abstractmethod
-    def _learn(self, pool: Pool, labels: Labels) -> Kernel: ...
-
-    @abstractmethod
-    def _average(self, pool: Pool, learned: Sequence[Kernel]) -> Kernel:
-        """One kernel for the final fit, from those of the folds."""
+    def _learn(self, pool: Pool, labels: Labels) -> LearnedKernel: ...
 
 
 class TeacherPrior(Prior, ABC):
     """A whole predictor with no kernel, which joins the blend through held-out folds."""
 
     @abstractmethod
-    def _teach(self, pool: Pool, labels: Labels) -> Function: ...
+    def _fit(self, pool: Pool, labels: Labels) -> Function: ...
 
-    def _finish(self, pool: Pool, labels: Labels, taught: Sequence[Function]) -> Function:
+    def _fit_final(self, pool: Pool, labels: Labels, fold_fits: Sequence[Function]) -> Function:
         """The final predictor, given all the labels and the predictors of the folds."""
-        return self._teach(pool, labels)
+        return self._fit(pool, labels)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Boosted trees, which take over from the kernels' landmarks where labels are plentiful."""
+"""Boosted trees, which take over from the kernels' landmarks where labels are many."""
 
 from typing import Any
 
@@ -20,9 +20,8 @@ _TOTAL_STEP = 14
 
 
 class Boosting(TeacherPrior):
-    def _teach(self, pool: Pool, labels: Labels) -> Function:
-        y = labels.targets.argmax(axis=1) if labels.classify else labels.targets[:, 0]
-        if np.ptp(y) == 0:
+    def _fit(self, pool: Pool, labels: Labels) -> Function:
+        if np.ptp(labels.y) == 0:
             return Sum((), labels.targets[0])
         kind = HistGradientBoostingClassifier if labels.classify else HistGradientBoostingRegressor
         # Without a penalty, a rare class's leaves take huge steps.
@@ -36,7 +35,7 @@ class Boosting(TeacherPrior):
             model.set_params(max_iter=rounds, learning_rate=rate, max_features=0.5, min_samples_leaf=10)
         weights = labels.weights if np.ptp(labels.weights) > 0 else None
         with single_threaded_openmp():
-            model.fit(pool.rows.matrix[labels.rows].astype(np.float32), y, weights)
+            model.fit(pool.rows.matrix[labels.rows].astype(np.float32), labels.y, weights)
         return Boosted.from_sklearn(model, labels.targets.shape[1])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from scipy.special import softmax
 
 from fewlabel._arrays import Floats
 from fewlabel._errors import InputError
@@ -21,7 +22,7 @@ class Mixture(KernelPrior):
     """Σ wⱼ kⱼ, with each kernel scaled to unit variance: rows are alike if any of the priors says so.
 
     `weights` are given, "uniform", or "minimax": those under which the top eigenfunctions serve
-    the worst-served prior best.
+    the worst-captured prior best.
     """
 
     priors: Sequence[Prior]
@@ -106,14 +107,13 @@ def minimax_weights(members: Sequence[Kernel]) -> Floats:
     logs = np.zeros(len(members))
     best, best_weights = (-np.inf, 0.0), np.ones(len(members)) / len(members)
     for step in range(_MINIMAX_STEPS):
-        weights = np.exp(logs - logs.max())
-        weights /= weights.sum()
+        weights = softmax(logs)
         top = positive_eigenpairs(np.tensordot(weights, operators, 1), count)[1]
-        served = (top * (operators @ top)).sum(axis=(1, 2))
+        captured = (top * (operators @ top)).sum(axis=(1, 2))
         # Where eigenvalues tie, Φ swings back and forth, so the last iterate need not be the best.
-        if (merit := (served.min(), -weights @ served)) > best:
-            best, best_weights = merit, weights
-        logs -= 2 * served / (served.max() + 1e-300) / np.sqrt(step + 1)
+        if (score := (captured.min(), -weights @ captured)) > best:
+            best, best_weights = score, weights
+        logs -= 2 * captured / (captured.max() + 1e-300) / np.sqrt(step + 1)
     return best_weights
 
 

@@ -1,22 +1,21 @@
 """The prior under which a few columns carry the effect, and the rest none."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._spectral.kernels import Kernel
+from fewlabel._spectral.kernels import LearnedKernel
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
 from fewlabel._stored import setting
 from fewlabel.priors._base import InSpace, LearnedPrior
-from fewlabel.priors._parts.spaces import Space, ranked, raw, waves_fit, with_waves
+from fewlabel.priors._parts.ard import ARDKernel, ScaledSpace
+from fewlabel.priors._parts.spaces import Space, cosines_fit, ranked, raw, with_cosines
 from fewlabel.priors._parts.spike_and_slab import effect_sizes
-from fewlabel.priors._parts.stretched import Stretch, StretchedKernel
 
-_EXPECTED_COLUMNS, _HIGHEST_CHANCE = 5, 0.6
-_MOST_CURVES, _MOST_TIED_COORDINATES = 40, 512
+_EXPECTED_COLUMNS, _HIGHEST_INCLUSION = 5, 0.6
+_MOST_CURVES, _MOST_ASSOCIATED_COORDINATES = 40, 512
 # A sweep costs the square of the smaller of labels and coordinates, times the larger.
 _LABELS, _LABELS_IF_WIDE, _WIDE = 3000, 400, 400
 # As a share of the mean: no column is ruled out, since it may act only together with others.
@@ -31,54 +30,53 @@ class FewColumns(InSpace, LearnedPrior):
     A column that is related to other columns starts with a better chance of mattering.
     """
 
-    def _learn(self, pool: Pool, labels: Labels) -> Kernel:
+    def _learn(self, pool: Pool, labels: Labels) -> LearnedKernel:
         terms = pool.shared((self, "terms"), lambda: self._terms(pool))
         labels = labels.sample(_LABELS if len(terms.groups) <= _WIDE else _LABELS_IF_WIDE, pool.rng("few"))
         roots, shares = np.sqrt(labels.weights)[:, None], labels.weights / len(labels)
         points, targets = terms.space.points[labels.rows] / terms.units, labels.targets
         points, targets = roots * (points - shares @ points), roots * (targets - shares @ targets)
-        return terms.kernel(effect_sizes(points, targets, terms.groups, terms.chances) / terms.units**2)
-
-    def _average(self, pool: Pool, learned: Sequence[Kernel]) -> Kernel:
-        return StretchedKernel.mean(learned)
+        return terms.kernel(effect_sizes(points, targets, terms.groups, terms.inclusion) / terms.units**2)
 
     def _terms(self, pool: Pool) -> "_Terms":
         plain = self._space(pool)
         n_columns, width = plain.source.max() + 1, len(plain.source)
-        space = with_waves(plain) if plain.continuous.sum() < _MOST_CURVES and waves_fit(plain) else plain
+        space = with_cosines(plain) if plain.continuous.sum() < _MOST_CURVES and cosines_fit(plain) else plain
         curves = np.unique(space.source[width:], return_inverse=True)[1]
-        # Only a space of the table's own columns has their ties.
-        odds = np.ones(n_columns) if self.space == "whitened" else _ties(ranked(raw(pool, self.columns)))
+        # Only a space of the table's own columns has their associations.
+        odds = (
+            np.ones(n_columns) if self.space == "whitened" else _associations(ranked(raw(pool, self.columns)))
+        )
         odds = np.r_[odds / odds.mean(), np.full(curves.max(initial=-1) + 1, 0.5)]
-        chances = np.minimum(odds * _EXPECTED_COLUMNS / n_columns, _HIGHEST_CHANCE)
+        inclusion = np.minimum(odds * _EXPECTED_COLUMNS / n_columns, _HIGHEST_INCLUSION)
         units = np.ones(len(space.source))
         if not pool.layout.standardized:
             units[:width] = plain.typical_distance() / np.sqrt(2 * width)
         variances = space.points[pool.sample(1000)].var(axis=0, dtype=np.float64) + 1e-12 * units**2
-        return _Terms(plain, space, np.r_[plain.source, n_columns + curves], chances, units, variances)
+        return _Terms(plain, space, np.r_[plain.source, n_columns + curves], inclusion, units, variances)
 
 
 @dataclass(frozen=True, eq=False)
 class _Terms:
-    """What may have an effect: each column in a straight line and, apart from that, in a curve."""
+    """What may have an effect: a linear term for each column, and a curved one."""
 
     plain: Space
     space: Space  # the same, and then the curves
     groups: Ints  # coordinates that matter together or not at all
-    chances: Floats
+    inclusion: Floats  # per group, the prior probability of an effect
     units: Floats  # in which lines and curves are of like size, since they share one slab
     variances: Floats
 
-    def kernel(self, sizes: Floats) -> Kernel:
+    def kernel(self, sizes: Floats) -> LearnedKernel:
         own, source = self.variances[: len(self.plain.source)], self.plain.source
         by_column = np.bincount(self.space.source, sizes * self.variances) / np.bincount(source, own)
         squares = (by_column + _LEAST_SIZE * by_column.mean())[source]
-        bent = np.sqrt(squares / (2 * squares @ own)) / _WIDTH
-        straight = np.sqrt(_LINEAR_SHARE * sizes / (2 * sizes @ self.variances))
-        return StretchedKernel(self.space.pool, Stretch(self.plain, bent), Stretch(self.space, straight))
+        radial = np.sqrt(squares / (2 * squares @ own)) / _WIDTH
+        linear = np.sqrt(_LINEAR_SHARE * sizes / (2 * sizes @ self.variances))
+        return ARDKernel(self.space.pool, ScaledSpace(self.plain, radial), ScaledSpace(self.space, linear))
 
 
-def _ties(space: Space) -> Floats:
+def _associations(space: Space) -> Floats:
     """Per column, how strongly it goes with the others: the root of its summed RV coefficients."""
 
     def measure() -> Floats:
@@ -89,6 +87,6 @@ def _ties(space: Space) -> Floats:
         np.fill_diagonal(shared, 0)
         return np.sqrt(shared @ (1 / own) / own) + 0.15
 
-    if len(space.source) > _MOST_TIED_COORDINATES:
+    if len(space.source) > _MOST_ASSOCIATED_COORDINATES:
         return np.ones(space.source.max() + 1)
-    return space.pool.shared((space, "ties"), measure)
+    return space.pool.shared((space, "associations"), measure)

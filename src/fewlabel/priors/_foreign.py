@@ -45,7 +45,7 @@ class Teacher(TeacherPrior):
     def __post_init__(self) -> None:
         _need(self.estimator, "predict", "Teacher takes a scikit-learn classifier or regressor")
 
-    def _teach(self, pool: Pool, labels: Labels) -> Function:
+    def _fit(self, pool: Pool, labels: Labels) -> Function:
         if labels.classify != (hasattr(self.estimator, "predict_proba") or is_classifier(self.estimator)):
             wanted = "classifier" if labels.classify else "regressor"
             raise InputError(f"This model's Teacher must be a {wanted}, got {type(self.estimator).__name__}.")
@@ -54,14 +54,14 @@ class Teacher(TeacherPrior):
             # Repeating rows in proportion to their weight, lest a risk be dropped without a word.
             repeats = np.diff(np.floor(2 * labels.weights.cumsum() + 0.5), prepend=0).astype(int)
             labels, weighted = labels[np.repeat(np.arange(len(labels)), repeats)], False
-        y = labels.targets.argmax(axis=1) if labels.classify else labels.targets[:, 0]
+        y = labels.y
         if np.ptp(y) == 0:  # most estimators refuse such a fold
             return Sum((), labels.targets[0])
-        estimator = clone(self.estimator)
-        estimator.fit(
-            pool.rows.matrix[labels.rows], y, **({"sample_weight": labels.weights} if weighted else {})
+        estimator, weights = clone(self.estimator), {"sample_weight": labels.weights} if weighted else {}
+        estimator.fit(pool.rows.matrix[labels.rows], y, **weights)
+        return EstimatorFunction(
+            estimator, np.unique(y) if labels.classify else None, labels.targets.shape[1]
         )
-        return Taught(estimator, np.unique(y) if labels.classify else None, labels.targets.shape[1])
 
 
 @setting("Encoded")
@@ -125,7 +125,7 @@ class CustomExpansion(Function):
 
 
 @fitted("Taught")
-class Taught(Function):
+class EstimatorFunction(Function):
     estimator: Any
     classes: Ints | None  # those that its labels held
     outputs: int

@@ -49,37 +49,38 @@ class Spreading(TeacherPrior):
     def _uses_unlabeled(self) -> bool:
         return True
 
-    def _teach(self, pool: Pool, labels: Labels) -> Function:
+    def _fit(self, pool: Pool, labels: Labels) -> Function:
         # A fold's predictor is used once, and would hold a value for each node and class until the end.
-        return _Afresh(partial(self._finish, pool, labels, ()))
+        return _Recomputed(partial(self._fit_final, pool, labels, ()))
 
-    def _finish(self, pool: Pool, labels: Labels, taught: Sequence[Function]) -> Function:
+    def _fit_final(self, pool: Pool, labels: Labels, fold_fits: Sequence[Function]) -> Function:
         # One number, learned from the first fold's training labels, serves all the fits.
         gain = pool.shared((self, "gain"), lambda: self._gain(pool, labels))
         return _sharpened(self._spread(pool, labels), labels, gain)
 
     def _gain(self, pool: Pool, labels: Labels) -> float:
-        """Far from every label, a node's mean is nearly that of all, yet its slight lean can be right."""
+        """Far from every label, a node's mean is nearly that of all, yet its deviation can be right."""
         first = np.isin(labels.folds, np.unique(labels.folds)[::2])
         if np.count_nonzero(~first) < _FEWEST_TO_SHARPEN:
             return 1.0
-        taught, tested = labels[np.flatnonzero(first)], labels[np.flatnonzero(~first)]
-        rows, spread = pool.rows.part(tested.rows), self._spread(pool, taught)
-        misses = np.stack([_sharpened(spread, taught, gain)(rows) - tested.targets for gain in _GAINS])
-        errors = np.square(misses).sum(axis=2) * tested.weights
+        train, tested = labels[first], labels[~first]
+        rows, spread = pool.rows.part(tested.rows), self._spread(pool, train)
+        residuals = np.stack([_sharpened(spread, train, gain)(rows) - tested.targets for gain in _GAINS])
+        errors = np.square(residuals).sum(axis=2) * tested.weights
         changes = errors - errors[0]
         best = int(changes.mean(axis=1).argmin())
         return _GAINS[best] if changes[best].mean() < -2 * changes[best].std() / np.sqrt(len(tested)) else 1.0
 
     def _spread(self, pool: Pool, labels: Labels) -> Ratio:
-        mean = labels.weights @ labels.targets / len(labels)
-        signal = labels.weights[:, None] * np.column_stack([labels.targets - mean, np.ones(len(labels))])
-        codes = _codes(len(mean), pool)
+        signal = labels.weights[:, None] * np.column_stack(
+            [labels.targets - labels.mean, np.ones(len(labels))]
+        )
+        codes = _codes(labels.targets.shape[1], pool)
         sums = _LinkKernel(pool, (self.filter,), 0).expand(
             labels.rows, signal if codes is None else signal @ codes
         )
-        little = 1e-3 * float(np.abs(sums.values[:, -1]).mean()) or 1.0
-        return Ratio(sums if codes is None else Decoded(sums, codes), mean, little)
+        smoothing = 1e-3 * float(np.abs(sums.values[:, -1]).mean()) or 1.0
+        return Ratio(sums if codes is None else Decoded(sums, codes), labels.mean, smoothing)
 
 
 def _sharpened(spread: Ratio, labels: Labels, gain: float) -> Function:
@@ -100,7 +101,7 @@ def _codes(n_classes: int, pool: Pool) -> Floats | None:
 
 
 @dataclass(frozen=True)
-class _Afresh(Function):
+class _Recomputed(Function):
     make: Callable[[], Function]
 
     def __call__(self, rows: Rows) -> Floats:

@@ -52,7 +52,7 @@ class Neighbors(InSpace, KernelPrior):
         route = (*space.route, NeighborMean(nodes, found.shape[1], vectors))
         if len(nodes) == len(pool):
             pool.rows.remember(route, walk @ vectors)
-        basis = FeatureKernel.linear(pool, route).known
+        basis = FeatureKernel.linear(pool, route).feature_map
         return [_GraphKernel(pool, basis.scaled(np.sqrt(eigenvalues)), basis, eigenvalues)]
 
 

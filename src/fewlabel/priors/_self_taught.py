@@ -10,7 +10,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.tiles import kernel_matrix
 from fewlabel._spectral.features import positive_eigenpairs
 from fewlabel._spectral.functions import Function, RadialExpansion
-from fewlabel._spectral.kernels import Kernel
+from fewlabel._spectral.kernels import LearnedKernel
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Route
@@ -19,52 +19,48 @@ from fewlabel.priors._distance import radial
 from fewlabel.priors._parts.spaces import SPACES, Space, raw
 from fewlabel.priors._parts.steps import Project
 
-_ROWS, _TEACHING_LABELS, _EM_STEPS = 2000, 400, 4
-_FIRST_PENALTY, _FIRST_SHARPNESS = 0.03, 8.0
+_ROWS, _MOST_LABELS, _EM_STEPS = 2000, 400, 4
+_FIRST_PENALTY, _INVERSE_TEMPERATURE = 0.03, 8.0
 _SHRINKAGE, _LEAST_SEPARATION = 0.02, 0.1
 
 
 class SelfTaught(LearnedPrior):
-    """A Matérn kernel in the metric of linear discriminant analysis, fitted by EM on guessed classes."""
+    """A Matérn kernel in the metric of linear discriminant analysis, fitted by EM on pseudo-labels."""
 
     def _uses_unlabeled(self) -> bool:
         return True
 
-    def _learn(self, pool: Pool, labels: Labels) -> Kernel:
+    def _learn(self, pool: Pool, labels: Labels) -> LearnedKernel:
         space = SPACES["whitened"](raw(pool))
-        teaching = labels.sample(_TEACHING_LABELS, pool.rng("self-taught"))
-        rows = np.union1d(pool.sample(_ROWS), teaching.rows)
-        first = radial(space, "matern", 1.0).gram(rows, teaching.rows) + 1
-        known = np.searchsorted(rows, teaching.rows)
-        dual = np.linalg.solve(first[known] + np.diag(_FIRST_PENALTY / teaching.weights), teaching.targets)
-        guesses = softmax(_FIRST_SHARPNESS * first @ dual, axis=1)
-        return _MetricKernel.of(space, discriminant_metric(space.points[rows], guesses, known, teaching))
-
-    def _average(self, pool: Pool, learned: Sequence[Kernel]) -> Kernel:
-        own = [kernel for kernel in learned if isinstance(kernel, _MetricKernel)]
-        return _MetricKernel.of(own[0].space, np.mean([kernel.metric for kernel in own], axis=0))
+        used = labels.sample(_MOST_LABELS, pool.rng("self-taught"))
+        rows = np.union1d(pool.sample(_ROWS), used.rows)
+        first = radial(space, "matern", 1.0).gram(rows, used.rows) + 1
+        known = np.searchsorted(rows, used.rows)
+        dual = np.linalg.solve(first[known] + np.diag(_FIRST_PENALTY / used.weights), used.targets)
+        posteriors = softmax(_INVERSE_TEMPERATURE * first @ dual, axis=1)
+        return _MetricKernel.of(space, discriminant_metric(space.points[rows], posteriors, known, used))
 
 
-def discriminant_metric(points: Floats, guesses: Floats, known: Ints, labels: Labels) -> Floats:
+def discriminant_metric(points: Floats, posteriors: Floats, known: Ints, labels: Labels) -> Floats:
     """The inverse of the covariance within classes, damped in the directions that do not part them."""
     points = points - points.mean(axis=0)
     total = points.T @ points / len(points)
     floor = (_SHRINKAGE * np.trace(total) / len(total) + 1e-12) * np.eye(len(total))
-    log_shares = np.log(labels.weights @ labels.targets / len(labels) + 1e-3)
+    log_shares = np.log(labels.mean + 1e-3)
     for _ in range(_EM_STEPS):
-        guesses[known] = labels.targets
-        counts = guesses.sum(axis=0) + 1e-6
-        means = guesses.T @ points / counts[:, None]
+        posteriors[known] = labels.targets
+        counts = posteriors.sum(axis=0) + 1e-6
+        means = posteriors.T @ points / counts[:, None]
         between = means.T * (counts / len(points)) @ means
         within = total - between + floor
         slopes = np.linalg.solve(within, means.T)
-        guesses = softmax(points @ slopes - np.einsum("ij,ji->i", means, slopes) / 2 + log_shares, axis=1)
+        posteriors = softmax(points @ slopes - np.einsum("ij,ji->i", means, slopes) / 2 + log_shares, axis=1)
     # Along a direction that parts the classes by v, this is (v / (1 + v) + the least) / variance within.
     return (1 + _LEAST_SEPARATION) * np.linalg.inv(within) - np.linalg.inv(total + floor)
 
 
 @dataclass(frozen=True, eq=False)
-class _MetricKernel(Kernel):
+class _MetricKernel(LearnedKernel):
     """Matérn of width 1 in the distance √((x - z)ᵀ metric (x - z)). Only the rows asked for are mapped."""
 
     space: Space
@@ -80,6 +76,9 @@ class _MetricKernel(Kernel):
         values, vectors = positive_eigenpairs(metric)
         step = Project(origin, vectors * np.sqrt(values))
         return cls(space.pool, space, metric, step, (*space.route, step))
+
+    def averaged(self, others: Sequence["_MetricKernel"]) -> "_MetricKernel":
+        return self.of(self.space, np.mean([kernel.metric for kernel in (self, *others)], axis=0))
 
     def gram(self, rows: Ints, centres: Ints) -> Floats:
         return kernel_matrix("matern", 1.0, self._points(rows), self._points(centres))

@@ -24,7 +24,7 @@ _MOST_LEAF_VALUES = 8192
 class Trees(OnColumns, TeacherPrior):
     """Extremely randomised trees. They suit targets that follow rules and thresholds."""
 
-    def _teach(self, pool: Pool, labels: Labels) -> Function:
+    def _fit(self, pool: Pool, labels: Labels) -> Function:
         labels = labels.sample(_MOST_LABELS, pool.rng(f"tree rows {labels.rows[:8]}"))
         columns = pool.layout.select(pool.layout.positions if self.columns is None else self.columns)
         points = np.asfortranarray(pool.rows.matrix[np.ix_(labels.rows, columns)], dtype=np.float32)
@@ -48,5 +48,5 @@ class Trees(OnColumns, TeacherPrior):
         )
         return replace(forest, columns=columns[forest.columns])
 
-    def _finish(self, pool: Pool, labels: Labels, taught: Sequence[Function]) -> Function:
-        return Forest.average([forest for forest in taught if isinstance(forest, Forest)])
+    def _fit_final(self, pool: Pool, labels: Labels, fold_fits: Sequence[Function]) -> Function:
+        return Forest.average([forest for forest in fold_fits if isinstance(forest, Forest)])

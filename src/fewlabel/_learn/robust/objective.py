@@ -67,8 +67,8 @@ class Objective:
         """Squared errors; but groups are compared by their error rates, smoothed, as users compare them."""
         if not (labels.classify and self.by_groups):
             return np.square(scores - labels.targets).sum(axis=1)
-        rival = np.where(labels.targets > 0, -np.inf, scores).max(axis=1)
-        return expit((rival - (scores * labels.targets).sum(axis=1)) / _ERROR_SOFTNESS)
+        runner_up = np.where(labels.targets > 0, -np.inf, scores).max(axis=1)
+        return expit((runner_up - (scores * labels.targets).sum(axis=1)) / _ERROR_SOFTNESS)
 
     def worst_weights(self, losses: Floats, labels: Labels) -> Floats:
         return self.risk(losses, self.cells(labels, self.per_class), labels.weights)[1]

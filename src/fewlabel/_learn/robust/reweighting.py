@@ -14,7 +14,7 @@ from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.ridge import RidgePath, Solution
 
 _STEPS, _STEPS_PER_FOLD = 30, 10
-# The first weights keep this share of the votes, so that noise in a small group cannot take over.
+# The first weights keep this share of the total, so that noise in a small group cannot take over.
 _INERTIA = 0.2
 _DIRECTIONS = 96
 _PENALTIES = RidgePath.penalties[::2]
@@ -31,20 +31,20 @@ class Reweighting:
     objective: Objective
     labels: Labels
     blend: Blend  # under the objective's first weights
-    small: FeatureKernel | None  # None if no candidate has a kernel
+    surrogate: FeatureKernel | None  # None if no candidate has a kernel
 
     @classmethod
     def after(cls, blend: Blend, objective: Objective, labels: Labels) -> "Reweighting":
         if (kernel := _best_kernel(blend)) is None:
             return cls(objective, labels, blend, None)
         values = RidgePath(kernel, labels).features(_DIRECTIONS)
-        small = FeatureKernel(kernel.pool, Features(values, lambda slopes: LinearFunction((), slopes)))
-        return cls(objective, labels, blend, small)
+        surrogate = FeatureKernel(kernel.pool, Features(values, lambda slopes: LinearFunction((), slopes)))
+        return cls(objective, labels, blend, surrogate)
 
     def weights(self) -> Floats:
         objective, labels = self.objective, self.labels
-        if self.small is not None:
-            return _play(self.small, objective, labels, _STEPS)
+        if self.surrogate is not None:
+            return _fictitious_play(self.surrogate, objective, labels, _STEPS)
         losses = objective.losses(self.blend.held_out, labels)
         both = objective.first_weights(labels) + objective.worst_weights(losses, labels)
         return both * objective.kept(losses, labels)
@@ -52,35 +52,32 @@ class Reweighting:
     def held_out_shift(self) -> Floats:
         """How reweighting moves each row's held-out prediction, when the row has no say in the weights.
 
-        Weights that single out rows carry each label to the others: trimming drops a row's opponents.
-        Leave-one-out under the final weights would then flatter a trimmed risk, and wrong the others.
+        Weights that single out rows carry each label to the others: trimming drops the rows that disagree.
+        Leave-one-out under the final weights would be too good for a trimmed risk, and too bad for others.
         """
         labels, shift = self.labels, np.zeros(self.labels.targets.shape)
-        if self.small is None or len(np.unique(labels.folds)) < 5:
+        if self.surrogate is None or len(np.unique(labels.folds)) < 5:
             return shift
         for fold in range(3):
-            train, test = (np.flatnonzero((labels.folds % 3 == fold) == inside) for inside in (False, True))
-            groups = self.objective.groups
-            objective, seen = (
-                replace(self.objective, groups=None if groups is None else groups[train]),
-                labels[train],
-            )
-            played = _play(self.small, objective, seen, _STEPS_PER_FOLD)
+            train, test = labels.folds % 3 != fold, np.flatnonzero(labels.folds % 3 == fold)
+            groups, seen = self.objective.groups, labels[train]
+            objective = replace(self.objective, groups=None if groups is None else groups[train])
+            balanced = _fictitious_play(self.surrogate, objective, seen, _STEPS_PER_FOLD)
             after, before = (
-                _predict(self.small, objective.applied(seen, weights), test)
-                for weights in (played, objective.first_weights(seen))
+                _predict(self.surrogate, objective.applied(seen, weights), test)
+                for weights in (balanced, objective.first_weights(seen))
             )
             shift[test] = after - before
         return shift
 
 
-def _play(kernel: Kernel, objective: Objective, labels: Labels, steps: int) -> Floats:
-    weights, demanded = objective.first_weights(labels), np.zeros(len(labels))
+def _fictitious_play(kernel: Kernel, objective: Objective, labels: Labels, steps: int) -> Floats:
+    weights, responses = objective.first_weights(labels), np.zeros(len(labels))
     base = weights if objective.by_groups and labels.classify else labels.weights / len(labels)
     for _ in range(steps):
         losses = objective.losses(_tuned(RidgePath(kernel, objective.applied(labels, weights)))[1], labels)
-        demanded += objective.worst_weights(losses, labels)
-        weights = (_INERTIA * steps * base + demanded) * objective.kept(losses, labels)
+        responses += objective.worst_weights(losses, labels)
+        weights = (_INERTIA * steps * base + responses) * objective.kept(losses, labels)
     return weights
 
 
@@ -100,6 +97,6 @@ def _predict(kernel: Kernel, labels: Labels, rows: Ints) -> Floats:
 def _best_kernel(blend: Blend) -> Kernel | None:
     for index in np.argsort(-blend.weights, kind="stable"):
         trial = blend.trials[index]
-        if isinstance(fit := trial.fits[np.bincount(trial.picks).argmax()], Solution):
+        if isinstance(fit := trial.fits[np.bincount(trial.chosen).argmax()], Solution):
             return fit.kernel
     return None

@@ -1,4 +1,4 @@
-"""Mix the candidates: by their usual weights, unless others clearly lower the held-out squared error."""
+"""Mix the candidates: by their default weights, unless others clearly lower the held-out squared error."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,55 +14,56 @@ from fewlabel._spectral.labels import free_outputs
 
 # A candidate below this weight changes next to nothing, and would still cost its time in every prediction.
 _LEAST_WEIGHT = 0.04
-_CONVINCING_GAIN = 8.0
+_HALF_STEP_GAIN = 8.0
 
 
 @dataclass(frozen=True)
 class Blend:
     trials: Sequence[Trial]
-    votes: Floats  # (jurors, trials)
-    held_out: Floats  # each row as predicted by fits without its label, mixed by jurors who ignored it
+    by_replicate: Floats  # (replicates, trials)
+    held_out: Floats  # each row as predicted by fits without its label, mixed out of bag
 
     @classmethod
-    def fit(cls, trials: Sequence[Trial], targets: Floats, jury: Bootstrap, *, cautious: bool) -> "Blend":
-        """Without `cautious`, the labels alone set the weights."""
-        votes, held_out = np.empty((len(jury), len(trials))), np.zeros(targets.shape)
-        usual = np.array([trial.candidate.trust for trial in trials])
-        usual = usual / usual.sum()
-        for juror, (weights, ignored) in enumerate(zip(jury.weights, jury.ignored, strict=True)):
-            predictions = np.stack([trial.held_out[trial.picks[juror]] for trial in trials])
-            misses = ((predictions - targets) * np.sqrt(weights)[:, None]).reshape(len(trials), -1)
-            covariance = misses @ misses.T
+    def fit(cls, trials: Sequence[Trial], targets: Floats, bootstrap: Bootstrap, *, shrink: bool) -> "Blend":
+        """With `shrink`, the weights stay near the defaults unless the labels clearly favour others."""
+        by_replicate, held_out = np.empty((len(bootstrap), len(trials))), np.zeros(targets.shape)
+        default = np.array([trial.candidate.weight for trial in trials])
+        default = default / default.sum()
+        for replicate, out_of_bag in enumerate(bootstrap.out_of_bag):
+            predictions = np.stack([trial.held_out[trial.chosen[replicate]] for trial in trials])
+            roots = np.sqrt(bootstrap.weights[replicate])[:, None]
+            residuals = ((predictions - targets) * roots).reshape(len(trials), -1)
+            covariance = residuals @ residuals.T
             # Raising the diagonal spreads the weight among candidates that few labels cannot tell apart.
             best = _simplex_minimum(covariance + np.diag(covariance.diagonal()) / len(targets))
-            conviction = _conviction(best, usual, covariance, targets) if cautious else 1
-            votes[juror] = usual + conviction * (best - usual)
-            held_out[ignored] += np.tensordot(votes[juror], predictions[:, ignored], 1)
-        return cls(trials, votes, held_out / jury.ignored.sum(axis=0)[:, None])
+            step = _step_from_default(best, default, covariance, targets) if shrink else 1
+            by_replicate[replicate] = default + step * (best - default)
+            held_out[out_of_bag] += np.tensordot(by_replicate[replicate], predictions[:, out_of_bag], 1)
+        return cls(trials, by_replicate, held_out / bootstrap.out_of_bag.sum(axis=0)[:, None])
 
     @property
     def weights(self) -> Floats:
-        mean = self.votes.mean(axis=0)
+        mean = self.by_replicate.mean(axis=0)
         kept = np.where(mean >= min(_LEAST_WEIGHT, mean.max()), mean, 0)
         return kept / kept.sum()
 
     def function(self) -> Function:
         terms = [
-            trial.function(weight * np.bincount(trial.picks, votes) / votes.sum())
-            for trial, votes, weight in zip(self.trials, self.votes.T, self.weights, strict=True)
+            trial.function(weight * np.bincount(trial.chosen, shares) / shares.sum())
+            for trial, shares, weight in zip(self.trials, self.by_replicate.T, self.weights, strict=True)
             if weight > 0
         ]
         return Sum.of(terms, np.zeros(self.held_out.shape[1]))
 
 
-def _conviction(best: Floats, usual: Floats, covariance: Floats, targets: Floats) -> float:
-    """From 0 to 1: how far the labels' gain in log likelihood justifies leaving the usual weights.
+def _step_from_default(best: Floats, default: Floats, covariance: Floats, targets: Floats) -> float:
+    """From 0 to 1: how far the labels' gain in log likelihood justifies leaving the default weights.
 
     Some candidate always looks best on a few noisy labels, and following it costs more than it gains.
     """
-    ratio = (usual @ covariance @ usual + 1e-12) / (best @ covariance @ best + 1e-12)
+    ratio = (default @ covariance @ default + 1e-12) / (best @ covariance @ best + 1e-12)
     gain = len(targets) * np.sqrt(free_outputs(targets)) / 2 * np.log(np.maximum(ratio, 1))
-    return float(gain**3 / (gain**3 + _CONVINCING_GAIN**3))
+    return float(gain**3 / (gain**3 + _HALF_STEP_GAIN**3))
 
 
 def _simplex_minimum(quadratic: Floats) -> Floats:

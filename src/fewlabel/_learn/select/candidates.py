@@ -29,7 +29,7 @@ from fewlabel.priors._base import InSpace
 from fewlabel.priors._boosting import Boosting
 from fewlabel.priors._distance import radial
 from fewlabel.priors._links import SPREAD, GivenKernel, GivenLinks, Spreading
-from fewlabel.priors._parts.spaces import raw, waves_fit
+from fewlabel.priors._parts.spaces import cosines_fit, raw
 from fewlabel.priors._self_taught import SelfTaught
 
 _PLAIN = (Identity(),)
@@ -47,7 +47,7 @@ class Candidate:
     filters: Sequence[Filter] | None = _PLAIN  # None: those that suit the kernel
     matern_shares: Sequence[float] = ()  # for a kernel too coarse to stand alone
     scale: PowerScale | None = None
-    trust: float = 1.0  # its share of the blend until the labels say otherwise, relative to the others
+    weight: float = 1.0  # its default in the blend, relative to the others
 
     def variants(self, kernel: Kernel) -> list[Kernel]:
         filtered = kernel.filtered(self.filters)
@@ -58,20 +58,20 @@ class Candidate:
         return [SumKernel.of_shares([k, fine], [1 - s, s]) for k in filtered for s in self.matern_shares]
 
 
-# The trusts come from what wins on noisy tables, where the labels cannot decide.
-_FEW_UNSKEWED = Candidate("few columns, unskewed", FewColumns(space="unskewed"), trust=3.0)
-_FEW = Candidate("few columns", FewColumns(), trust=1.5)
-_RELEVANT = Candidate("relevant columns", Relevance(), trust=0.7)
-_RELEVANT_CURVES = Candidate("relevant curves", Relevance(space="curves"), trust=0.5)
-_RANK_DISTANCE = Candidate("rank distance", Laplace(space="ranks"), trust=0.7)
+# The default weights come from what wins on noisy tables, where the labels cannot decide.
+_FEW_UNSKEWED = Candidate("few columns, unskewed", FewColumns(space="unskewed"), weight=3.0)
+_FEW = Candidate("few columns", FewColumns(), weight=1.5)
+_RELEVANT = Candidate("relevant columns", Relevance(), weight=0.7)
+_RELEVANT_CURVES = Candidate("relevant curves", Relevance(space="curves"), weight=0.5)
+_RANK_DISTANCE = Candidate("rank distance", Laplace(space="ranks"), weight=0.7)
 _CURVE_DISTANCE = replace(_RANK_DISTANCE, prior=Gaussian(space="curves"))
-_DISTANCE = Candidate("distance", Matern(), trust=0.1)
-_LINEAR = Candidate("linear", Linear(), trust=0.1)
-_LINEAR_IN_RANKS = Candidate("linear in ranks", Linear(space="ranks"), trust=0.1)
-_WHITENED = Candidate("whitened distance", Matern(space="whitened"), trust=0.1)
-_SELF_TAUGHT = Candidate("self-taught distance", SelfTaught(), trust=0.1)
-_CLUSTERS = Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75), trust=0.1)
-_GRAPH = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5), trust=0.1)
+_DISTANCE = Candidate("distance", Matern(), weight=0.1)
+_LINEAR = Candidate("linear", Linear(), weight=0.1)
+_LINEAR_IN_RANKS = Candidate("linear in ranks", Linear(space="ranks"), weight=0.1)
+_WHITENED = Candidate("whitened distance", Matern(space="whitened"), weight=0.1)
+_SELF_TAUGHT = Candidate("self-taught distance", SelfTaught(), weight=0.1)
+_CLUSTERS = Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75), weight=0.1)
+_GRAPH = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5), weight=0.1)
 
 
 def candidates_for(prior: Any, filter: Any, pool: Pool, zero: float, labels: Labels) -> list[Candidate]:
@@ -100,11 +100,11 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
     """Slow ones first, so that the threads finish together."""
     scale = None if labels.classify else PowerScale.fit(labels.targets[labels.counted], zero)
     # Among hundreds of columns, few labels cannot shape curves.
-    curves = pool.layout.continuous.sum() <= _MOST_CURVES and waves_fit(raw(pool))
+    curves = pool.layout.continuous.sum() <= _MOST_CURVES and cosines_fit(raw(pool))
     classify, skewed = labels.classify, scale is not None
     full, clustered = pool.effort.name != "fast", classify and len(labels) <= MANY_LABELS
 
-    def boxed(candidate: Candidate) -> Candidate:
+    def box_cox(candidate: Candidate) -> Candidate:
         return replace(candidate, name=f"{candidate.name}, Box-Cox", scale=scale)
 
     wanted = [
@@ -112,16 +112,16 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
         (_trees(pool, labels), full or len(labels) > LANDMARKS),
         (_CLUSTERS, clustered),
         (_RELEVANT_CURVES, curves and full and not skewed),
-        (boxed(_RELEVANT_CURVES), curves and full and skewed),
+        (box_cox(_RELEVANT_CURVES), curves and full and skewed),
         (_RELEVANT, full and not classify),
-        (boxed(replace(_RELEVANT, prior=Relevance(space="unskewed"), trust=1.0)), full and skewed),
+        (box_cox(replace(_RELEVANT, prior=Relevance(space="unskewed"), weight=1.0)), full and skewed),
         (_FEW_UNSKEWED, True),
         (_FEW, full),
         (_SELF_TAUGHT, clustered and full),
         (_WHITENED, full),
         (_CURVE_DISTANCE if curves and len(labels) > _MOST_L1_LABELS else _RANK_DISTANCE, full),
         (_DISTANCE, full),
-        (boxed(replace(_LINEAR, prior=Linear(space="unskewed"))), skewed),
+        (box_cox(replace(_LINEAR, prior=Linear(space="unskewed"))), skewed),
         (_LINEAR_IN_RANKS, full),
         (_LINEAR, True),
     ]
@@ -132,7 +132,7 @@ def _trees(pool: Pool, labels: Labels) -> Candidate:
     """Boosting needs many labels, and its cost grows with the classes times the columns."""
     cost = labels.targets.shape[1] * max(len(pool.layout.source), 30)
     if len(labels) > LANDMARKS and cost <= _MOST_CLASSES_TIMES_COLUMNS:
-        return Candidate("boosted trees", Boosting(), trust=3.0)
+        return Candidate("boosted trees", Boosting(), weight=3.0)
     return Candidate("trees", Trees())
 
 

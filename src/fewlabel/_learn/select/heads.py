@@ -17,9 +17,10 @@ from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 
 Loss = Literal["squared", "logistic", "polynomial"]
+PenaltyPath = RidgePath | MarginPath
 
 
-def path_for(kernel: Kernel, labels: Labels, loss: Loss) -> RidgePath | MarginPath:
+def path_for(kernel: Kernel, labels: Labels, loss: Loss) -> PenaltyPath:
     if loss != "squared":
         return MarginPath(kernel, labels, logistic if loss == "logistic" else polynomial)
     if np.ptp(labels.margin_factors) > 0:

@@ -1,5 +1,7 @@
 """Which labeled rows must be held out together, and the folds that respect this."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -11,6 +13,8 @@ from fewlabel._spectral.pool import Pool
 
 _FOLDS = 5
 _ROWS_PER_PROFILE = 10
+SHORTLIST_LABELS = 400
+_STREAM = "audition"  # part of the seed: another name would change every fit
 
 
 def labels_of(pool: Pool, targets: Floats, weights: Floats, units: Ints | None) -> Labels:
@@ -21,26 +25,35 @@ def labels_of(pool: Pool, targets: Floats, weights: Floats, units: Ints | None) 
         )
     rows, weights = np.arange(pool.n_labeled), weights / weights.max()  # Their sum could overflow.
     given = rows if units is None else units
-    joined = _join(given, _twins(pool))
+    joined = _join(given, _duplicates(pool))
     units = joined if joined.max() > 0 else np.unique(given, return_inverse=True)[1]
     return Labels(rows, targets, weights / weights.mean(), units, _folds(units, targets), np.ones(len(rows)))
 
 
-def _twins(pool: Pool) -> Ints:
-    """Equal for identical labeled rows, which would otherwise predict each other and flatter the estimate.
+def shortlist_sample(pool: Pool, labels: Labels) -> Labels:
+    """With many labels a fit is costly, so kernels and candidates first compete on these."""
+    few = labels.sample(SHORTLIST_LABELS, pool.rng(_STREAM))
+    if len(few) < 2:  # One row outweighs all the rest, yet some replicates must do without it.
+        few = labels[:SHORTLIST_LABELS]
+    # One huge unit can fill the whole sample.
+    return few if np.ptp(few.folds) else replace(few, units=few.rows, folds=np.arange(len(few)) % 2)
 
-    In a table of a few categories, though, the rows to fill have labeled twins too. Holding twins
-    out together would then tune and judge the model for a harder job than it has.
+
+def _duplicates(pool: Pool) -> Ints:
+    """Equal for identical labeled rows, which would otherwise predict each other and bias the estimate.
+
+    In a table of a few categories, though, the rows to fill have labeled duplicates too. Holding
+    duplicates out together would then tune and assess the model for a harder job than it has.
     """
     n, matrix = pool.n_labeled, np.ascontiguousarray(pool.rows.matrix + 0.0)
     if not matrix.shape[1]:
         return np.arange(n)
     profiles = np.unique(matrix.view(f"V{matrix[0].nbytes}").ravel(), return_inverse=True)[1]
     if len(matrix) >= n + 20:
-        twins_are_usual = np.isin(profiles[n:], profiles[:n]).mean() > 0.5
+        usual = np.isin(profiles[n:], profiles[:n]).mean() > 0.5
     else:
-        twins_are_usual = len(matrix) >= _ROWS_PER_PROFILE * (profiles.max() + 1)
-    return np.arange(n) if twins_are_usual else profiles[:n]
+        usual = len(matrix) >= _ROWS_PER_PROFILE * (profiles.max() + 1)
+    return np.arange(n) if usual else profiles[:n]
 
 
 def _join(first: Ints, second: Ints) -> Ints:

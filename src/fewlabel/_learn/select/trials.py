@@ -1,4 +1,4 @@
-"""Try one candidate on the labels: held-out predictions for its settings, and each juror's pick."""
+"""Try one candidate on the labels: held-out predictions for its settings, and each replicate's choice."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,16 +7,17 @@ import numpy as np
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import slices
+from fewlabel._compute.progress import progress
 from fewlabel._learn.assess.assessment import alone
 from fewlabel._learn.select.bootstrap import Bootstrap
 from fewlabel._learn.select.candidates import Candidate
-from fewlabel._learn.select.heads import Logits, Loss, Restored, path_for
+from fewlabel._learn.select.heads import Logits, Loss, PenaltyPath, Restored, path_for
+from fewlabel._learn.select.holdout import SHORTLIST_LABELS, shortlist_sample
 from fewlabel._learn.select.power import PowerScale
-from fewlabel._learn.select.shortlist import SHORTLIST_LABELS, best_kernels
+from fewlabel._spectral.effort import LANDMARKS
 from fewlabel._spectral.functions import Function, Scaled, Sum
 from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.labels import MANY_LABELS, Labels
-from fewlabel._spectral.margin import MarginPath
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.ridge import RidgePath, Solution
 from fewlabel.priors._base import KernelPrior, LearnedPrior, TeacherPrior
@@ -26,11 +27,11 @@ _MOST_ALONE, _PENALTY_IF_ALONE = 0.25, 0.5
 
 @dataclass(frozen=True)
 class Trial:
-    """The settings of a candidate that some juror liked best."""
+    """The settings of a candidate that some bootstrap replicate chose."""
 
     candidate: Candidate
     held_out: Floats  # (settings, rows, outputs)
-    picks: Ints  # per juror, a setting
+    chosen: Ints  # per replicate, a setting
     fits: Sequence[Solution | Function]  # per setting, on all the labels
     scale: PowerScale | Logits | None  # of the fits; `held_out` is on that of the targets
 
@@ -43,7 +44,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class _Settings:
+class _SettingBatch:
     """A few settings that were cheap to try together."""
 
     held_out: Floats
@@ -51,43 +52,61 @@ class _Settings:
     evidence: Floats  # a log likelihood per setting, where there is one
 
     @classmethod
-    def on(cls, path: RidgePath | MarginPath, batch: slice, held_out: Floats) -> "_Settings":
+    def on(cls, path: PenaltyPath, batch: slice, held_out: Floats) -> "_SettingBatch":
         penalties = path.penalties[batch]
         return cls(held_out, lambda index: path.solve(float(penalties[index])), _evidence(path, penalties))
 
 
-def try_candidate(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss, jury: Bootstrap) -> Trial:
-    """Labels past those that the jury knows are synthetic: they teach, but are not judged."""
-    targets = labels.targets[: jury.weights.shape[1]]
+def try_candidates(
+    candidates: Sequence[Candidate],
+    pool: Pool,
+    labels: Labels,
+    loss: Loss,
+    bootstrap: Bootstrap,
+    verbose: bool,
+) -> list[Trial]:
+    with progress(f"Fitting {len(candidates)} priors", len(candidates), show=verbose) as advance:
+
+        def attempt(candidate: Candidate) -> Trial:
+            trial = _try(candidate, pool, labels, loss, bootstrap)
+            advance(1)
+            return trial
+
+        return pool.machine.map(attempt, candidates)
+
+
+def _try(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss, bootstrap: Bootstrap) -> Trial:
+    """Labels past those of the bootstrap are synthetic: they are fitted, but not scored."""
+    targets = labels.targets[: bootstrap.weights.shape[1]]
     scale = candidate.scale if loss == "squared" or isinstance(candidate.prior, TeacherPrior) else Logits()
     if isinstance(scale, PowerScale):
         labels = replace(labels, targets=scale.forward(labels.targets))
-    lowest, picks = np.full(len(jury), np.inf), np.zeros(len(jury), int)
-    finalists: dict[int, tuple[Floats, Solution | Function]] = {}
+    lowest, chosen = np.full(len(bootstrap), np.inf), np.zeros(len(bootstrap), int)
+    kept: dict[int, tuple[Floats, Solution | Function]] = {}
     tried = 0
     for settings in _settings(candidate, pool, labels, loss):
         held_out = settings.held_out[:, : len(targets)]
         held_out = held_out if scale is None else scale.back(held_out)
-        errors = np.square(held_out - targets).sum(axis=2) @ jury.weights.T
-        # A few held-out errors are noisy, and the evidence alone trusts the model too far.
+        errors = np.square(held_out - targets).sum(axis=2) @ bootstrap.weights.T
+        # A few held-out errors are noisy, and the evidence alone leans too far on the model.
         risks = np.log(errors + 1e-12) - settings.evidence[:, None] / len(targets)
         better = risks.min(axis=0) < lowest
-        lowest[better], picks[better] = risks.min(axis=0)[better], tried + risks.argmin(axis=0)[better]
-        # Only the current favourites are kept, so memory does not grow with the number of settings.
-        finalists = {
-            pick: finalists.get(pick)
-            or (held_out[pick - tried].astype(np.float32), settings.fit(pick - tried))
-            for pick in np.unique(picks).tolist()
+        lowest[better], chosen[better] = risks.min(axis=0)[better], tried + risks.argmin(axis=0)[better]
+        # Only the best so far are kept, so memory does not grow with the number of settings.
+        kept = {
+            index: kept.get(index)
+            or (held_out[index - tried].astype(np.float32), settings.fit(index - tried))
+            for index in np.unique(chosen).tolist()
         }
         tried += len(held_out)
-    predictions, fits = zip(*finalists.values(), strict=True)
+    predictions, fits = zip(*kept.values(), strict=True)
     held_out = np.stack(predictions)
     if isinstance(scale, PowerScale):
         scale, held_out = scale.unbiased(held_out, targets, labels.weights[: len(targets)])
-    return Trial(candidate, held_out, np.unique(picks, return_inverse=True)[1], fits, scale)
+    return Trial(candidate, held_out, np.unique(chosen, return_inverse=True)[1], fits, scale)
 
 
-def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> Iterator[_Settings]:
+def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> Iterator[_SettingBatch]:
     prior = candidate.prior
     if isinstance(prior, KernelPrior):
         # A candidate may be tried more than once, and the labels do not change its kernels.
@@ -99,27 +118,42 @@ def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> I
     elif isinstance(prior, LearnedPrior):
         yield from _learned_settings(candidate, prior, pool, labels, loss)
     elif isinstance(prior, TeacherPrior):
-        held_out, taught = np.empty(labels.targets.shape), []
+        held_out, fold_fits = np.empty(labels.targets.shape), []
         for train, test in _splits(labels.folds if len(labels) <= MANY_LABELS else labels.folds % 2, labels):
-            taught.append(prior._teach(pool, labels[train]))
-            held_out[test] = taught[-1](pool.rows.part(labels.rows[test]))
-        counted = labels[np.flatnonzero(labels.counted)]
-        yield _Settings(held_out[None], lambda _: prior._finish(pool, counted, taught), np.zeros(1))
+            fold_fits.append(prior._fit(pool, labels[train]))
+            held_out[test] = fold_fits[-1](pool.rows.part(labels.rows[test]))
+        counted = labels[labels.counted]
+        yield _SettingBatch(held_out[None], lambda _: prior._fit_final(pool, counted, fold_fits), np.zeros(1))
 
 
-def _kernel_settings(kernels: list[Kernel], pool: Pool, labels: Labels, loss: Loss) -> Iterator[_Settings]:
-    for kernel in best_kernels(kernels, labels, cheap_head=loss == "squared"):
+def _kernel_settings(
+    kernels: list[Kernel], pool: Pool, labels: Labels, loss: Loss
+) -> Iterator[_SettingBatch]:
+    for kernel in _best_kernels(kernels, labels, cheap_head=loss == "squared"):
         path = path_for(kernel, labels, loss)
         for batch in _batches(path, pool, labels):
-            yield _Settings.on(path, batch, path.held_out(path.penalties[batch]))
+            yield _SettingBatch.on(path, batch, path.held_out(path.penalties[batch]))
+
+
+def _best_kernels(kernels: list[Kernel], labels: Labels, cheap_head: bool) -> list[Kernel]:
+    """Ridge chooses them, also for a head that is not cheap enough to try them all."""
+    if len(kernels) == 1 or (len(labels) <= SHORTLIST_LABELS and cheap_head):
+        return kernels
+    few = shortlist_sample(kernels[0].pool, labels)
+
+    def risk(kernel: Kernel) -> float:
+        residuals = RidgePath(kernel, few).held_out(RidgePath.penalties) - few.targets
+        return float((np.square(residuals).sum(axis=2) @ few.weights).min())
+
+    return sorted(kernels, key=risk)[: 2 if len(labels) <= LANDMARKS and cheap_head else 1]
 
 
 def _learned_settings(
     candidate: Candidate, prior: LearnedPrior, pool: Pool, labels: Labels, loss: Loss
-) -> Iterator[_Settings]:
+) -> Iterator[_SettingBatch]:
     """A fold's kernel never saw the fold's labels, so leave-one-out with it is honest for those rows."""
     if len(labels) > MANY_LABELS and len(np.unique(labels.units)) > MANY_LABELS // 2:
-        kernel = prior._learn(pool, labels[np.flatnonzero(labels.counted)])
+        kernel = prior._learn(pool, labels[labels.counted])
         yield from _kernel_settings(candidate.variants(kernel), pool, labels, loss)
         return
     splits = _splits(labels.folds if len(labels) <= SHORTLIST_LABELS else labels.folds % 2, labels)
@@ -135,38 +169,35 @@ def _learned_settings(
         [held_out_by(variant, test) for variant in candidate.variants(kernel)]
         for kernel, (_, test) in zip(learned, splits, strict=True)
     ]
-    for average, *parts in zip(candidate.variants(prior._average(pool, learned)), *by_fold, strict=True):
+    for average, *parts in zip(candidate.variants(learned[0].averaged(learned[1:])), *by_fold, strict=True):
         final = path_for(average, labels, loss)
         for batch in _batches(final, pool, labels):
             held_out = np.empty((batch.stop - batch.start, *labels.targets.shape), np.float32)
             for part, (_, test) in zip(parts, splits, strict=True):
                 held_out[:, test] = part[batch]
-            yield _Settings.on(final, batch, held_out)
+            yield _SettingBatch.on(final, batch, held_out)
 
 
-def _evidence(path: RidgePath | MarginPath, penalties: Floats) -> Floats:
+def _evidence(path: PenaltyPath, penalties: Floats) -> Floats:
     """It takes rows for independent, so it has no say where they come in units."""
     if isinstance(path, RidgePath) and len(np.unique(path.labels.units)) > 0.9 * len(path.labels):
         return path.evidence(penalties)
     return np.zeros(len(penalties))
 
 
-def _batches(path: RidgePath | MarginPath, pool: Pool, labels: Labels) -> list[slice]:
+def _batches(path: PenaltyPath, pool: Pool, labels: Labels) -> list[slice]:
     """As many of the path's penalties at a time as memory allows."""
     count = len(path.penalties)
-    # A label alone in its class is always held out wrongly. Many such would vote for predicting nothing.
+    # A label alone in its class is always held out wrongly. Many such would favour predicting nothing.
     if isinstance(path, RidgePath) and alone(labels).mean() > _MOST_ALONE:
         count = int(np.count_nonzero(path.penalties <= _PENALTY_IF_ALONE))
     return slices(count, max(pool.machine.worker.memory // (16 * labels.targets.nbytes), 1))
 
 
 def _splits(folds: Ints, labels: Labels) -> list[tuple[Ints, Ints]]:
-    """Rows that the risk left out never teach: a deep tree would give them leaves whatever their weight."""
-    splits: list[tuple[Ints, Ints]] = []
-    for fold in np.unique(folds):
-        train = np.flatnonzero(folds != fold)
-        splits.append((train[labels[train].counted], np.flatnonzero(folds == fold)))
-    return splits
+    """Rows that the risk left out are not fitted: a deep tree gives them leaves whatever their weight."""
+    splits = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+    return [(train[labels[train].counted], test) for train, test in splits]
 
 
 def _weighted_sum(fits: Sequence[Solution | Function], shares: Floats, outputs: int) -> Function:

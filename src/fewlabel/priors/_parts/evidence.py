@@ -64,8 +64,8 @@ class Evidence:
 
         slope = outputs / 2 * (inverse - (len(kernel) / misfit * dual) @ dual.T)  # ∂value/∂kernel
         by_linear, by_noise = linear * np.vdot(slope, dots), slope.diagonal() @ (noise / self.weights)
-        pull = 3 * decay * slope
-        mixed = (linear * slope + pull) @ scaled - pull.sum(axis=1)[:, None] * scaled
+        by_distance = 3 * decay * slope
+        mixed = (linear * slope + by_distance) @ scaled - by_distance.sum(axis=1)[:, None] * scaled
         by_source = np.bincount(self.source, 2 * np.einsum("ij,ij->j", mixed, scaled))
         gradient = np.r_[by_source, by_source.sum(), 1.5 * by_linear, 2 * by_noise]
         return value + parameters @ parameters / 2, gradient + parameters

@@ -56,16 +56,16 @@ class Ratio(Function):
 
 @fitted("Sharpened")
 class Sharpened(Function):
-    """Multiplies a slight lean from the mean by `gain`, and leaves one of a label's own `size` as it is."""
+    """Multiplies a small deviation from the mean by `gain`, and leaves one of a label's `size` as it is."""
 
     inner: Ratio
     gain: float
     size: float
 
     def __call__(self, rows: Rows) -> Floats:
-        leans = self.inner(rows) - self.inner.mean
-        shares = np.minimum(np.square(leans / self.size).sum(axis=1, keepdims=True), 1)
-        return self.inner.mean + self.gain * leans / np.sqrt(1 + (self.gain**2 - 1) * shares)
+        deviations = self.inner(rows) - self.inner.mean
+        shares = np.minimum(np.square(deviations / self.size).sum(axis=1, keepdims=True), 1)
+        return self.inner.mean + self.gain * deviations / np.sqrt(1 + (self.gain**2 - 1) * shares)
 
 
 def links_of(rows: Rows) -> Links:

@@ -13,7 +13,7 @@ from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._compute.neighbors import nearest
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Route, Step
-from fewlabel.priors._parts.steps import Project, Ranks, Select, SoftClip, Unskew, Waves
+from fewlabel.priors._parts.steps import CosineBasis, Project, Ranks, Select, SoftClip, Unskew
 
 Columns = Sequence[str | int] | None
 SpaceName = Literal["values", "unskewed", "ranks", "curves", "whitened"]
@@ -89,20 +89,22 @@ def unskewed(space: Space) -> Space:
     return space.then(step).then(SoftClip())
 
 
-def waves_fit(space: Space) -> bool:
-    """Whether memory allows `with_waves`: six float64 values per quantity, in each of up to three spaces."""
+def cosines_fit(space: Space) -> bool:
+    """Whether memory allows `with_cosines`: six float64 values per quantity, in up to three spaces."""
     return 3 * 6 * 8 * int(space.continuous.sum()) * len(space.pool) <= space.pool.machine.memory
 
 
 @once_per_pool
-def with_waves(space: Space) -> Space:
+def with_cosines(space: Space) -> Space:
     """The space, followed by a few cosines of the rank of each quantity that has over two values."""
     sample = space.points[space.pool.sample()]
     steps = np.diff(np.sort(sample[:: -(-len(sample) // 1000)], axis=0), axis=0)
     columns = np.flatnonzero(space.continuous & (np.count_nonzero(steps, axis=0) > 1))
-    waves = Waves(columns, Ranks.fit(sample[:, columns], np.arange(len(columns))), 1.0 / np.arange(2, 7))
-    copies = np.r_[np.arange(len(space.source)), np.tile(columns, len(waves.amplitudes))]
-    return Space(space.pool, (*space.route, waves), space.source[copies], space.continuous[copies])
+    cosines = CosineBasis(
+        columns, Ranks.fit(sample[:, columns], np.arange(len(columns))), 1.0 / np.arange(2, 7)
+    )
+    copies = np.r_[np.arange(len(space.source)), np.tile(columns, len(cosines.amplitudes))]
+    return Space(space.pool, (*space.route, cosines), space.source[copies], space.continuous[copies])
 
 
 @once_per_pool
@@ -146,6 +148,6 @@ SPACES: dict[SpaceName, Callable[[Space], Space]] = {
     "values": clipped,
     "unskewed": unskewed,
     "ranks": ranked,
-    "curves": lambda space: with_waves(ranked(space)),
+    "curves": lambda space: with_cosines(ranked(space)),
     "whitened": lambda space: whitened(clipped(space)),
 }

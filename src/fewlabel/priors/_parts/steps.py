@@ -70,7 +70,7 @@ class Ranks:
 
 
 @fitted("Waves")
-class Waves:
+class CosineBasis:
     """Appends cosines of the ranks. A linear model on them is a sum of smooth one-column curves."""
 
     columns: Ints
@@ -79,10 +79,10 @@ class Waves:
 
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
         cosine = np.cos((self.ranks(matrix[:, self.columns], rows) / np.sqrt(3) + 1) * (np.pi / 2))
-        before, wave, parts = np.ones_like(cosine), cosine, [matrix]
+        before, current, parts = np.ones_like(cosine), cosine, [matrix]
         for amplitude in self.amplitudes.tolist():
-            before, wave = wave, 2 * cosine * wave - before  # cos(kθ), for k = 2, 3, ...
-            parts.append(amplitude * wave)
+            before, current = current, 2 * cosine * current - before  # cos(kθ), for k = 2, 3, ...
+            parts.append(amplitude * current)
         return np.hstack(parts)
 
 
@@ -112,19 +112,26 @@ class Unskew:
         beyond = signs * sample[:, columns] - ends
         shifts = np.multiply.outer(_SHIFTS, beyond.std(axis=0))
         best = np.abs([*(_skewness(np.log(beyond + shift)) for shift in shifts), skew]).argmin(axis=0)
-        bent = np.flatnonzero(best < len(shifts))
-        sample[:, columns[bent]] = signs[bent] * np.log(beyond[:, bent] + shifts[best[bent], bent])
+        logged = np.flatnonzero(best < len(shifts))
+        sample[:, columns[logged]] = signs[logged] * np.log(beyond[:, logged] + shifts[best[logged], logged])
         spans = np.where(continuous & (high > low), high - low, 1)
         factors = 1 / np.where(graded, sample.std(axis=0), spans / _STEP)
-        return cls(columns[bent], signs[bent], ends[bent], shifts[best[bent], bent], sample.mean(0), factors)
+        return cls(
+            columns[logged],
+            signs[logged],
+            ends[logged],
+            shifts[best[logged], logged],
+            sample.mean(0),
+            factors,
+        )
 
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
-        mended = matrix.astype(np.float64)
-        beyond = (self.signs * mended[:, self.columns] - self.ends).clip(min=0)
-        mended[:, self.columns] = self.signs * np.log(beyond + self.shifts)
-        mended -= self.mean
-        mended *= self.factors
-        return mended.clip(-1e12, 1e12, out=mended).astype(matrix.dtype, copy=False)
+        values = matrix.astype(np.float64)
+        beyond = (self.signs * values[:, self.columns] - self.ends).clip(min=0)
+        values[:, self.columns] = self.signs * np.log(beyond + self.shifts)
+        values -= self.mean
+        values *= self.factors
+        return values.clip(-1e12, 1e12, out=values).astype(matrix.dtype, copy=False)
 
 
 def _skewness(columns: Floats) -> Floats:
