@@ -12,7 +12,7 @@ from fewlabel._neural import ordering, torch_state
 from fewlabel._neural.loop import Minimax
 from fewlabel._neural.similarities import from_matrix
 from fewlabel._neural.towers import Tower
-from fewlabel._neural.viewer import Viewer
+from fewlabel._neural.view_sampler import ViewSampler
 from fewlabel._spectral.view_pairs import ViewMoments
 from fewlabel.augment import Corrupt, Noise, _Stage
 
@@ -45,9 +45,9 @@ def test_the_frozen_network_is_the_trained_one(seed, depth, unit):
 def test_banked_views_replace_whole_categories_at_the_given_rate():
     rng = np.random.default_rng(0)
     sample = np.c_[rng.normal(size=300), np.eye(3)[rng.integers(3, size=300)]]
-    viewer = Viewer(Corrupt(0.3), _Stage(sample, np.array([0, 1, 1, 1]), np.arange(4) == 0), rng)
+    sampler = ViewSampler(Corrupt(0.3), _Stage(sample, np.array([0, 1, 1, 1]), np.arange(4) == 0), rng)
 
-    views = torch.cat([viewer(torch.tensor([[9.0, 1, 0, 0]] * 100)) for _ in range(100)]).numpy()
+    views = torch.cat([sampler(torch.tensor([[9.0, 1, 0, 0]] * 100)) for _ in range(100)]).numpy()
 
     assert (views[:, 1:].sum(axis=1) == 1).all()
     assert np.mean(views[:, 0] != 9) == pytest.approx(0.3, abs=0.03)
@@ -56,13 +56,13 @@ def test_banked_views_replace_whole_categories_at_the_given_rate():
 
 def test_the_bank_is_renewed_and_grows_with_the_batch():
     stage = _Stage(np.zeros((2, 1)), np.zeros(1, int), np.ones(1, bool))
-    viewer = Viewer(Noise(2.0), stage, np.random.default_rng(0))
+    sampler = ViewSampler(Noise(2.0), stage, np.random.default_rng(0))
 
-    views = torch.cat([viewer(torch.zeros(512, 1)) for _ in range(400)])
+    views = torch.cat([sampler(torch.zeros(512, 1)) for _ in range(400)])
 
     assert len(views.unique()) > 20_000
     assert views.std().item() == pytest.approx(2, rel=0.02)
-    assert len(viewer(torch.zeros(9000, 1)).unique()) > 8900
+    assert len(sampler(torch.zeros(9000, 1)).unique()) > 8900
 
 
 @pytest.mark.parametrize("form", [np.array, csr_array])

@@ -32,37 +32,89 @@ if TYPE_CHECKING:
 class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
     """Trains a network without labels, then whitens and orders its outputs into eigenfunctions.
 
-    The outputs have mean 0 and variance 1, are uncorrelated, and come in order of eigenvalue.
+    The outputs have mean 0 and variance 1, are uncorrelated, and come in order of eigenvalue. Each sign
+    makes the third moment positive. An argument that the objective would ignore is an error.
+
     Training needs PyTorch. With the default network, `transform` and `fewlabel.load` do not.
 
     Parameters
     ----------
-    objective : from views, "spectral_contrastive", "barlow_twins", "vicreg", "scarf",
-        "global_contrastive" or "reconstruction"; from pairs, "spectral_clip"; from a kernel, "kernel"
-        or "kernel_walk".
-    augmentation : one of `fewlabel.augment`, a function (X, rng) -> X, or a list of those for minimax.
-    prior : for the kernel objectives, any of `fewlabel.priors` that needs no labels, or a list for minimax.
-    n_components : the number of outputs. Those that collapse are 0.
-    network : a `torch.nn.Module` from (rows, columns) to (rows, any width). A copy is trained, with a
-        linear layer on top. "spectral_clip" also takes a pair.
-    device : "auto", "cpu", "cuda" or "cuda:N".
-    column_sets : for "spectral_clip", two lists of columns to pair with each other.
-    hidden : the widths of the default network's layers.
-    max_steps, batch_size, learning_rate : for AdamW, whose rate falls to 0 along a cosine.
-    temperature : of "scarf" (1 by default) and "global_contrastive" (0.3).
-    validation_fraction : the share of rows held out, to stop early and to measure the eigenvalues.
-    patience : stop after this many checks without a better held-out loss. None never does.
-    average_views : whether `transform` averages over views of a row, which gives its eigenfunctions, or
-        encodes the row itself, which is faster.
-    preprocess, memory, n_jobs, random_state, verbose : as for `SpectralClassifier`.
+    objective : str
+        From views: "spectral_contrastive", "barlow_twins", "vicreg", "scarf", "global_contrastive" or
+        "reconstruction". From pairs: "spectral_clip". From a kernel: "kernel" or "kernel_walk".
+    augmentation : Augmentation, function or list, optional
+        One of `fewlabel.augment`, which runs on the device, or a function `(X, rng) -> X` on the numeric
+        matrix, which runs in NumPy. A list trains for the member that is served worst. By default
+        `Corrupt(0.6)`, or `Mask(0.3)` for "reconstruction".
+    prior : Prior or list, optional
+        For the kernel objectives, any of `fewlabel.priors` that needs no labels; `Gaussian()` by default. A
+        list trains for the member that is served worst.
+    n_components : int
+        The number of outputs. Keep it well below `batch_size`. Those that collapse are 0.
+    network : torch.nn.Module, optional
+        Maps a float32 tensor of (rows, columns) to (rows, any width). A copy is trained, with a linear
+        layer on top. "spectral_clip" also takes a pair, one for each tower.
+    device : str
+        "cpu", "cuda" or "cuda:N", for training. "auto" takes CUDA if it is present. Naming an absent device
+        is an error.
+    column_sets : pair of lists, optional
+        For "spectral_clip", two sets of the columns of `X` to pair with each other. Both `transform` and
+        `transform_paired` then take the whole table.
+    hidden : sequence of int
+        The widths of the default network's layers.
+    max_steps : int
+        The most steps of AdamW. Raise it for large tables or networks.
+    batch_size : int
+        Rows per step.
+    learning_rate : float
+        The highest rate. It falls to 0 along a cosine.
+    temperature : float, optional
+        Of "scarf" (1 by default) and "global_contrastive" (0.3).
+    validation_fraction : float
+        The share of rows held out, up to 20,000, to stop early and to measure the eigenvalues. If it gives
+        under 16, the training rows stand in and the eigenvalues are too high.
+    patience : int or None
+        Stop after this many checks without a better held-out loss. None never does.
+    average_views : bool
+        Whether `transform` averages the network over 32 fixed views of a row (48 for a function), which
+        gives the eigenfunctions of rows. False encodes the row itself, in one pass. Two towers and kernels
+        need no average.
+    preprocess : "auto", ColumnRules or None
+        How columns are read. None takes a numeric array as it is.
+    memory : str or int
+        The budget for working arrays.
+    n_jobs : int, optional
+        Threads; by default, one for each core.
+    random_state : int, RandomState or None
+        The seed. On one CPU with the same `n_jobs`, it gives the same encoder.
+    verbose : bool
+        Show a progress bar on stderr.
 
     Attributes
     ----------
-    eigenvalues_ : descending, one for each output.
-    history_ : arrays "step", "loss" and "held_out_loss", with an entry for each check.
-    stopped_ : "max_steps", "patience" or "diverged". The network is that of the best check.
-    weights_ : the minimax weight of each augmentation or prior.
-    columns_, notices_ : how each column was read, and the guesses that this took.
+    eigenvalues_ : ndarray
+        Descending, one for each output. They are measured on held-out rows and lie from 0 to 1, except for
+        "kernel", where they are the centred kernel's own. For "spectral_clip" they are the towers' squared
+        canonical correlations.
+    history_ : dict
+        Arrays "step", "loss" and "held_out_loss", with an entry for each check. Step 0 is the untrained
+        network. With a list, "held_out_loss" is the worst-served member's.
+    stopped_ : {"max_steps", "patience", "diverged"}
+        Why training ended. The network is that of the best check.
+    weights_ : ndarray
+        The minimax weight of each augmentation or prior.
+    columns_ : sequence
+        How each column was read.
+    notices_ : sequence of str
+        The guesses that this took.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from fewlabel import NeuralEncoder
+    >>> X = load_wine().data
+    >>> NeuralEncoder("scarf", n_components=2, max_steps=40).fit_transform(X).shape
+    (178, 2)
     """
 
     eigenvalues_: Floats
@@ -118,16 +170,28 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, *, paired: Any = None, kernel: Any = None) -> Self:
-        """Train on the rows of `X`. `y` is ignored.
+        """Train on the rows of a table.
 
         Parameters
         ----------
-        paired : for "spectral_clip", a second table whose row i belongs with row i of `X`.
-        kernel : for the kernel objectives, a rows × rows matrix in place of `prior`. In a sparse one, the
-            pairs that are not stored are unknown to "kernel", and 0 to "kernel_walk".
+        X : table or array
+            The rows, with numbers, categories, dates, text and gaps.
+        y : None
+            Ignored.
+        paired : table or array, optional
+            For "spectral_clip", a second table whose row i belongs with row i of `X`. It is read with
+            `preprocess="auto"`, unless that is None.
+        kernel : dense or sparse array of shape (rows, rows), optional
+            For the kernel objectives, in place of `prior`. The pairs that a sparse one does not store are
+            unknown to "kernel", and 0 to "kernel_walk".
+
+        Returns
+        -------
+        NeuralEncoder
+            Itself, fitted.
         """
-        recipe = RunSettings(**{field.name: getattr(self, field.name) for field in fields(RunSettings)})
-        recipe.check_sources(paired, kernel)
+        settings = RunSettings(**{field.name: getattr(self, field.name) for field in fields(RunSettings)})
+        settings.check_sources(paired, kernel)
         require_torch("Training a neural encoder")
         from fewlabel._neural import fitting, torch_state
 
@@ -143,8 +207,8 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
             if kernel is not None:
                 kernels = [similarities.from_matrix(kernel, len(matrix))]
             elif self.objective in PRIORS:
-                kernels = similarities.from_priors(recipe, Rows(matrix, machine, table=X), layout, seed)
-            learned = fitting.learn(recipe, tables, kernels, device, machine, seed)
+                kernels = similarities.from_priors(settings, Rows(matrix, machine, table=X), layout, seed)
+            learned = fitting.learn(settings, tables, kernels, device, machine, seed)
 
         self._functions, self.weights_ = tuple(learned.functions), learned.shares
         self.history_ = {
@@ -153,16 +217,38 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
         }
         self.stopped_ = learned.history.stopped
         self.eigenvalues_ = np.pad(learned.eigenvalues, (0, self.n_components - len(learned.eigenvalues)))
-        for message in self._troubles(learned):
+        for message in self._convergence_warnings(learned):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def transform(self, X: Any) -> Floats:
-        """Rows × components."""
+        """Encode rows.
+
+        Parameters
+        ----------
+        X : table or array
+            Rows with the columns that `fit` had.
+
+        Returns
+        -------
+        ndarray of shape (rows, n_components)
+            The eigenfunctions at those rows.
+        """
         return self._encode(self._matrix(X), 0)
 
     def transform_paired(self, Z: Any) -> Floats:
-        """The second tower of "spectral_clip", on rows like `paired`, or like `X` if that was not given."""
+        """Encode rows with the second tower of "spectral_clip".
+
+        Parameters
+        ----------
+        Z : table or array
+            Rows like `paired`, or like `X` if that was not given.
+
+        Returns
+        -------
+        ndarray of shape (rows, n_components)
+            Each column is the partner of that column of `transform`.
+        """
         check_is_fitted(self)
         if len(self._functions) < 2:
             raise InputError(
@@ -199,7 +285,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
         rows = Rows(matrix, self._machine())
         return in_batches(self._functions[tower], rows, len(self.eigenvalues_), verbose=self.verbose)
 
-    def _troubles(self, learned: "Learned") -> list[str]:
+    def _convergence_warnings(self, learned: "Learned") -> list[str]:
         history, found = learned.history, []
         if history.stopped == "diverged":
             found.append(

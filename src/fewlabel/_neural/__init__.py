@@ -1,4 +1,4 @@
 """Networks that learn eigenfunctions.
 
-`recipe`, `similarities`, `ordering` and `functions` work without torch, so that a saved encoder does too.
+`run_settings`, `similarities`, `ordering` and `networks` need no torch, so a saved encoder needs none.
 """

@@ -1,4 +1,4 @@
-"""From rows and a recipe to ordered eigenfunctions."""
+"""From rows and settings to ordered eigenfunctions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from fewlabel._neural.from_pairs import SpectralClip
 from fewlabel._neural.loop import History, train
 from fewlabel._neural.networks import NeuralFunction
 from fewlabel._neural.ordering import Ordering, whitened
-from fewlabel._neural.pretext import PretextTask, Side
+from fewlabel._neural.pretext import DeviceMatrix, PretextTask
 from fewlabel._neural.run_settings import RunSettings
 from fewlabel._neural.similarities import Similarity
 
@@ -44,7 +44,7 @@ class Learned:
 
 
 def learn(
-    recipe: RunSettings,
+    settings: RunSettings,
     tables: Sequence[tuple[Floats, Layout]],
     kernels: Sequence[Similarity],
     device: torch.device,
@@ -52,79 +52,87 @@ def learn(
     seed: int,
 ) -> Learned:
     """`tables` holds X, and the paired table if there is one."""
-    rng, n_threads = np.random.default_rng(seed), _useful_threads(recipe, tables[0][0], machine)
+    rng, n_threads = np.random.default_rng(seed), _useful_threads(settings, tables[0][0], machine)
     if device.type == "cpu":
-        machine.require(_working_bytes(recipe, tables[0][0]), f"Training on batches of {recipe.batch_size:,}")
+        machine.require(
+            _working_bytes(settings, tables[0][0]), f"Training on batches of {settings.batch_size:,}"
+        )
     with torch_state.threads(n_threads), torch_state.seeded(seed, device):
-        sides = [Side.of(matrix, layout, device, rng) for matrix, layout in tables]
-        lesson = _lesson(recipe, sides, kernels, rng)
-        history = train(lesson, rng)
+        inputs = [DeviceMatrix.of(matrix, layout, device, rng) for matrix, layout in tables]
+        task = _pretext_task(settings, inputs, kernels, rng)
+        history = train(task, rng)
         if history.stopped == "diverged" and history.best.step == 0:
             last = history.checks[-1]
             raise InputError(
                 f"Training diverged: by step {last.step} the loss was {last.loss:.3g}, and "
-                f"{last.held_out_loss:.3g} on held-out rows. Lower learning_rate from {recipe.learning_rate}."
+                f"{last.held_out_loss:.3g} on held-out rows. "
+                f"Lower learning_rate from {settings.learning_rate}."
             )
         shares = history.best.shares / history.best.shares.sum(dtype=np.float64)
         with torch.no_grad():
-            spectrum = lesson.spectrum(shares)
-        functions, eigenvalues = _eigenfunctions(lesson, sides, spectrum, shares, n_threads, rng)
+            spectrum = task.spectrum(shares)
+        functions, eigenvalues = _eigenfunctions(task, inputs, spectrum, shares, n_threads, rng)
     return Learned(functions, eigenvalues, shares, history)
 
 
-def _lesson(
-    recipe: RunSettings, sides: Sequence[Side], kernels: Sequence[Similarity], rng: np.random.Generator
+def _pretext_task(
+    settings: RunSettings,
+    inputs: Sequence[DeviceMatrix],
+    kernels: Sequence[Similarity],
+    rng: np.random.Generator,
 ) -> PretextTask:
-    if recipe.objective in _FROM_VIEWS:
-        return _FROM_VIEWS[recipe.objective](recipe, sides[0], rng)
-    if recipe.objective in _FROM_KERNELS:
-        return _FROM_KERNELS[recipe.objective](recipe, sides[0], kernels, rng)
-    return SpectralClip(recipe, sides[0], sides[1] if len(sides) > 1 else None, rng)
+    if settings.objective in _FROM_VIEWS:
+        return _FROM_VIEWS[settings.objective](settings, inputs[0], rng)
+    if settings.objective in _FROM_KERNELS:
+        return _FROM_KERNELS[settings.objective](settings, inputs[0], kernels, rng)
+    return SpectralClip(settings, inputs[0], inputs[1] if len(inputs) > 1 else None, rng)
 
 
 def _eigenfunctions(
-    lesson: PretextTask,
-    sides: Sequence[Side],
+    task: PretextTask,
+    inputs: Sequence[DeviceMatrix],
     spectrum: Ordering,
     shares: Floats,
     n_threads: int,
     rng: np.random.Generator,
 ) -> tuple[list[NeuralFunction], Floats]:
     """Per tower, white on the rows, with the collapsed ones last and 0; and the others' eigenvalues."""
-    viewers = tuple(viewer.frozen() for viewer in lesson.averaged())
-    rows = np.sort(rng.permutation(len(sides[0].matrix))[:_ROWS_TO_WHITEN])
+    samplers = tuple(sampler.frozen() for sampler in task.averaged())
+    rows = np.sort(rng.permutation(len(inputs[0].matrix))[:_ROWS_TO_WHITEN])
     functions, values = [], []
-    for tower, side, directions in zip(
-        lesson.towers, (sides[0], sides[-1]), spectrum.directions, strict=False
+    for tower, data, directions in zip(
+        task.towers, (inputs[0], inputs[-1]), spectrum.directions, strict=False
     ):
-        network, view_shares = tower.frozen(n_threads), tuple(shares[: len(viewers)].tolist())
-        rough = NeuralFunction(tower.columns, network, viewers, view_shares, np.zeros(0), directions)
-        outputs = rough.outputs(side.matrix[rows])
+        network, view_shares = tower.frozen(n_threads), tuple(shares[: len(samplers)].tolist())
+        rough = NeuralFunction(tower.columns, network, samplers, view_shares, np.zeros(0), directions)
+        outputs = rough.outputs(data.matrix[rows])
         white = replace(rough, origin=outputs.mean(axis=0), directions=whitened(outputs, directions))
         functions.append(white)
         values.append((outputs - white.origin) @ white.directions)
     alive = functions[0].directions.any(axis=0)
     # The second tower follows the first one's signs, so that partners stay positively correlated.
     signs = np.where((values[0] ** 3).sum(axis=0) < 0, -1.0, 1.0)
-    placed = np.diag(signs)[:, alive] @ np.eye(alive.sum(), lesson.recipe.n_components)
+    placed = np.diag(signs)[:, alive] @ np.eye(alive.sum(), task.settings.n_components)
     return [replace(f, directions=f.directions @ placed) for f in functions], spectrum.eigenvalues[alive]
 
 
-def _useful_threads(recipe: RunSettings, matrix: Floats, machine: Machine) -> int:
-    if recipe.network is not None:
+def _useful_threads(settings: RunSettings, matrix: Floats, machine: Machine) -> int:
+    if settings.network is not None:
         return machine.threads
-    work = min(recipe.batch_size, len(matrix)) * _default_size(recipe, matrix)[0]
+    work = min(settings.batch_size, len(matrix)) * _default_size(settings, matrix)[0]
     return int(np.clip(work // _WORK_PER_THREAD, 1, machine.threads))
 
 
-def _working_bytes(recipe: RunSettings, matrix: Floats) -> int:
+def _working_bytes(settings: RunSettings, matrix: Floats) -> int:
     """Roughly: Adam's four copies of the weights and the best ones, activations, and rows × rows scores."""
-    weights, units = _default_size(recipe, matrix) if recipe.network is None else (0, matrix.shape[1])
-    rows = min(recipe.batch_size, len(matrix))
-    return 4 * (5 * weights + 8 * rows * units + 8 * rows**2 * (recipe.objective in _PAIRWISE))
+    weights, units = _default_size(settings, matrix) if settings.network is None else (0, matrix.shape[1])
+    rows = min(settings.batch_size, len(matrix))
+    return 4 * (5 * weights + 8 * rows * units + 8 * rows**2 * (settings.objective in _PAIRWISE))
 
 
-def _default_size(recipe: RunSettings, matrix: Floats) -> tuple[int, int]:
+def _default_size(settings: RunSettings, matrix: Floats) -> tuple[int, int]:
     """About how many weights and units the default network has."""
-    widths = np.array([matrix.shape[1] + 4 * min(matrix.shape[1], 256), *recipe.hidden, recipe.n_components])
+    widths = np.array(
+        [matrix.shape[1] + 4 * min(matrix.shape[1], 256), *settings.hidden, settings.n_components]
+    )
     return int(widths[:-1] @ widths[1:]), int(widths.sum())

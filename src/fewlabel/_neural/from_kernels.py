@@ -10,7 +10,7 @@ from torch import Tensor
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._neural import batch_losses, ordering
-from fewlabel._neural.pretext import Batch, PretextTask, Side, to_measure
+from fewlabel._neural.pretext import Batch, DeviceMatrix, PretextTask, to_measure
 from fewlabel._neural.run_settings import RunSettings
 from fewlabel._neural.similarities import KnownPairs, Similarity
 from fewlabel._neural.torch_state import on_device
@@ -24,17 +24,21 @@ class KernelWalk(PretextTask):
     """Two steps from the same row, each to a row drawn in proportion to the kernel, are its two views."""
 
     def __init__(
-        self, recipe: RunSettings, side: Side, kernels: Sequence[Similarity], rng: np.random.Generator
+        self,
+        settings: RunSettings,
+        data: DeviceMatrix,
+        kernels: Sequence[Similarity],
+        rng: np.random.Generator,
     ) -> None:
-        self.recipe, self.side, self.rng, self.n_members = recipe, side, rng, len(kernels)
+        self.settings, self.data, self.rng, self.n_members = settings, data, rng, len(kernels)
         self.kernels = [_walkable(kernel, rng) for kernel in kernels]
-        self.trained, self.held_out = recipe.split(self.kernels[0].rows, rng)
-        self.tower = side.tower(recipe, recipe.outputs(self.n_members), recipe.network)
+        self.trained, self.held_out = settings.split(self.kernels[0].rows, rng)
+        self.tower = data.tower(settings, settings.outputs(self.n_members), settings.network)
         self.towers, self.model = [self.tower], self.tower
 
     def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
         reached, index = np.unique(self.kernels[member].steps(rows, 2, self.rng).T, return_inverse=True)
-        return self.side[reached], on_device(index.ravel(), self.side.tensor.device)
+        return self.data[reached], on_device(index.ravel(), self.data.tensor.device)
 
     def loss(self, batch: Batch) -> Tensor:
         reached, index = batch
@@ -46,7 +50,7 @@ class KernelWalk(PretextTask):
     def _moments(self, kernel: Similarity, rows: Ints) -> ViewMoments:
         def of(batch: Ints) -> ViewMoments:
             reached, index = np.unique(kernel.steps(batch, 32, self.rng), return_inverse=True)
-            return ViewMoments.of(self.encoded(self.tower, self.side[reached])[index.reshape(len(batch), -1)])
+            return ViewMoments.of(self.encoded(self.tower, self.data[reached])[index.reshape(len(batch), -1)])
 
         return reduce(add, map(of, to_measure(rows)[0]))
 
@@ -58,27 +62,31 @@ class KernelFit(PretextTask):
     """
 
     def __init__(
-        self, recipe: RunSettings, side: Side, kernels: Sequence[Similarity], rng: np.random.Generator
+        self,
+        settings: RunSettings,
+        data: DeviceMatrix,
+        kernels: Sequence[Similarity],
+        rng: np.random.Generator,
     ) -> None:
-        self.recipe, self.side, self.rng, self.n_members = recipe, side, rng, len(kernels)
+        self.settings, self.data, self.rng, self.n_members = settings, data, rng, len(kernels)
         samples = [kernel.some_values(rng) / kernel.variance for kernel in kernels]
         self._means = [float(values.mean()) for values in samples]
         self._unit = max(float(values.std()) for values in samples) or 1.0
         if isinstance(known := kernels[0], KnownPairs):
-            pairs = recipe.split(np.flatnonzero(known.pairs[0] != known.pairs[1]), rng)
+            pairs = settings.split(np.flatnonzero(known.pairs[0] != known.pairs[1]), rng)
             self._kernels: list[Sequence[Similarity]] = [[known.subset(part)] for part in pairs]
             self.trained, self.held_out = (rng.permutation(part[0].rows) for part in self._kernels)
         else:
             self._kernels = [kernels, kernels]
-            self.trained, self.held_out = recipe.split(known.rows, rng)
-        self.tower = side.tower(recipe, recipe.outputs(self.n_members) + 1, recipe.network)
+            self.trained, self.held_out = settings.split(known.rows, rng)
+        self.tower = data.tower(settings, settings.outputs(self.n_members) + 1, settings.network)
         self.towers, self.model = [self.tower], self.tower
 
     def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
-        kernel, device = self._kernels[held_out][member], self.side.tensor.device
+        kernel, device = self._kernels[held_out][member], self.data.tensor.device
         rows, values, known = kernel.block(rows, self.rng)
         values = (values - self._means[member] * kernel.variance) / (self._unit * kernel.variance)
-        return self.side[rows], on_device(values, device), on_device(known, device)
+        return self.data[rows], on_device(values, device), on_device(known, device)
 
     def loss(self, batch: Batch) -> Tensor:
         return self._error(self.tower(batch[0]), batch)
@@ -94,11 +102,11 @@ class KernelFit(PretextTask):
 
     def spectrum(self, shares: Floats) -> ordering.Ordering:
         rows = self.rng.permutation(np.union1d(self.trained, self.held_out))
-        outputs = np.vstack([self.encoded(self.tower, self.side[batch]) for batch in to_measure(rows)[0]])
+        outputs = np.vstack([self.encoded(self.tower, self.data[batch]) for batch in to_measure(rows)[0]])
         outputs[:, -1] = 0
         # One kernel keeps its own scale; several are mixed at unit variance.
         unit = self._unit * (self._kernels[0][0].variance if self.n_members == 1 else 1)
-        return ordering.of_factors(outputs, unit, self.recipe.n_components)
+        return ordering.of_factors(outputs, unit, self.settings.n_components)
 
     def _error(self, outputs: Tensor, batch: Batch) -> Tensor:
         _, values, known = batch

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._neural import batch_losses, ordering
-from fewlabel._neural.pretext import Batch, PretextTask, Side, to_measure
+from fewlabel._neural.pretext import Batch, DeviceMatrix, PretextTask, to_measure
 from fewlabel._neural.run_settings import RunSettings
 from fewlabel._neural.torch_state import on_device
 
@@ -15,27 +15,31 @@ class SpectralClip(PretextTask):
     """The second half is a row of the paired table, other columns of the same row, or a view of it."""
 
     def __init__(
-        self, recipe: RunSettings, side: Side, paired: Side | None, rng: np.random.Generator
+        self, settings: RunSettings, data: DeviceMatrix, paired: DeviceMatrix | None, rng: np.random.Generator
     ) -> None:
-        self.recipe, self.sides = recipe, (side, paired or side)
-        self.viewers = side.viewers(recipe, rng) if paired is None and recipe.column_sets is None else []
-        self.n_members = len(self.viewers) or 1
-        self.trained, self.held_out = recipe.split(np.arange(len(side.matrix)), rng)
-        networks = recipe.network if isinstance(recipe.network, list | tuple) else [recipe.network] * 2
+        self.settings, self.inputs = settings, (data, paired or data)
+        self.samplers = (
+            data.samplers(settings, rng) if paired is None and settings.column_sets is None else []
+        )
+        self.n_members = len(self.samplers) or 1
+        self.trained, self.held_out = settings.split(np.arange(len(data.matrix)), rng)
+        networks = settings.network if isinstance(settings.network, list | tuple) else [settings.network] * 2
         if len(networks) != 2:
             raise InputError(f"network must be one module or a pair, one per tower; got {len(networks)}.")
         self.towers = [
-            half.tower(recipe, recipe.outputs(self.n_members), network, columns)
-            for half, network, columns in zip(self.sides, networks, _column_sets(recipe, side), strict=True)
+            half.tower(settings, settings.outputs(self.n_members), network, columns)
+            for half, network, columns in zip(
+                self.inputs, networks, _column_sets(settings, data), strict=True
+            )
         ]
         self.model = nn.ModuleList(self.towers)
-        self._columns = [on_device(tower.columns, side.tensor.device) for tower in self.towers]
+        self._columns = [on_device(tower.columns, data.tensor.device) for tower in self.towers]
 
     def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
-        first, second = (side[rows] for side in self.sides)
-        if self.recipe.column_sets is not None:
+        first, second = (data[rows] for data in self.inputs)
+        if self.settings.column_sets is not None:
             return first[:, self._columns[0]], second[:, self._columns[1]]
-        return first, self.viewers[member](second, fresh=held_out) if self.viewers else second
+        return first, self.samplers[member](second, fresh=held_out) if self.samplers else second
 
     def loss(self, batch: Batch) -> Tensor:
         halves = zip(self.towers, batch, strict=True)
@@ -43,7 +47,7 @@ class SpectralClip(PretextTask):
 
     def spectrum(self, shares: Floats) -> ordering.Ordering:
         trained, held_out = (self._covariance(rows, shares) for rows in (self.trained, self.held_out))
-        return ordering.of_pairs(trained, held_out, self.recipe.n_components)
+        return ordering.of_pairs(trained, held_out, self.settings.n_components)
 
     def _covariance(self, rows: Ints, shares: Floats) -> Floats:
         """Of the two towers' outputs, side by side."""
@@ -53,18 +57,18 @@ class SpectralClip(PretextTask):
             halves = zip(self.towers, self.draw(member, batch, held_out=True), strict=True)
             return np.hstack([self.encoded(tower, half) for tower, half in halves])
 
-        batches *= n_views if self.viewers else 1
+        batches *= n_views if self.samplers else 1
         joint = np.vstack([outputs(member, batch) for member in range(self.n_members) for batch in batches])
         return np.cov(joint.T, aweights=shares.repeat(len(joint) // self.n_members), bias=True)
 
 
-def _column_sets(recipe: RunSettings, side: Side) -> list[Ints | None]:
-    if recipe.column_sets is None:
+def _column_sets(settings: RunSettings, data: DeviceMatrix) -> list[Ints | None]:
+    if settings.column_sets is None:
         return [None, None]
-    first, second = (side.layout.select(list(columns)) for columns in recipe.column_sets)
+    first, second = (data.layout.select(list(columns)) for columns in settings.column_sets)
     if len(shared := np.intersect1d(first, second)):
         raise InputError(
-            f"Column {side.layout.names[side.layout.source[shared[0]]]!r} is in both column_sets, so the "
+            f"Column {data.layout.names[data.layout.source[shared[0]]]!r} is in both column_sets, so the "
             "towers would only learn to copy it. Keep it in one."
         )
     return [first, second]

@@ -52,48 +52,52 @@ class Minimax:
         self._spread: Tensor | None = None
         self.shares = self._logs.softmax(dim=0)
 
-    def update(self, shortfalls: Tensor, pace: float) -> None:
+    def update(self, shortfalls: Tensor, rate_factor: float) -> None:
         excess = shortfalls - shortfalls.mean()
         # In units of its recent size, one η suits every loss.
         spread = excess.square().mean()
         self._spread = spread if self._spread is None else self._spread.lerp(spread, 0.05)
-        logs = self._logs + _MINIMAX_RATE * pace * excess / (self._spread.sqrt() + 1e-12)
+        logs = self._logs + _MINIMAX_RATE * rate_factor * excess / (self._spread.sqrt() + 1e-12)
         # The floor lets a member that was well served at first come back.
         self._logs = (logs - logs.max()).clamp(min=_LEAST_LOG_SHARE)
         self.shares = self._logs.softmax(dim=0)
 
 
-def train(lesson: PretextTask, rng: np.random.Generator) -> History:
-    """Leaves the lesson's model in evaluation mode, as it was at the best check."""
-    recipe, model = lesson.recipe, lesson.model
+def train(task: PretextTask, rng: np.random.Generator) -> History:
+    """Leaves the task's model in evaluation mode, as it was at the best check."""
+    settings, model = task.settings, task.model
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(parameters, betas=(0.9, 0.99), weight_decay=_WEIGHT_DECAY, fused=True)
-    minimax = Minimax(lesson.n_members, parameters[0].device)
-    batches, held_out = _shuffled(lesson.trained, recipe.batch_size, rng), _held_out_batches(lesson)
+    minimax = Minimax(task.n_members, parameters[0].device)
+    batches, held_out = _shuffled(task.trained, settings.batch_size, rng), _held_out_batches(task)
 
     def step(number: int) -> Tensor:
         """The loss, then the shares."""
-        rows, pace, shares = next(batches), _pace((number + 0.5) / recipe.max_steps), minimax.shares
-        drawn = (lesson.draw(member, rows, held_out=False) for member in range(lesson.n_members))
-        each, shortfalls = zip(*map(lesson.loss_and_shortfall, drawn), strict=True)
+        rows, rate_factor, shares = (
+            next(batches),
+            _rate_factor((number + 0.5) / settings.max_steps),
+            minimax.shares,
+        )
+        drawn = (task.draw(member, rows, held_out=False) for member in range(task.n_members))
+        each, shortfalls = zip(*map(task.loss_and_shortfall, drawn), strict=True)
         loss = shares @ torch.stack(each)
-        optimizer.param_groups[0]["lr"] = recipe.learning_rate * pace
+        optimizer.param_groups[0]["lr"] = settings.learning_rate * rate_factor
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        if lesson.n_members > 1:
-            minimax.update(torch.stack(shortfalls), pace)
+        if task.n_members > 1:
+            minimax.update(torch.stack(shortfalls), rate_factor)
         return torch.cat([loss.detach()[None], shares])
 
-    untrained = Check(0, math.nan, _held_out_loss(lesson, held_out), on_host(minimax.shares))
+    untrained = Check(0, math.nan, _held_out_loss(task, held_out), on_host(minimax.shares))
     history, best_state, since_best = History([untrained]), deepcopy(model.state_dict()), 0
     runaway = _RUNAWAY * (1 + abs(untrained.held_out_loss))
-    with progress("Training", recipe.max_steps, show=recipe.verbose) as advance:
-        for start, stop in pairwise(_steps_to_check(recipe.max_steps)):
+    with progress("Training", settings.max_steps, show=settings.verbose) as advance:
+        for start, stop in pairwise(_steps_to_check(settings.max_steps)):
             model.train()
             # Reading a number waits for the device, so that happens once per check.
             means = on_host(torch.stack([step(number) for number in range(start, stop)]).mean(dim=0))
-            check = Check(stop, float(means[0]), _held_out_loss(lesson, held_out), means[1:])
+            check = Check(stop, float(means[0]), _held_out_loss(task, held_out), means[1:])
             history.checks.append(check)
             advance(stop - start)
             # A spectral loss falls without bound once pairs are memorised. That is for patience to stop.
@@ -103,7 +107,7 @@ def train(lesson: PretextTask, rng: np.random.Generator) -> History:
             since_best = 0 if history.best is check else since_best + 1
             if not since_best:
                 best_state = deepcopy(model.state_dict())
-            elif since_best == recipe.patience and stop < recipe.max_steps:
+            elif since_best == settings.patience and stop < settings.max_steps:
                 history.stopped = "patience"
                 break
     model.load_state_dict(best_state)
@@ -117,7 +121,7 @@ def _steps_to_check(max_steps: int) -> list[int]:
     return sorted({*range(0, max_steps, interval), interval // 4, interval // 2, max_steps})
 
 
-def _pace(done: float) -> float:
+def _rate_factor(done: float) -> float:
     """The share of the full learning rate: a short climb, then a cosine down to 0."""
     return min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
 
@@ -129,19 +133,17 @@ def _shuffled(rows: Ints, size: int, rng: np.random.Generator) -> Iterator[Ints]
         yield from rng.permutation(rows)[: len(rows) // size * size].reshape(-1, size)
 
 
-def _held_out_batches(lesson: PretextTask) -> list[list[Batch]]:
+def _held_out_batches(task: PretextTask) -> list[list[Batch]]:
     """Per member. They are drawn once, so that two checks differ only by what was learned in between."""
-    rows, size = lesson.held_out, min(lesson.recipe.batch_size, len(lesson.held_out))
+    rows, size = task.held_out, min(task.settings.batch_size, len(task.held_out))
     # Few rows are seen under several draws.
     count = min(max(_ROWS_TO_CHECK // size, 1), 4 * len(rows) // size)
     parts = np.resize(rows, (count, size))
-    return [
-        [lesson.draw(member, part, held_out=True) for part in parts] for member in range(lesson.n_members)
-    ]
+    return [[task.draw(member, part, held_out=True) for part in parts] for member in range(task.n_members)]
 
 
-def _held_out_loss(lesson: PretextTask, held_out: list[list[Batch]]) -> float:
-    lesson.model.eval()
+def _held_out_loss(task: PretextTask, held_out: list[list[Batch]]) -> float:
+    task.model.eval()
     with torch.no_grad():
-        each = [torch.stack([lesson.loss_and_shortfall(batch)[1] for batch in part]) for part in held_out]
+        each = [torch.stack([task.loss_and_shortfall(batch)[1] for batch in part]) for part in held_out]
     return float(torch.stack(each).mean(dim=1).max())

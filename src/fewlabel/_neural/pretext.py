@@ -16,7 +16,7 @@ from fewlabel._neural.ordering import Ordering, mixed, of_views
 from fewlabel._neural.run_settings import RunSettings
 from fewlabel._neural.torch_state import on_device, on_host
 from fewlabel._neural.towers import Tower
-from fewlabel._neural.viewer import Viewer
+from fewlabel._neural.view_sampler import ViewSampler
 from fewlabel._spectral.view_pairs import ViewMoments
 from fewlabel.augment import _Stage
 
@@ -27,7 +27,7 @@ _ROWS_TO_ORDER, _VIEWS_TO_ORDER = 20_000, 40_000
 
 
 @dataclass(frozen=True)
-class Side:
+class DeviceMatrix:
     """A matrix of rows, on the host and on the device."""
 
     matrix: Floats
@@ -36,7 +36,9 @@ class Side:
     sample: Floats
 
     @classmethod
-    def of(cls, matrix: Floats, layout: Layout, device: torch.device, rng: np.random.Generator) -> "Side":
+    def of(
+        cls, matrix: Floats, layout: Layout, device: torch.device, rng: np.random.Generator
+    ) -> "DeviceMatrix":
         size = min(len(matrix), _SAMPLE_ROWS, max(_SAMPLE_CELLS // matrix.shape[1], 1000))
         sample = matrix if size == len(matrix) else matrix[rng.choice(len(matrix), size, replace=False)]
         return cls(matrix, layout, on_device(matrix, device), sample)
@@ -44,20 +46,20 @@ class Side:
     def __getitem__(self, rows: Ints) -> Tensor:
         return self.tensor.index_select(0, on_device(rows, self.tensor.device))
 
-    def tower(self, recipe: RunSettings, outputs: int, network: Any, columns: Ints | None = None) -> Tower:
+    def tower(self, settings: RunSettings, outputs: int, network: Any, columns: Ints | None = None) -> Tower:
         columns = np.arange(self.matrix.shape[1]) if columns is None else columns
-        tower = Tower(self.sample, self.layout.continuous, columns, outputs, recipe.hidden, network)
+        tower = Tower(self.sample, self.layout.continuous, columns, outputs, settings.hidden, network)
         return tower.to(self.tensor.device)
 
-    def viewers(self, recipe: RunSettings, rng: np.random.Generator) -> list[Viewer]:
+    def samplers(self, settings: RunSettings, rng: np.random.Generator) -> list[ViewSampler]:
         stage = _Stage(self.sample, self.layout.source, self.layout.continuous)
-        return [Viewer(augmentation, stage, rng) for augmentation in recipe.augmentations()]
+        return [ViewSampler(augmentation, stage, rng) for augmentation in settings.augmentations()]
 
 
 class PretextTask(ABC):
     """One objective on one table. Its members are the priors or augmentations that it learns from."""
 
-    recipe: RunSettings
+    settings: RunSettings
     n_members: int
     trained: Ints  # rows, in random order
     held_out: Ints
@@ -79,7 +81,7 @@ class PretextTask(ABC):
         loss = self.loss(batch)
         return loss, loss.detach()
 
-    def averaged(self) -> list[Viewer]:
+    def averaged(self) -> list[ViewSampler]:
         """The views over which the outputs are averaged to give the eigenfunctions of rows."""
         return []
 
@@ -90,10 +92,10 @@ class PretextTask(ABC):
             mixed([moments(member, rows) for member in members], shares)
             for rows in (self.trained, self.held_out)
         )
-        return of_views(trained, held_out, self.recipe.n_components)
+        return of_views(trained, held_out, self.settings.n_components)
 
     def encoded(self, tower: Tower, rows: Tensor) -> Floats:
-        tiles = slices(len(rows), 4 * self.recipe.batch_size)
+        tiles = slices(len(rows), 4 * self.settings.batch_size)
         return np.vstack([on_host(tower(rows[tile])) for tile in tiles]).astype(np.float64)
 
 

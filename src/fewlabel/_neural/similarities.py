@@ -101,12 +101,12 @@ class KnownPairs:
 Similarity = AllPairs | KnownPairs
 
 
-def from_priors(recipe: RunSettings, table: Rows, layout: Layout, seed: int) -> Sequence[Similarity]:
-    priors = recipe.priors()
+def from_priors(settings: RunSettings, table: Rows, layout: Layout, seed: int) -> Sequence[Similarity]:
+    priors = settings.priors()
     # A pool keeps all the rows that it is told are labeled, and only a small sample of others.
     room = min(table.machine.memory // (4 * 8 * table.matrix.shape[1]), _MOST_POOL_ROWS)
     rows = np.random.default_rng(seed).permutation(len(table))[: max(room, 2)]
-    pool = draw_pool(table, rows, layout, seed, Resolution(recipe.n_components))
+    pool = draw_pool(table, rows, layout, seed, Resolution(settings.n_components))
     return [AllPairs.of_kernel(prior._kernels(pool)[0], len(table)) for prior in priors]
 
 

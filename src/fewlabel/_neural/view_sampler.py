@@ -15,7 +15,7 @@ _USES_PER_DRAW = 8
 _VIEWS_TO_AVERAGE = 32
 
 
-class Viewer:
+class ViewSampler:
     """A built-in view is row · factor + shift, whatever the row, so a bank of draws can serve many batches.
 
     The bank is renewed as it wears, or the network would learn those draws and not their distribution.
