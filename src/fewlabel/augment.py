@@ -34,8 +34,26 @@ class _Stage:
 
 
 class Augmentation(ABC):
+    """The base class, for type annotations and `isinstance`.
+
+    Write your own as a function `(X, rng) -> X`, not as a subclass.
+    """
+
     def __call__(self, X: Any, rng: np.random.Generator | int | None = None) -> Floats:
-        """One view of each row of an array of finite numbers."""
+        """Draw one view of each row.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+            Finite numbers.
+        rng : Generator or int, optional
+            The source of randomness, or its seed.
+
+        Returns
+        -------
+        ndarray
+            The views, in the shape of `X`.
+        """
         X = as_numbers(X, "X", (2,)).astype(float, copy=False)
         stage = _Stage(X, np.arange(X.shape[1]), np.ones(X.shape[1], bool))
         return _views(self, X, stage, np.random.default_rng(rng))
@@ -50,7 +68,20 @@ _AnyAugmentation: TypeAlias = Augmentation | Callable[[Floats, np.random.Generat
 
 @setting("Noise")
 class Noise(Augmentation):
-    """Adds N(0, sigma²) to each quantity. Categories stay as they are."""
+    """Adds Gaussian noise to each quantity. Categories stay as they are.
+
+    Parameters
+    ----------
+    sigma : float
+        Its standard deviation, above 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import augment
+    >>> print(augment.Noise(0.5)(np.zeros((1000, 2)), rng=0).std().round(1))
+    0.5
+    """
 
     sigma: float
 
@@ -75,7 +106,20 @@ class _AtRate(Augmentation):
 
 @setting("Mask")
 class Mask(_AtRate):
-    """Sets each column to 0 with probability `rate`."""
+    """Sets each column to 0 with probability `rate`.
+
+    Parameters
+    ----------
+    rate : float
+        From 0 to below 1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import augment
+    >>> print(augment.Mask(0.3)(np.ones((1000, 2)), rng=0).mean().round(1))
+    0.7
+    """
 
     def _draw(self, count: int, stage: _Stage, rng: np.random.Generator) -> tuple[Floats, Floats]:
         factors = self._spared(count, stage, rng)
@@ -84,7 +128,13 @@ class Mask(_AtRate):
 
 @setting("Corrupt")
 class Corrupt(_AtRate):
-    """Replaces each column, with probability `rate`, by its value in a random row, as SCARF does."""
+    """Replaces each column, with probability `rate`, by its value in a random row, as SCARF does.
+
+    Parameters
+    ----------
+    rate : float
+        From 0 to below 1.
+    """
 
     def _draw(self, count: int, stage: _Stage, rng: np.random.Generator) -> tuple[Floats, Floats]:
         factors = self._spared(count, stage, rng)
@@ -96,7 +146,19 @@ class Corrupt(_AtRate):
 class BlockMask(_AtRate):
     """Sets a run of ⌈rate · columns⌉ adjacent columns to 0, at a random place.
 
-    With `flip`, each other quantity also changes sign with probability rate / 2.
+    Parameters
+    ----------
+    rate : float
+        From 0 to below 1.
+    flip : bool
+        Whether each other quantity also changes sign with probability rate / 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import augment
+    >>> augment.BlockMask(0.4)(np.ones((3, 5)), rng=0).sum(axis=1)
+    array([3., 3., 3.])
     """
 
     flip: bool = False

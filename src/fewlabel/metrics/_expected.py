@@ -14,12 +14,36 @@ _ROWS_TO_AVERAGE, _MOST_BLOCKS = 2048, 20
 
 
 def expected_error(Z: Any, reference: Any, *, labels: int = 200, noise: float = 0.25, seed: int = 0) -> float:
-    """The mean error of `linear_probe` on `Z`, over targets that are random linear maps of `reference`.
+    """The error of `linear_probe` to expect before there are labels.
 
-    `reference` has the same rows, and features whose variances say how likely each is to matter. `noise` is
-    the variance added to a target, as a share of the rest. The result is an RMSE as a share of the target's
-    deviation, so lower is better and 1 is useless. It rises when `Z` misses what the reference holds, and
-    when `Z` has more dimensions than `labels` can fit.
+    It is the mean over targets that are random linear maps of `reference`. It rises when `Z` misses what the
+    reference holds, and when `Z` has more dimensions than `labels` can fit.
+
+    Parameters
+    ----------
+    Z : array of shape (rows, dims)
+        An encoding. Of rows × views × dims, each row's mean is taken.
+    reference : array of shape (rows, features)
+        The same rows, as features whose variances say how likely each is to matter.
+    labels : int
+        How many labels the probe will have: fewer than the rows, and at most 2,000.
+    noise : float
+        The variance added to a target, as a share of the rest.
+    seed : int
+        Picks the rows to average over.
+
+    Returns
+    -------
+    float
+        The RMSE as a share of the target's deviation. Lower is better, and 1 is useless.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import metrics
+    >>> X = np.random.default_rng(0).normal(size=(300, 4))
+    >>> metrics.expected_error(X, X, labels=50) < metrics.expected_error(X[:, :1], X, labels=50)
+    True
     """
     Z, reference = as_encoding(Z, "Z"), as_encoding(reference, "reference")
     check_same_rows(Z=Z, reference=reference)

@@ -13,10 +13,29 @@ from fewlabel._target.target_column import Task
 
 
 def by_group(y_true: Any, y_pred: Any, groups: Any, *, task: Task | None = None) -> GroupScores:
-    """Each group's `size`, `score` and 90% `interval`, and the `worst` group.
+    """Score predictions for each group: accuracy for classes, RMSE for a quantity.
 
-    `groups` is one column or several. Rows without a true label are left out. Without `task`, the
-    target is a quantity, scored by RMSE, if any label or prediction is a number that is not whole.
+    Parameters
+    ----------
+    y_true, y_pred : array of shape (rows,)
+        Labels and predictions. Rows without a true label are left out.
+    groups : array or table
+        One column, or several whose combinations are the groups.
+    task : {"classify", "regress"}, optional
+        By default, the target is a quantity if any label or prediction is a number that is not whole.
+
+    Returns
+    -------
+    GroupScores
+        It has `metric` ("accuracy" or "rmse"), `groups` and `worst`, and can be iterated or indexed by
+        group. Each entry has `group`, `size`, `score` and a 90% `interval`.
+
+    Examples
+    --------
+    >>> from fewlabel import metrics
+    >>> scores = metrics.by_group([1, 0, 1, 0], [1, 0, 1, 1], ["north", "north", "south", "south"])
+    >>> print(scores.worst.group, scores.worst.score)
+    south 0.5
     """
     (truth, known), (predicted, answered) = values_and_mask(y_true), values_and_mask(y_pred)
     names, codes = named_groups(groups, len(truth))

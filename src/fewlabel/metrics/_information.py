@@ -20,19 +20,46 @@ _NEAR_CAP = 0.8
 
 @dataclass(frozen=True)
 class MutualInformation:
-    """In nats."""
+    """Mutual information, in nats.
 
-    infonce: float  # a lower bound in expectation, for any distribution
-    cap: float  # the log of the batch size, which `infonce` cannot pass
-    capped: bool  # `infonce` is so near its cap that the truth may be far higher
-    gaussian: float  # -½ Σ log(1 - ρᵢ²): exact for jointly Gaussian rows, and no bound otherwise
+    Attributes
+    ----------
+    infonce : float
+        A lower bound in expectation, for any distribution.
+    cap : float
+        The log of the batch size, which `infonce` cannot pass.
+    capped : bool
+        Whether `infonce` is above 80% of its cap. The truth may then be far higher.
+    gaussian : float
+        -½ Σ log(1 - ρᵢ²) over the canonical correlations. It is exact for jointly Gaussian rows, no bound
+        otherwise, and too high with few rows per dimension.
+    """
+
+    infonce: float
+    cap: float
+    capped: bool
+    gaussian: float
 
 
 def mutual_information(A: Any, B: Any = None, *, batch: int = 256, seed: int = 0) -> MutualInformation:
-    """Between `A` and `B`, or between the first two views in `A` alone.
+    """How much two encodings of the same rows tell about each other.
 
     InfoNCE's critic is the Gaussian density ratio, fitted on rows that it is not measured on.
     It sees only linear dependence.
+
+    Parameters
+    ----------
+    A, B : array of shape (rows, dims)
+        At least 20 rows. Without `B`, `A` is rows × views × dims, and its first two views are compared.
+    batch : int
+        The rows that InfoNCE tells apart. At most a third of all rows are used.
+    seed : int
+        Splits the rows.
+
+    Returns
+    -------
+    MutualInformation
+        A lower bound and a Gaussian estimate. Higher is better.
     """
     check_count(batch, "batch", 2)
     if B is None:

@@ -17,16 +17,52 @@ from fewlabel.metrics._ridge import PENALTIES, Ridge
 
 @dataclass(frozen=True)
 class Probe:
-    error: float  # the error rate, or the RMSE as a share of the labels' deviation
+    """How well a linear model did.
+
+    Attributes
+    ----------
+    error : float
+        The error rate, or the RMSE as a share of the labels' deviation.
+    task : {"classify", "regress"}
+        As given or guessed.
+    labels : int
+        How many labels it learned from.
+    """
+
+    error: float
     task: Task
-    labels: int  # how many it learned from
+    labels: int
 
 
 def linear_probe(Z: Any, y: Any, *, test: Any = None, task: Task | None = None) -> Probe:
-    """The error of ridge regression from `Z` to one-hot classes or to a quantity.
+    """The error of ridge regression from an encoding to one-hot classes or to a quantity.
 
-    Rows where `y` is None or NaN are skipped. `test` marks or lists the rows to measure on;
-    without it, each labeled row is left out in turn. Leave-one-out also picks the penalty.
+    Leave-one-out picks the penalty.
+
+    Parameters
+    ----------
+    Z : array of shape (rows, dims)
+        An encoding. Of rows × views × dims, each row's mean is taken.
+    y : array of shape (rows,)
+        The labels. Rows with None or NaN are skipped.
+    test : array of bool or int, optional
+        Marks or lists the rows to measure on. By default each labeled row is left out in turn, which is
+        slightly optimistic because that also chose the penalty.
+    task : {"classify", "regress"}, optional
+        By default, it is guessed from the labels, as `fill` does.
+
+    Returns
+    -------
+    Probe
+        The error, the task and the number of labels.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fewlabel import metrics
+    >>> probe = metrics.linear_probe(*load_iris(return_X_y=True))
+    >>> probe.task, round(probe.error, 1)
+    ('classify', 0.2)
     """
     Z, target = as_encoding(Z, "Z"), _read_labels(y, task)
     check_same_rows(Z=Z, y=target.values)

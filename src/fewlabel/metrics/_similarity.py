@@ -20,7 +20,28 @@ _ROWS_FOR_MEDIAN = 512
 
 
 def cca(A: Any, B: Any) -> float:
-    """The mean canonical correlation: 1 if one encoding is a linear map of the other."""
+    """The mean canonical correlation of two encodings.
+
+    It warns if a rank reaches rows - 1, where the result is 1 whatever they hold.
+
+    Parameters
+    ----------
+    A, B : array of shape (rows, dims)
+        Two encodings of the same rows. Of rows × views × dims, each row's mean is taken.
+
+    Returns
+    -------
+    float
+        From 0 to 1, which means that one is a linear map of the other.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import metrics
+    >>> A = np.random.default_rng(0).normal(size=(100, 2))
+    >>> round(metrics.cca(A, A @ [[1, 5], [0, 2]]), 6)
+    1.0
+    """
     A, B = as_pair(A, B)
     canonical = Canonical.of(A, B)
     if canonical.rank >= len(A) - 1:
@@ -41,10 +62,34 @@ def cka(
     bandwidth: float = 1.0,
     n_jobs: int | None = None,
 ) -> float:
-    """Centred kernel alignment (Kornblith et al. 2019): 1 if they differ only by rotation and scale.
+    """Centred kernel alignment (Kornblith et al. 2019). No rows × rows array is built.
 
-    `bandwidth` is the Gaussian's, in median distances. `debiased` is near 0 for independent encodings,
-    however wide, and can be negative. No rows × rows array is built.
+    Parameters
+    ----------
+    A, B : array of shape (rows, dims)
+        Two encodings of the same rows. Of rows × views × dims, each row's mean is taken.
+    kernel : {"linear", "gaussian", "rbf"}
+        The last two are the same, and take time in rows².
+    debiased : bool
+        Use it when dims are many beside rows. It is near 0 for independent encodings, however wide, and can
+        be negative.
+    bandwidth : float
+        The Gaussian's, in median distances.
+    n_jobs : int, optional
+        Threads; by default, one for each core.
+
+    Returns
+    -------
+    float
+        At most 1, which means that they differ only by rotation and scale.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import metrics
+    >>> A = np.random.default_rng(0).normal(size=(100, 2))
+    >>> round(metrics.cka(A, 3 * A[:, ::-1]), 6)
+    1.0
     """
     check_choice(kernel, "kernel", ("linear", "gaussian", "rbf"))
     check_number(bandwidth, "bandwidth", above=0)

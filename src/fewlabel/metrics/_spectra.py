@@ -16,7 +16,25 @@ _HIGHEST = 1 - 1e-9
 
 
 def rankme(Z: Any) -> float:
-    """The effective rank of the uncentred encoding (Garrido et al. 2023). Higher is better."""
+    """The effective rank of the uncentred encoding (Garrido et al. 2023).
+
+    Parameters
+    ----------
+    Z : array of shape (rows, dims)
+        An encoding. Of rows × views × dims, each row's mean is taken.
+
+    Returns
+    -------
+    float
+        exp(entropy) of the normalised singular values. Higher is better.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import metrics
+    >>> round(metrics.rankme(np.eye(3)), 6)
+    3.0
+    """
     Z = as_encoding(Z, "Z")
     tall = Z if len(Z) >= Z.shape[1] else Z.T
     unit = max(abs(float(Z.min())), abs(float(Z.max()))) or 1.0
@@ -29,11 +47,31 @@ def rankme(Z: Any) -> float:
 
 
 def view_spectrum(views: Any, *, held_out: bool = False) -> Floats:
-    """s₁² ≥ s₂² ≥ …: how well two views of a row correlate, along the directions where they do best.
+    """How well two views of a row correlate, along the directions where they do best.
 
-    They solve F w = s² G w, with F the covariance between views and G that of one view. There is one for
-    each dimension that varies. With few rows per dimension they are too high; `held_out` then finds the
-    directions on every other row and measures them on the rest.
+    The values solve F w = s² G w, with F the covariance between views and G that of one view.
+
+    Parameters
+    ----------
+    views : array of shape (rows, views, dims)
+        The encodings of at least two views of each row.
+    held_out : bool
+        With few rows per dimension the values are too high. This finds the directions on every other row,
+        and measures them on the rest.
+
+    Returns
+    -------
+    ndarray
+        s₁² ≥ s₂² ≥ …, one for each dimension that varies.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import metrics
+    >>> rng = np.random.default_rng(0)
+    >>> views = rng.normal(size=(5000, 1, 2)) + [0.5, 1] * rng.normal(size=(5000, 4, 2))
+    >>> metrics.view_spectrum(views).round(1)
+    array([0.8, 0.5])
     """
     views = narrowed(as_views(views, "views"))
     centring = Centring.of(views, each_column=True)
@@ -44,26 +82,75 @@ def view_spectrum(views: Any, *, held_out: bool = False) -> Floats:
 
 
 def ratio_trace(views: Any) -> float:
-    """Σ sᵢ² = tr(G⁻¹F). Higher is better. Like the next three, it also takes a `view_spectrum`."""
+    """The sum of the `view_spectrum`.
+
+    Parameters
+    ----------
+    views : array of shape (rows, views, dims)
+        The encodings of at least two views of each row, or their `view_spectrum`, so that one solve serves
+        several scores.
+
+    Returns
+    -------
+    float
+        Σ sᵢ² = tr(G⁻¹F). Higher is better.
+    """
     return float(_spectrum(views).sum())
 
 
 def signal_to_noise(views: Any) -> Floats:
-    """sᵢ² / (1 - sᵢ²): along each direction, the variance between rows over that within a row."""
+    """Along each direction, the variance between rows over that within a row.
+
+    Parameters
+    ----------
+    views : array of shape (rows, views, dims)
+        The encodings of at least two views of each row, or their `view_spectrum`, so that one solve serves
+        several scores.
+
+    Returns
+    -------
+    ndarray
+        sᵢ² / (1 - sᵢ²), descending. Higher is better.
+    """
     spectrum = _spectrum(views)
     return spectrum / (1 - spectrum)
 
 
 def lidar(views: Any) -> float:
-    """The effective rank of `signal_to_noise` (Thilak et al. 2024). Higher is better."""
+    """The effective rank of `signal_to_noise` (Thilak et al. 2024).
+
+    Parameters
+    ----------
+    views : array of shape (rows, views, dims)
+        The encodings of at least two views of each row, or their `view_spectrum`, so that one solve serves
+        several scores.
+
+    Returns
+    -------
+    float
+        Higher is better.
+    """
     return _effective_rank(signal_to_noise(views))
 
 
 def contexture_score(views: Any, *, beta: float = 1.0, max_dims: int = 512) -> float:
-    """The least 1 / (1 - s²_{d+1}) + beta · Σ_{i≤d} sᵢ² / Σ_{i≤max_dims} sᵢ² over 1 ≤ d < max_dims.
+    """A score of how the `view_spectrum` decays (Zhai et al. 2025).
 
-    From Zhai et al. 2025. Lower is better. A shorter spectrum lowers `max_dims` to its length, and
-    scores are comparable only at equal `max_dims`.
+    Parameters
+    ----------
+    views : array of shape (rows, views, dims)
+        The encodings of at least two views of each row, or their `view_spectrum`, so that one solve serves
+        several scores.
+    beta : float
+        The weight of the second term.
+    max_dims : int
+        A shorter spectrum lowers it to its length. Scores are comparable only at equal values.
+
+    Returns
+    -------
+    float
+        The least 1 / (1 - s²_{d+1}) + beta · Σ_{i≤d} sᵢ² / Σ_{i≤max_dims} sᵢ² over 1 ≤ d < max_dims. Lower
+        is better.
     """
     check_count(max_dims, "max_dims", 2)
     check_number(beta, "beta", above=0)

@@ -1,6 +1,7 @@
 """The quantities in which augmentation-based learning is analysed, after Zhai et al. (2024).
 
 X is a row, A a view of it. Here, unlike in `fewlabel.metrics`, the constant counts as a coordinate.
+S(d) is the sum of the first d eigenvalues. Theorem numbers follow Zhai's 2024 thesis proposal.
 """
 
 from fewlabel.theory._bounds import approximation_floor, error_bound_terms, trace_gap, trace_gap_bound

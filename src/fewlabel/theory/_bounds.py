@@ -38,9 +38,26 @@ class TraceGapBound:
 
 
 def trace_gap(encoder_eigenvalues: Any, eigenvalues: Any) -> float:
-    """τ² = the least S(k + 1) - (μ₁ + … + μ_k) over k ≤ d. It is λ_{d+1} for the best encoder.
+    """How far an encoder is from the best one of its size.
 
-    If `eigenvalues` are themselves estimated through some richer encoder, the result is too low.
+    Parameters
+    ----------
+    encoder_eigenvalues : array of shape (d,)
+        μ, from `encoder_moments`.
+    eigenvalues : array
+        The augmentation's, descending from the constant's 1. They must reach λ_{d+1}. If they are
+        themselves estimated through some richer encoder, the result is too low.
+
+    Returns
+    -------
+    float
+        τ², the least S(k + 1) - (μ₁ + … + μ_k) over k ≤ d. It is λ_{d+1} for the best encoder.
+
+    Examples
+    --------
+    >>> from fewlabel import theory
+    >>> theory.trace_gap([1, 0.5], [1, 0.5, 0.25])
+    0.25
     """
     own = as_spectrum(encoder_eigenvalues, "encoder_eigenvalues")
     prior = _leading(eigenvalues, len(own))
@@ -59,9 +76,36 @@ def error_bound_terms(
     norm: float,
     noise: float,
 ) -> ErrorBoundTerms:
-    """Theorem 5, on the squared error of `constrained_probe`. `gap` is τ², `norm` is B and `noise` is σ.
+    """Theorem 5, on the squared error of `constrained_probe`.
 
     error ≤ 9τ²(τ + ε)B² / ((1 - τ²)(1 - ε)) + c₀ κ (B² + σB) √(S(d + 1) / labels) / (1 - ε)
+
+    The constant c₀ and the probability with which this holds are unknown, so the sum is no guarantee.
+
+    Parameters
+    ----------
+    eigenvalues : array
+        The augmentation's, descending from the constant's 1. They must reach λ_{d+1}.
+    dims : int
+        d, the encoder's dimension.
+    gap : float
+        τ², the `trace_gap`.
+    kappa : float
+        κ, the augmentation's `complexity`.
+    labels : int
+        How many labels the probe has.
+    epsilon : float
+        ε, the target's `soft_invariance`, from 0 to below 1.
+    norm : float
+        B, a bound on the target's root mean square.
+    noise : float
+        σ, the deviation of the labels' noise.
+
+    Returns
+    -------
+    ErrorBoundTerms
+        The terms `approximation`, which is infinite where the theorem does not apply, and
+        `estimation_without_constant`; and a `note` on what they promise.
     """
     check_number(epsilon, "epsilon", least=0, below=1)
     for name, size in {"gap": gap, "kappa": kappa, "norm": norm, "noise": noise}.items():
@@ -80,7 +124,25 @@ def error_bound_terms(
 
 
 def approximation_floor(eigenvalues: Any, dims: int, *, epsilon: float, norm: float) -> ApproximationFloor:
-    """Proposition 6: e B², with e = λ_{d+1} ε / ((1 - λ_{d+1})(1 - ε)), as long as e ≤ ½."""
+    """Proposition 6: the least worst-case error of any encoder of a given size.
+
+    Parameters
+    ----------
+    eigenvalues : array
+        The augmentation's, descending from the constant's 1. They must reach λ_{d+1}.
+    dims : int
+        d, the encoder's dimension.
+    epsilon : float
+        ε, the target's `soft_invariance`, from 0 to below 1.
+    norm : float
+        B, a bound on the target's root mean square.
+
+    Returns
+    -------
+    ApproximationFloor
+        Its `error` is e B², with e = λ_{d+1} ε / ((1 - λ_{d+1})(1 - ε)), or None if e > ½. Its `note` says
+        what that promises.
+    """
     check_number(epsilon, "epsilon", least=0, below=1)
     check_number(norm, "norm", least=0)
     following = float(_leading(eigenvalues, dims)[-1])
@@ -103,10 +165,29 @@ def trace_gap_bound(
     condition: float = 1.0,
     delta: float = 0.05,
 ) -> TraceGapBound:
-    """Theorem 7, for the top d eigenfunctions learned from `rows` unlabeled rows, with eigenvalues λ̄.
+    """Theorem 7, on the trace gap of the top d eigenfunctions learned from a sample.
 
-    τ² ≤ λ_{d+1} + (2 + √(2 log(2/δ))) (1/λ_d + √condition / λ̄_d + 2) κ² d / √rows,
-    where `condition` is the condition number of their G under the true distribution.
+    τ² ≤ λ_{d+1} + (2 + √(2 log(2/δ))) (1/λ_d + √condition / λ̄_d + 2) κ² d / √rows
+
+    Parameters
+    ----------
+    eigenvalues : array
+        The augmentation's, descending from the constant's 1. They must reach λ_{d+1}.
+    empirical_eigenvalues : array of shape (d,)
+        λ̄, the eigenvalues on the sample.
+    kappa : float
+        κ, the augmentation's `complexity`.
+    rows : int
+        The sample's unlabeled rows.
+    condition : float
+        The condition number of the eigenfunctions' G under the true distribution.
+    delta : float
+        δ. The bound holds with probability 1 - δ.
+
+    Returns
+    -------
+    TraceGapBound
+        The two terms, `best` and `sampling`, and a `note` on what they promise.
     """
     check_number(kappa, "kappa", least=0)
     check_count(rows, "rows", 1)

@@ -13,14 +13,37 @@ from fewlabel.augment import BlockMask, Corrupt, Mask
 
 _MOST_CELLS = 2**25
 
-# What can befall one column, as rows of (factor, shift, probability): its view is value · factor + shift.
-Fates = Floats
+# What can happen to one column, as rows of (factor, shift, probability): its view is value · factor + shift.
+Outcomes = Floats
 
 
 def joint_table(X: Any, augmentation: Mask | BlockMask | Corrupt) -> tuple[csr_array, Floats]:
-    """The (rows, views) table of P(X = x, A = a) for equally likely rows, and the distinct views."""
+    """Every view of a small table, with its probability. More than 2²⁵ numbers are refused.
+
+    Parameters
+    ----------
+    X : array of shape (rows, columns)
+        Equally likely rows.
+    augmentation : Mask, BlockMask or Corrupt
+        These have finitely many views.
+
+    Returns
+    -------
+    joint : sparse array of shape (rows, views)
+        P(X = x, A = a).
+    views : ndarray of shape (views, columns)
+        The distinct views.
+
+    Examples
+    --------
+    >>> from fewlabel import augment, theory
+    >>> joint, views = theory.joint_table([[-1], [1]], augment.Mask(0.25))
+    >>> joint.toarray()
+    array([[0.375, 0.125, 0.   ],
+           [0.   , 0.125, 0.375]])
+    """
     X = as_numbers(X, "X", (2,)).astype(float)
-    cases = [[fates[fates[:, 2] > 0] for fates in case] for case in _cases(X, augmentation)]
+    cases = [[column[column[:, 2] > 0] for column in case] for case in _cases(X, augmentation)]
     per_row = sum(prod(map(len, case)) for case in cases)
     if per_row * X.size > _MOST_CELLS:
         raise InputError(
@@ -42,7 +65,7 @@ def joint_table(X: Any, augmentation: Mask | BlockMask | Corrupt) -> tuple[csr_a
     return csr_array((weights, (np.arange(len(X)).repeat(per_row), codes))), views
 
 
-def _cases(X: Floats, augmentation: object) -> list[list[Fates]]:
+def _cases(X: Floats, augmentation: object) -> list[list[Outcomes]]:
     """Equally likely cases, within each of which the columns change independently."""
     width = X.shape[1]
     if isinstance(augmentation, Mask):
@@ -60,15 +83,15 @@ def _cases(X: Floats, augmentation: object) -> list[list[Fates]]:
     )
 
 
-def _corrupted(column: Floats, rate: float) -> Fates:
+def _corrupted(column: Floats, rate: float) -> Outcomes:
     values, counts = np.unique(column, return_counts=True)
     replaced = np.column_stack([np.zeros(len(values)), values, rate * counts / len(column)])
     return np.vstack([[1, 0, 1 - rate], replaced])
 
 
-def _combinations(columns: list[Fates]) -> Floats:
+def _combinations(columns: list[Outcomes]) -> Floats:
     """(combinations, columns, 3)"""
-    counts = [len(fates) for fates in columns]
+    counts = [len(column) for column in columns]
     numbers = np.arange(prod(counts))
     digits = [numbers // prod(counts[:at]) % count for at, count in enumerate(counts)]
-    return np.stack([fates[chosen] for fates, chosen in zip(columns, digits, strict=True)], axis=1)
+    return np.stack([column[chosen] for column, chosen in zip(columns, digits, strict=True)], axis=1)

@@ -25,9 +25,25 @@ class ErrorParts:
 
 
 def constrained_probe(features: Any, y: Any, G: Any, *, norm: float, epsilon: float) -> Floats:
-    """The w that minimises ‖features·w - y‖² subject to wᵀG w ≤ norm² / (1 - ε).
+    """The linear probe that `error_bound_terms` is about.
 
-    `norm` bounds the target's root mean square. `features` and `G` come from `encoder_moments`.
+    Parameters
+    ----------
+    features : array of shape (labels, dims)
+        The labeled rows of `row_features`, from `encoder_moments`.
+    y : array of shape (labels,)
+        Their labels.
+    G : array of shape (dims, dims)
+        From `encoder_moments`.
+    norm : float
+        B, a bound on the target's root mean square.
+    epsilon : float
+        ε, the target's `soft_invariance`, from 0 to below 1.
+
+    Returns
+    -------
+    ndarray of shape (dims,)
+        The w that minimises ‖features·w - y‖² subject to wᵀG w ≤ norm² / (1 - ε).
     """
     check_number(epsilon, "epsilon", least=0, below=1)
     check_number(norm, "norm", least=0)
@@ -55,9 +71,24 @@ def constrained_probe(features: Any, y: Any, G: Any, *, norm: float, epsilon: fl
 
 
 def error_decomposition(target: Any, prediction: Any, features: Any, prior: Any) -> ErrorParts:
-    """Split a prediction's error. Each argument has a row for every row of the population.
+    """Split a prediction's error along target → prior's space → encoder's span → prediction.
 
-    `prior` is a `Spectrum`, which also weighs the rows, or an array whose columns span the prior's space.
+    Parameters
+    ----------
+    target, prediction : array of shape (rows,)
+        A value for every row of the population.
+    features : array of shape (rows, dims)
+        The encoder's outputs.
+    prior : Spectrum or array
+        The result of `augmentation_spectrum`, which also weighs the rows, or columns that span the prior's
+        space.
+
+    Returns
+    -------
+    ErrorParts
+        The mean squared distances `prior`, `approximation` and `estimation`, and the `total` from target to
+        prediction. The three add up if the prediction lies in the features' span, and that in the prior's
+        space.
     """
     target, prediction = as_numbers(target, "target", (1,)), as_numbers(prediction, "prediction", (1,))
     basis = prior.row_functions if isinstance(prior, Spectrum) else as_encoding(prior, "prior")

@@ -47,29 +47,90 @@ class Joint:
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """The positive eigenvalues, descending from the constant's 1, and unit eigenfunctions as columns."""
+    """An augmentation's eigenvalues, and its unit eigenfunctions as columns.
+
+    Attributes
+    ----------
+    eigenvalues : ndarray
+        The positive ones, descending from the constant's 1.
+    row_functions : ndarray
+        φ, on the rows.
+    view_functions : ndarray
+        ψ, on the views, with E(ψᵢ(A) | x) = √λᵢ φᵢ(x).
+    row_weights : ndarray
+        P(X = x).
+    """
 
     eigenvalues: Floats
-    row_functions: Floats  # φ
-    view_functions: Floats  # ψ, with E[ψᵢ(A) | x] = √λᵢ φᵢ(x)
-    row_weights: Floats  # P(X = x)
+    row_functions: Floats
+    view_functions: Floats
+    row_weights: Floats
 
 
 def augmentation_kernel(joint: Any) -> Floats:
-    """K(x, z) = Σₐ p(a|x) p(a|z) / p(a). `joint` is rows × views, in proportion to P(X = x, A = a)."""
+    """The kernel of an augmentation with finitely many views.
+
+    Parameters
+    ----------
+    joint : dense or sparse array of shape (rows, views)
+        In proportion to P(X = x, A = a), as from `joint_table`.
+
+    Returns
+    -------
+    ndarray of shape (rows, rows)
+        K(x, z) = Σₐ p(a|x) p(a|z) / p(a).
+    """
     joint = Joint.checked(joint)
     half = diags_array(joint.of_rows**-0.5) @ joint.normalised()
     return (half @ half.T).toarray()
 
 
 def complexity(joint: Any) -> float:
-    """The augmentation complexity κ = √(max K(x, x)). Stronger augmentations have a lower one."""
+    """The augmentation complexity. Stronger augmentations have a lower one.
+
+    Parameters
+    ----------
+    joint : dense or sparse array of shape (rows, views)
+        In proportion to P(X = x, A = a), as from `joint_table`.
+
+    Returns
+    -------
+    float
+        κ = √(max K(x, x)).
+
+    Examples
+    --------
+    >>> from fewlabel import augment, theory
+    >>> joint, views = theory.joint_table([[-1], [1]], augment.Mask(0.25))
+    >>> round(theory.complexity(joint) ** 2, 6)
+    1.75
+    """
     joint = Joint.checked(joint)
     return float(np.sqrt(np.max(joint.normalised().power(2).sum(axis=1) / joint.of_rows)))
 
 
 def augmentation_spectrum(joint: Any, count: int | None = None) -> Spectrum:
-    """The eigenpairs of `augmentation_kernel`: all of them, or the first `count`."""
+    """The eigenpairs of `augmentation_kernel`.
+
+    Parameters
+    ----------
+    joint : dense or sparse array of shape (rows, views)
+        In proportion to P(X = x, A = a), as from `joint_table`.
+    count : int, optional
+        How many; by default, all positive ones.
+
+    Returns
+    -------
+    Spectrum
+        The eigenvalues, and the eigenfunctions of rows and of views.
+
+    Examples
+    --------
+    >>> from fewlabel import augment, theory
+    >>> joint, views = theory.joint_table([[-1], [1]], augment.Mask(0.25))
+    >>> theory.augmentation_spectrum(joint).eigenvalues
+    array([1.  , 0.75])
+    """
     if count is not None:
         check_count(count, "count", 1)
     joint = Joint.checked(joint)

@@ -22,26 +22,64 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class EncoderMoments:
-    """Of an encoder Ψ of views. Nothing is centred."""
+    """The moments of an encoder Ψ of views. Nothing is centred.
 
-    row_features: Floats  # Φ(x) = E[Ψ(A) | x]
-    F: Floats  # E ΦΦᵀ
-    G: Floats  # E ΨΨᵀ
-    eigenvalues: Floats  # μ of F w = μ G w, descending; their sum is the ratio trace
+    Attributes
+    ----------
+    row_features : ndarray
+        Φ(x) = E(Ψ(A) | x).
+    F : ndarray
+        E ΦΦᵀ.
+    G : ndarray
+        E ΨΨᵀ.
+    eigenvalues : ndarray
+        μ of F w = μ G w, descending. Their sum is the ratio trace.
+    """
+
+    row_features: Floats
+    F: Floats
+    G: Floats
+    eigenvalues: Floats
 
 
 @dataclass(frozen=True)
 class Isometry:
-    """Whether (1 - ε) ‖f‖²_H ≤ ‖f‖² ≤ ‖f‖²_H."""
+    """How a target f suits an augmentation.
+
+    Attributes
+    ----------
+    holds : bool
+        Whether (1 - ε) ‖f‖²_H ≤ ‖f‖² ≤ ‖f‖²_H.
+    norm : float
+        ‖f‖.
+    kernel_norm : float
+        ‖f‖_H, which is infinite if f is not in the kernel's space.
+    least_epsilon : float
+        The least ε for which it holds.
+    """
 
     holds: bool
     norm: float
-    kernel_norm: float  # ‖f‖_H; infinite if f is not in the kernel's space
-    least_epsilon: float  # for which it holds
+    kernel_norm: float
+    least_epsilon: float
 
 
 def encoder_moments(encoded: Any, joint: Any = None) -> EncoderMoments:
-    """`encoded` is rows × views × dims; with `joint`, it has a row for each of that table's columns."""
+    """An encoder's second moments, within a view and between two.
+
+    Parameters
+    ----------
+    encoded : array
+        Ψ on drawn views, as rows × views × dims; or with `joint`, a row for each of its views.
+    joint : dense or sparse array of shape (rows, views), optional
+        In proportion to P(X = x, A = a), as from `joint_table`. Without it, views are taken as drawn at
+        random.
+
+    Returns
+    -------
+    EncoderMoments
+        F, G and their eigenvalues.
+    """
     if joint is None:
         views = as_views(encoded, "encoded")
         features = views.mean(axis=1, dtype=np.float64)
@@ -64,9 +102,21 @@ def encoder_moments(encoded: Any, joint: Any = None) -> EncoderMoments:
 
 
 def soft_invariance(g: Any, joint: Any = None) -> float:
-    """The least ε with ½ E(g(A) - g(A⁺))² ≤ ε ‖g‖², where A and A⁺ are views of one row.
+    """How much a function differs between two views A and A⁺ of one row.
 
-    `g` is rows × views, or with `joint` a value for each of its views. It may have a last axis of dims.
+    Parameters
+    ----------
+    g : array
+        Its values as rows × views; or with `joint`, one for each of its views. It may have a last axis of
+        dims.
+    joint : dense or sparse array of shape (rows, views), optional
+        In proportion to P(X = x, A = a), as from `joint_table`. Without it, views are taken as drawn at
+        random.
+
+    Returns
+    -------
+    float
+        The least ε with ½ E(g(A) - g(A⁺))² ≤ ε ‖g‖².
     """
     moments = encoder_moments(np.atleast_3d(as_numbers(g, "g", (2, 3))) if joint is None else g, joint)
     total = np.trace(moments.G)
@@ -74,7 +124,22 @@ def soft_invariance(g: Any, joint: Any = None) -> float:
 
 
 def isometry(f: Any, spectrum: Spectrum, epsilon: float) -> Isometry:
-    """Is `f`, a value for each row, the mean over views of some function that is ε-invariant?"""
+    """Whether a target is the mean over views of some function that is ε-invariant.
+
+    Parameters
+    ----------
+    f : array of shape (rows,)
+        The target.
+    spectrum : Spectrum
+        From `augmentation_spectrum`.
+    epsilon : float
+        ε, from 0 to below 1.
+
+    Returns
+    -------
+    Isometry
+        Whether it is, and the least ε for which it would be.
+    """
     check_number(epsilon, "epsilon", least=0, below=1)
     if not isinstance(spectrum, Spectrum):
         raise InputError(f"spectrum must come from augmentation_spectrum, got a {type(spectrum).__name__}.")
@@ -89,10 +154,20 @@ def isometry(f: Any, spectrum: Spectrum, epsilon: float) -> Isometry:
 
 
 def estimate_complexity(encoded: Any) -> float:
-    """κ as far as an encoder sees it, from rows × views × dims with at least 4 views.
+    """The `complexity` as far as an encoder sees it, from drawn views.
 
-    For white features ψ of a view, K(x, x) ≥ 1 + ‖E[ψ(A) | x]‖², with equality once they span the
-    eigenfunctions. So this estimates κ from below, and rises towards it with richer features.
+    For white features ψ of a view, K(x, x) ≥ 1 + ‖E(ψ(A) | x)‖², with equality once they span the
+    eigenfunctions. The mean of the top 2% of rows stands in for the maximum.
+
+    Parameters
+    ----------
+    encoded : array of shape (rows, views, dims)
+        At least 4 views of each row.
+
+    Returns
+    -------
+    float
+        An estimate of κ from below, which rises towards it with richer features.
     """
     views = narrowed(as_views(encoded, "encoded", fewest=4))
     centring = Centring.of(views, each_column=True)
