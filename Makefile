@@ -2,10 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 MAIN_JOB := cli columns compute dask estimators/test_scikit_learn.py io persist report target workflows
 
-.PHONY: demo test test-lowest bench-setup
+.PHONY: demo docs test test-lowest bench-setup
 
 demo: .venv/.run
 	$(BIN)/fewlabel demo
+
+docs: .venv/.docs
+	$(BIN)/mkdocs build
+	@echo "Open site/index.html"
 
 test: .venv/.test
 	$(BIN)/ruff check .
@@ -31,6 +35,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.test .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
+.venv/.test .venv/.bench .venv/.docs: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
