@@ -148,6 +148,20 @@ def test_commands_name_scripts_and_flags_that_exist(page):
             assert set(re.findall(r"[\[,](\w+)", " ".join(rest))) <= extras.keys()
 
 
+@pytest.mark.parametrize("name", PROGRAM.commands)
+def test_a_command_is_listed_and_its_options_have_help(name):
+    assert f"| `fewlabel {name}" in (ROOT / "docs/commands.md").read_text("utf-8")
+    assert [option.name for option in PROGRAM.commands[name].params if not option.help] == []
+
+
+def test_the_guide_to_the_code_names_paths_that_exist():
+    paths = re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/contributing.md").read_text("utf-8"))
+    missing = {
+        path for path in paths if not any((base / path).exists() for base in (ROOT, ROOT / "src/fewlabel"))
+    }
+    assert missing <= {"site/"}
+
+
 @each_page()
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):

@@ -3,23 +3,32 @@
 import inspect
 import posixpath
 import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import reference
 from mkdocs.structure.files import File, Files
+from typer.main import get_command
 
 import fewlabel
+from fewlabel._cli.app import app
 
 README = Path(__file__).parents[2] / "README.md"
 
 
 def on_config(config: Any) -> None:
     rows = re.findall(r"^\| (.+?) \| (.*\]\(docs/.*) \|$", README.read_text("utf-8"), re.MULTILINE)
-    menu = [{title: re.findall(r"\]\(docs/([^)#]+)\)", links)} for title, links in rows]
+    menu = {title: re.findall(r"\]\(docs/([^)#]+)", links) for title, links in rows}
+    for page in sorted(Path(config.docs_dir).glob("*.md")):
+        if not any(page.name in pages for pages in menu.values()):
+            # `benchmarks-scale.md` goes where `benchmarks.md` is.
+            parent = f"{page.stem.partition('-')[0]}.md"
+            title = next((title for title, pages in menu.items() if parent in pages), "More")
+            menu.setdefault(title, []).append(page.name)
     api = [{title: path} for path, (title, _) in _api_pages().items()]
-    config.nav = [{"Home": "index.md"}, *menu, {"API": api}]
+    config.nav = [{"Home": "index.md"}, *({title: pages} for title, pages in menu.items()), {"API": api}]
 
 
 def on_files(files: Files, config: Any) -> None:
@@ -41,6 +50,8 @@ def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
 
     if here == "api.md":
         markdown += _index()
+    if here == "commands.md":
+        markdown += "\n".join(_options())
     code_block, heading, other_link = r"^```(?s:.*?)^```", r"^#.*", r"\[[^\]\n]*\]\("
     name = r"`(?P<name>[\w.]+)(?:\([^`]*\))?`(?! : )"
     return re.sub(f"(?m){code_block}|{heading}|{other_link}|{name}|`[^`]*`", link, markdown)
@@ -87,6 +98,26 @@ def _index() -> str:
         summary = reference.docstring(getattr(fewlabel, name)).partition("\n\n")[0].replace("\n", " ")
         lines.append(f"| [`{name}`]({_page_of(name)}) | {summary} |")
     return "\n".join(lines)
+
+
+def _options() -> Iterator[str]:
+    """What `--help` says, as a table for each command."""
+    program = get_command(app)
+    for name, command in program.commands.items():
+        context = command.context_class(command, info_name=name)
+        yield from (
+            "",
+            "",
+            f"## `fewlabel {name}`",
+            "",
+            command.help,
+            "",
+            "| Option | Meaning |",
+            "|---|---|",
+        )
+        for option in command.params:
+            usage, meaning = option.get_help_record(context)
+            yield f"| `{usage}` | {meaning} |"
 
 
 def _order(name: str) -> tuple[bool, bool, str]:
