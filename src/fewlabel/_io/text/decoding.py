@@ -1,76 +1,70 @@
-"""A text file as a stream of checked UTF-8, whatever its encoding, and gzipped or not."""
+"""A text file as a stream of UTF-8, whatever its encoding, and gzipped or not."""
 
 import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from fewlabel._compute.progress import Advance
 from fewlabel._errors import InputError
 
 _OTHER_FORMATS = (b"PK\x03\x04", b"PAR1", b"\x1f\x8b")  # how a workbook, Parquet and gzip begin
-_CHUNK_BYTES = 2**18
 
 
-@dataclass
+@dataclass(frozen=True)
 class TextFile:
     path: Path
     encoding: str | None
-    # Whether Excel would need a byte-order mark to show the UTF-8 as it shows what has been read so far.
-    bom: bool = False
 
     @property
     def seekable(self) -> bool:
-        return self._codec() == "utf-8" and not self._gzipped()
+        return self._codec() == "utf-8" and self.path.suffix.lower() != ".gz"
 
     @contextmanager
-    def open(
-        self, start: int = 0, line: int = 1, advance: Advance | None = None
-    ) -> Iterator[io.BufferedReader]:
-        """From byte `start` of the UTF-8, which is on that `line`. `advance` counts bytes on disk."""
-        with closing(self._chunks(start, line, advance)) as chunks:
-            yield io.BufferedReader(_Stream(chunks))
+    def open(self, start: int = 0, advance: Advance | None = None) -> Iterator[io.BufferedReader]:
+        """From byte `start` of the UTF-8; `advance` counts bytes on disk.
 
-    def _chunks(self, start: int, line: int, advance: Advance | None) -> Generator[bytes]:
-        codec = self._codec()
-        with ExitStack() as stack:
-            disk = stack.enter_context(self.path.open("rb"))
-            file = stack.enter_context(gzip.open(disk)) if self._gzipped() else disk
-            opening = _read(file, 4)
-            marked = opening.startswith(codecs.BOM_UTF8)
-            if marked and codec != "utf-8":
+        UTF-8 passes through unchecked. The parser's UnicodeError becomes a message that names the line.
+        """
+        with self._unpacked(advance) as raw:
+            opening, codec = raw.peek(4), self._codec()
+            if opening.startswith(codecs.BOM_UTF8) and codec != "utf-8":
                 raise InputError(f"it is marked as UTF-8, not {self.encoding}. Leave out `encoding=`.")
             if codec == "utf-16" and not opening.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 codec = "utf-16-le"
-            self.bom |= marked
-            skip, line = (0, line) if self.seekable else (start, 1)
-            file.seek(len(codecs.BOM_UTF8) * marked + start - skip)
-            decoder, first, done = codecs.getincrementaldecoder(codec)(), codec != "utf-8", 0
-            while True:
-                data = _read(file, _CHUNK_BYTES)
-                try:
-                    text = decoder.decode(data, final=not data)
-                except UnicodeError as error:
-                    raise self._undecodable(error, line, opening) from None
-                chunk = (text.removeprefix("\ufeff") if first else text).encode()
-                self.bom |= codec != "utf-8" and chunk != data
-                line, first = line + chunk.count(b"\n"), False
-                if len(chunk) > skip:
-                    yield chunk[skip:]
-                skip = max(skip - len(chunk), 0)
-                if advance:
-                    advance(disk.tell() - done)
-                    done = disk.tell()
-                if not data:
-                    return
+            file = raw
+            if codec != "utf-8":
+                file = io.BufferedReader(pa.transcoding_input_stream(pa.PythonFile(raw, "r"), codec, "utf-8"))
+            try:
+                if file.peek(3).startswith(codecs.BOM_UTF8):
+                    start += len(codecs.BOM_UTF8)
+                skip = file.seek if self.seekable else file.read
+                skip(start)
+                yield file
+            except UnicodeError:
+                raise self._undecodable(codec, opening) from None
 
-    def _gzipped(self) -> bool:
-        return self.path.suffix.lower() == ".gz"
+    def needs_bom(self) -> bool:
+        """Whether Excel needs a byte-order mark to show the UTF-8 as it shows this file."""
+        with self._unpacked() as raw:
+            if self._codec() == "utf-8":
+                return raw.peek(3).startswith(codecs.BOM_UTF8)
+            return any(not chunk.isascii() or b"\0" in chunk for chunk in iter(raw.read1, b""))
+
+    @contextmanager
+    def _unpacked(self, advance: Advance | None = None) -> Iterator[Any]:
+        with io.BufferedReader(_CountedFile(self.path, advance)) as disk:
+            try:
+                yield gzip.GzipFile(fileobj=disk) if self.path.suffix.lower() == ".gz" else disk
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                raise InputError(f"it is not a whole gzip file ({error}). Copy or pack it again.") from None
 
     def _codec(self) -> str:
         try:
@@ -81,33 +75,30 @@ class TextFile:
             ) from None
         return codecs.lookup(self.encoding or "utf-8").name.removesuffix("-sig")
 
-    def _undecodable(self, error: UnicodeError, line: int, opening: bytes) -> InputError:
+    def _undecodable(self, codec: str, opening: bytes) -> InputError:
         if opening.startswith(_OTHER_FORMATS):
             return InputError("it is not text. Give it the suffix of its format, such as .xlsx.")
-        if isinstance(error, UnicodeDecodeError):
-            line += error.object.count(b"\n", 0, error.start)
+        line = 1
+        with self._unpacked() as raw:
+            try:
+                for text in codecs.iterdecode(iter(raw.read1, b""), codec):
+                    line += text.count("\n")
+            except UnicodeError as error:
+                if isinstance(error, UnicodeDecodeError):
+                    line += error.object.count(b"\n", 0, error.start)
         return InputError(
             f"line {line} is not {self.encoding or 'UTF-8'} text. Name the file's encoding, such as "
             "`encoding='cp1252'` (Excel on Windows) or `encoding='utf-16'`, or save it as 'CSV UTF-8'."
         )
 
 
-def _read(file: io.BufferedIOBase, size: int) -> bytes:
-    try:
-        return file.read(size)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"it is not a whole gzip file ({error}). Copy or pack it again.") from None
+class _CountedFile(io.FileIO):
+    def __init__(self, path: Path, advance: Advance | None) -> None:
+        super().__init__(path)
+        self._advance = advance
 
-
-class _Stream(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._rest = chunks, memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(rest))
-        buffer[:size], self._rest = rest[:size], rest[size:]
+    def readinto(self, buffer: Any) -> Any:
+        size = super().readinto(buffer)
+        if self._advance:
+            self._advance(size)
         return size

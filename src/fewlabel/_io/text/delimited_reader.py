@@ -67,7 +67,7 @@ def _index(
     top, below, start, first_line = _find_top(text, dialect, options)
     width, rows = _width(top[-1], below), range(len(top) + 1)
     finder, short, blocks = BodyFinder(top, width), ShortRows(), []
-    with text.open(start, first_line, advance) as file:
+    with text.open(start, advance) as file:
         for line, content in split_blocks(file, dialect, batch_bytes, first_line):
             columns, regular = parse_block(content, dialect, width, line, short)
             rows = range(rows.stop, rows.stop + len(columns[0]))
@@ -80,7 +80,7 @@ def _index(
         extra = f"Rows end with one more {dialect.delimiter!r} than the header. It is ignored."
         notices.append(Notice("trailing-delimiter", extra))
     decimal = decimal_mark(chain.from_iterable(below), dialect.delimiter)
-    saved = replace(dialect, bom=text.bom, decimal=decimal)
+    saved = replace(dialect, bom=text.needs_bom(), decimal=decimal)
     empty = Table(*body.cut([column[:0] for column in columns], 0), format, saved, None, tuple(notices))
     empty = replace(empty, typed_names=body.typed_names)
     if keep and len(blocks) == 1:
@@ -117,7 +117,7 @@ def _grids(
     text: TextFile, dialect: Dialect, width: int, blocks: Sequence[_Block]
 ) -> Iterator[tuple[list[Column], int]]:
     """The columns of consecutive blocks, each with the number of its first row."""
-    with text.open(blocks[0].start, blocks[0].line) as file:
+    with text.open(blocks[0].start) as file:
         for block in blocks:
             content = file.read(block.size)
             columns, _ = parse_block(content, dialect, width, block.line, ShortRows(), block.regular)

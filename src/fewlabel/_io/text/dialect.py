@@ -60,7 +60,7 @@ def _delimiter(sample: str, usual: str, options: ReadOptions) -> str:
         return usual
     if len(candidates) == 1:
         return candidates[0]
-    import clevercsv  # It takes 0.3 s to import, and most files leave no doubt.
+    import clevercsv  # It is slow to import, and most files leave no doubt.
 
     with suppress(clevercsv.exceptions.Error):
         found = clevercsv.Sniffer().sniff(sample[:16_384], delimiters=candidates)

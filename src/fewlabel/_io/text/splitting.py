@@ -128,7 +128,7 @@ def is_well_quoted(text: pa.Buffer, delimiter: str) -> bool:
 
 
 def parse_regular(text: bytes, dialect: Dialect, width: int, *, checked: bool = False) -> list[Column] | None:
-    """Arrow's parser, ten times faster than `parse_any`; None unless both would give the same cells."""
+    """Arrow's fast parser; None unless both would give the same cells."""
     # Arrow forgives a stray quote, and may then swallow the rows after it. It also drops a leading BOM.
     if dialect.padded or not dialect.quoting or text.startswith(codecs.BOM_UTF8):
         return None
@@ -143,7 +143,7 @@ def parse_regular(text: bytes, dialect: Dialect, width: int, *, checked: bool = 
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.delimiter, newlines_in_values=True, ignore_empty_lines=False
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ).columns
     except pa.ArrowInvalid:
         return None
