@@ -5,7 +5,19 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A table, label, setting or file that cannot be used. The message names the cause and a remedy."""
+    """A table, label, setting or file that cannot be used. The message names the cause and a remedy.
+
+    It is a `ValueError`. The commands print its message, without a traceback.
+
+    Examples
+    --------
+    >>> import fewlabel
+    >>> try:
+    ...     fewlabel.ColumnRules(decimal=";")
+    ... except fewlabel.InputError as error:
+    ...     print(error)
+    decimal must be '.', ',' or None, got ';'.
+    """
 
 
 def nearest_names(wanted: str, names: Iterable[str]) -> str:

@@ -11,16 +11,41 @@ from fewlabel._stored import setting
 class ColumnRules:
     """Overrules the automatic reading of columns. Pass it to an estimator as `preprocess=`.
 
+    Names are matched exactly, or else without regard to case and outer spaces. The columns of an array
+    are called x0, x1 and so on.
+
     Parameters
     ----------
-    ignore : columns to leave out.
-    keep : columns to use although they look like identifiers or are filled only on labeled rows.
-    categorical : columns to read as categories, whatever they hold.
-    missing : more ways in which the table writes a gap, such as "-999" or "unknown".
-    decimal : the decimal mark of columns whose own values leave it open, as 1.234 does.
-    day_first : whether 01/02/2024 is 1 February, in columns whose own values leave it open.
+    ignore : str or sequence of str, default=()
+        Columns to leave out.
+    keep : str or sequence of str, default=()
+        Columns to use although they look like identifiers, or are filled only on the labeled rows or
+        only on the others.
+    categorical : str or sequence of str, default=()
+        Columns to read as categories, whatever they hold.
+    missing : str or sequence of str, default=()
+        More ways in which the table writes a gap, such as "-999" or "unknown".
+    decimal : {".", ","}, optional
+        The decimal mark of columns whose own values leave it open, as 1.234 does.
+    day_first : bool, optional
+        Whether 01/02/2024 is 1 February, in columns whose own values leave it open.
 
-    The columns of an array are called x0, x1 and so on.
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fewlabel import ColumnRules, SpectralClassifier
+    >>> X = pd.DataFrame(
+    ...     {
+    ...         "length": [1.1, 1.3, -999, 1.2, 5.1, 5.4, 4.9, 5.2],
+    ...         "plot": [1, 1, 2, 2, 3, 3, 4, 4],
+    ...         "observer": ["a", "b"] * 4,
+    ...     }
+    ... )
+    >>> y = ["herb", "herb", None, None, "tree", "tree", None, None]
+    >>> rules = ColumnRules(ignore="observer", categorical="plot", missing="-999")
+    >>> model = SpectralClassifier(preprocess=rules).fit(X, y)
+    >>> [(column.name, column.kind) for column in model.columns_]
+    [('length', 'number'), ('plot', 'category'), ('observer', 'ignored')]
     """
 
     ignore: Sequence[str] = ()
