@@ -150,9 +150,8 @@ def _is_faithful(kind: pa.DataType, dtype: Any) -> bool:
         kind = kind.value_type
     # Arrow takes an object column's type from its first value, and a date would cut off later times.
     cuts_times = dtype == np.dtype(object) and pa.types.is_date(kind)
-    return not (
-        cuts_times or isinstance(kind, pa.BaseExtensionType)
-    )  # periods and intervals read better as text
+    # Periods and intervals read better as text.
+    return not (cuts_times or isinstance(kind, pa.BaseExtensionType))
 
 
 def _cell_text(value: Any, name: str) -> str | None:

@@ -22,7 +22,7 @@ _COMPONENTS = 256
 _FITTED_ROWS = 20_000
 _FEWEST_TO_HOLD_OUT = 400
 _KEPT_COLUMNS = 2**15  # the model holds a float32 for each of them and each component: 32 MB
-_LOUDEST = 5  # in typical columns
+_MAX_PEAK = 5  # in peaks of the median column
 _NAME = "sparse columns"
 
 
@@ -92,7 +92,7 @@ def _fit_projection(X: csr_array, standardize: bool, seed: int) -> Projection:
     # Z-scores would blow up rare words. But a price beside one-hot codes must not drown them.
     peaks = abs(X).max(axis=0).toarray().ravel()
     scales = (
-        np.maximum(peaks / _LOUDEST, np.median(peaks)) if standardize else np.full(len(kept), peaks.max())
+        np.maximum(peaks / _MAX_PEAK, np.median(peaks)) if standardize else np.full(len(kept), peaks.max())
     )
     X.data /= scales[X.indices]
     X = X.astype(np.float32)
@@ -113,9 +113,8 @@ def _leading_directions(X: csr_array, seed: int) -> Floats:
     order = np.random.default_rng(seed).permutation(X.shape[0])
     n_held = len(order) // 8 if len(order) >= _FEWEST_TO_HOLD_OUT else 0
     held, seen = X[order[:n_held]], X[order[n_held:]]
-    strengths, directions = randomized_svd(seen, min(_COMPONENTS, *seen.shape), n_iter=3, random_state=seed)[
-        1:
-    ]
+    n_components = min(_COMPONENTS, *seen.shape)
+    _, strengths, directions = randomized_svd(seen, n_components, n_iter=3, random_state=seed)
     real = strengths > 1e-5 * strengths[0]
     directions = np.ascontiguousarray(directions[real].T)
     if n_held:

@@ -68,7 +68,7 @@ class Device:
         """Per row, where its k lowest scores are, in any order. Ties fall the same way in any batch."""
         if self.place:
             return self.xp.argsort(scores, axis=1, stable=True)[:, :k]
-        # Partitioning values is five times faster than partitioning indices, and is enough without ties.
+        # Partitioning values is faster than partitioning indices, and is enough without ties.
         chosen = scores <= np.partition(scores, k - 1, axis=1)[:, k - 1 : k]
         if len(tied := np.flatnonzero(np.count_nonzero(chosen, axis=1) != k)):
             chosen[tied] = False

@@ -11,7 +11,7 @@ _FIT_ROWS = 1500
 def kmeans(points: Floats, size: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
     """Centres from a few Lloyd steps on part of the centred points, and each point's nearest centre."""
     part = points[rng.permutation(len(points))[: max(_FIT_ROWS, 10 * size)]]
-    centres = _spread_out(part, size, rng)
+    centres = _plus_plus(part, size, rng)
     for _ in range(_STEPS):
         members = (_closest(part, centres) == np.arange(size)[:, None]).astype(points.dtype)
         counts = members.sum(axis=1, keepdims=True)
@@ -23,7 +23,7 @@ def _closest(points: Floats, centres: Floats) -> Ints:
     return (points @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
 
 
-def _spread_out(points: Floats, size: int, rng: np.random.Generator) -> Floats:
+def _plus_plus(points: Floats, size: int, rng: np.random.Generator) -> Floats:
     """k-means++: each start is drawn in proportion to its squared distance from the earlier ones."""
     norms = np.einsum("ij,ij->i", points, points)
     chosen, gaps = [0], np.full(len(points), np.inf)

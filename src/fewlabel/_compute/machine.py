@@ -72,12 +72,8 @@ class Machine:
         with single_threaded_blas():
             if self.threads == 1 or len(items) < 2:
                 return [work(item) for item in items]
-            executor = ThreadPoolExecutor(self.threads)
-            try:
-                return list(executor.map(work, items))
-            finally:
-                # Without cancelling, Ctrl-C would wait for every queued item.
-                executor.shutdown(cancel_futures=True)
+            with ThreadPoolExecutor(self.threads) as executor:
+                return list(executor.map(work, items))  # An error or Ctrl-C cancels the queued items.
 
     def for_tiles(self, work: Callable[[slice], object], n_rows: int, tile_rows: int) -> None:
         """The tile loop: call `work` on consecutive slices of the rows."""

@@ -10,7 +10,7 @@ _GROUP = 16
 _TILE_ROWS = 96
 # Coordinates become whole numbers up to these, so that float64 adds their products without rounding.
 _NODE_RANGE, _ROW_RANGE = 2**20, 2**24
-_FLOAT32_DOUBT = 1e-6
+_FLOAT32_TOLERANCE = 1e-6
 
 
 def nearest(rows: Floats, nodes: Floats, k: int, machine: Machine) -> Ints:
@@ -38,7 +38,7 @@ def nearest(rows: Floats, nodes: Floats, k: int, machine: Machine) -> Ints:
         best, scores = _smallest(xp.astype(points, quick.dtype) @ quick, k + 1, device)
         if quick.dtype != exact.dtype:
             sizes = xp.vecdot(points, points) + exact[-1, best[:, -2]]
-            if xp.any(close := scores[:, -1] - scores[:, -2] <= _FLOAT32_DOUBT * sizes):
+            if xp.any(close := scores[:, -1] - scores[:, -2] <= _FLOAT32_TOLERANCE * sizes):
                 best[close] = _smallest(points[close] @ exact, k + 1, device)[0]
         found[tile] = device.fetch(best[:, :k])
 

@@ -92,10 +92,8 @@ def kernel_product(
     device = machine.device
     dtype = np.float64 if precise or len(rows) <= SMALL_BATCH else device.quick_dtype
     product = np.empty((len(rows), coefficients.shape[2]))
-    tiles, factors = (
-        RadialTiles(shape, centres, widths, dtype, device),
-        device.put(coefficients.astype(dtype)),
-    )
+    tiles = RadialTiles(shape, centres, widths, dtype, device)
+    factors = device.put(coefficients.astype(dtype))
 
     def fill(block: slice) -> None:
         # Small array operations hold the interpreter's lock, so they are done for many tiles at once.

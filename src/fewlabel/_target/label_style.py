@@ -1,9 +1,9 @@
 """Writing predictions the way the labels were typed, which a saved model remembers."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -79,11 +79,9 @@ def quantity_style(kind: pa.DataType, texts: list[str], values: Floats, decimal:
         type_name="string",
         places=min(typed_places, 15) if scientific else max([style.places, *padded]),
         decimal=decimal,
-        group=_commonest(
-            mark for number in numbers for mark in re.findall(r"\D", number.partition(decimal)[0])
-        ),
-        prefix=_commonest(_SIGNS.sub("", prefix) for prefix in prefixes),
-        suffix=_commonest(_SIGNS.sub("", suffix) for suffix in suffixes),
+        group=mode(re.findall(r"\D", "".join(number.partition(decimal)[0] for number in numbers)) or [""]),
+        prefix=mode(_SIGNS.sub("", prefix) for prefix in prefixes),
+        suffix=mode(_SIGNS.sub("", suffix) for suffix in suffixes),
         scientific=scientific,
         brackets=any("(" in prefix for prefix in prefixes),
     )
@@ -96,11 +94,6 @@ def _places_needed(values: Floats, significant: int) -> int:
         mantissa, exponent = f"{abs(value):.{significant - 1}e}".split("e")
         places = max(places, len(mantissa.rstrip("0")) - 2 - int(exponent))
     return min(places, 300)
-
-
-def _commonest(texts: Iterable[str]) -> str:
-    counts = Counter(texts).most_common(1)
-    return counts[0][0] if counts else ""
 
 
 def _arrow_type(name: str) -> pa.DataType:

@@ -38,9 +38,8 @@ class Categories:
     def encode(self, column: pa.Array, name: str, missing: Sequence[str]) -> Floats:
         cells = read_cells(column, missing)
         keys = level_keys(cells.values, self.case_matters)
-        found = self._look_up(
-            keys if cells.filled.all() else [*keys, _GAP], cells.typed
-        )  # index -1 is the last
+        # A gap has the index -1, and so gets the last code.
+        found = self._look_up(keys if cells.filled.all() else [*keys, _GAP], cells.typed)
         n_common = len(self.levels) - len(self.rare_signs)
         codes = np.zeros((len(found), len(self.mean)), dtype=np.float32)
         common, rare = (found >= 0) & (found < n_common), found >= n_common

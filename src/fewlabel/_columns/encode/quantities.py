@@ -65,6 +65,6 @@ def read_numbers(table: Frame, position: int, form: NumberFormat, missing: Seque
 
 
 def _as_slice(ascending: Ints) -> Ints | slice:
-    """A run of consecutive indices as a slice, which NumPy copies several times faster."""
+    """A run of consecutive indices as a slice, which NumPy copies faster."""
     first, last = int(ascending[0]), int(ascending[-1])
     return slice(first, last + 1) if last - first + 1 == len(ascending) else ascending

@@ -44,17 +44,17 @@ def measure(block: Floats) -> ColumnStatistics:
             np.clip(block[:, j], floor[j], ceiling[j], out=block[:, j])
 
     # Moments of values moved into [-1, 1] neither overflow nor lose digits to an offset.
-    middle, reach = floor / 2 + ceiling / 2, ceiling / 2 - floor / 2
-    varies = reach > np.maximum(np.abs(middle) * np.finfo(float).eps, 1e-300)
+    middle, radius = floor / 2 + ceiling / 2, ceiling / 2 - floor / 2
+    varies = radius > np.maximum(np.abs(middle) * np.finfo(float).eps, 1e-300)
     block -= middle
-    block *= 1 / np.where(varies, reach, np.inf)
+    block *= 1 / np.where(varies, radius, np.inf)
     if is_gap is not None:
         block[is_gap] = 0
     count = np.maximum(n_rows - gaps, 1)
     mean = block.sum(axis=0) / count
     variance = np.maximum(np.einsum("ij,ij->j", block, block) / count - mean**2, 0)
     return ColumnStatistics(
-        low, high, middle + reach * mean, reach * np.sqrt(variance), gaps, infinities, outliers
+        low, high, middle + radius * mean, radius * np.sqrt(variance), gaps, infinities, outliers
     )
 
 

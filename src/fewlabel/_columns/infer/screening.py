@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import bdtr, gammaln
+from scipy.special import bdtr
+from scipy.stats import hypergeom
 
 from fewlabel._arrays import Bools, Floats
 
@@ -91,18 +92,9 @@ def follows_labels(filled: Bools, labeled: Bools | None) -> str | None:
         # A handful of incomplete rows says nothing about a column.
         if n_rest < 5 or on_side == 0 or on_rest / n_rest > 0.05 * on_side / n_side:
             continue
-        log_chance = (
-            _log_choose(n_side, on_side)
-            + _log_choose(n_rest, on_rest)
-            - _log_choose(len(rows), on_side + on_rest)
-        )
-        if log_chance < np.log(2e-4):
+        if hypergeom.logpmf(on_side, len(rows), n_side, on_side + on_rest) < np.log(2e-4):
             return side
     return None
-
-
-def _log_choose(n: int, k: int) -> float:
-    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
 
 
 def _words(name: str) -> str:

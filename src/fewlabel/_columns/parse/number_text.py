@@ -90,7 +90,7 @@ class NumberFormat:
         return texts
 
     def _cast(self, texts: pa.Array) -> Floats | None:
-        """Arrow's own parser, ten times faster than the patterns, if it accepts every text."""
+        """Arrow's own parser, faster than the patterns, if it accepts every text."""
         if self.decimal == ",":
             if pc.any(pc.match_substring(texts, ".")).as_py():
                 return None

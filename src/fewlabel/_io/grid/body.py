@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Floats, Ints
+from fewlabel._columns.cells import quoted
 from fewlabel._io.conversion import Column, is_blank
 from fewlabel._io.grid.header import Row, filled, is_figure
 from fewlabel._io.source import Rows
@@ -133,8 +134,7 @@ def _rows_like(columns: Sequence[Column], pattern: Row) -> Ints:
 
 
 def _quoted(row: Row) -> str:
-    text = ", ".join(filled(row))
-    return repr(text if len(text) <= 40 else text[:37] + "...")
+    return quoted([", ".join(filled(row))])
 
 
 _SUMS = re.compile(r"(grand |sub ?)?(totals?|totale?|totaal|sum|summe|suma|somme|gesamt|合计|合計|итого)\b.*")

@@ -39,9 +39,9 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> int:
 
     # An index column has no name, and that is no sign of a title.
     left = min(next(at for at, cell in enumerate(rows[index]) if cell.strip()) for index in sizes)
-    reach = {index: size + (not rows[index][left].strip()) for index, size in sizes.items()}
+    spans = {index: size + (not rows[index][left].strip()) for index, size in sizes.items()}
     usual = median_high(sizes.values())
-    header, *later = [index for index in sizes if 2 * reach[index] > usual]
+    header, *later = [index for index in sizes if 2 * spans[index] > usual]
     widest = sizes[header]
     for index in later:
         expected_here, expected_above = (holds_expected(rows[at], options) for at in (index, header))
@@ -52,7 +52,7 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> int:
             is_header = sizes[index] > widest or (sizes[index] == widest and wordy and in_place)
         else:
             is_header = (
-                sizes[index] > max(widest, reach[header]) and wordy and expected_here == expected_above
+                sizes[index] > max(widest, spans[header]) and wordy and expected_here == expected_above
             )
         if is_header:
             header = index
