@@ -4,6 +4,7 @@ The tests fit, save and load each of them. At a release, `python tests/persist/r
 writes them to `released/COMMIT` with what they predict. Those files never change afterwards.
 """
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -54,6 +55,25 @@ def new_plants():
     ):
         rows.append(rows[0] | odd)
     return pa.Table.from_pylist(rows)
+
+
+# Per column, spellings on which a later parser may differ. They are separated by bars.
+ODD_CELLS = {
+    "height": "61|61,5|61.5|1.234|1,234|1 234,5|1'234|(61)|61-|−61|+61|61%|€61|61 EUR|61 Kč|61 cm|6e1|0x3D|"
+    "1,2k|2M|61 1/2|½|<61|~61|60-62|61±2|1:01|٦١|６１|sixty|true|inf",
+    "leaf": "1|1.5|.5|1,5|1,234|1,23,456|$1.5|-$1|($1.5)|150%|1_000|1.5x|>1|1/2|1.5e0|1.5*|0:00:01.5|yes",
+    "site": "|?|??|na|NA|n/a|N.A.|nan|NaT|null|nil|none|None|<NA>|\\N|-|--|---|—|.|#N/A|#REF!|#NV|k.A.|tbd|"
+    "unknown|missing|-999|ZÜRICH|Zurich|Zu\u0308rich|Ｚürich| Évora |Évora.|Evora",
+    "sampled": "3/2/2024|13/2/2024|2/13/2024|3.2.24|3/2/68|3/2/69|2024-02-03|20240203|2024-02|Feb-24|2024|"
+    "3rd February 2024|Sat, Feb 3, 2024|3 févr. 2024|2024年2月3日|2024-Q1|2024-W05|45325|1706918400|"
+    "2024-02-03 10:00 PM|2024-02-03T10:00-05:00|2024-02-03 10:00 CET|30/2/2024",
+    "note": "WET|wét mossy|wet,mossy|wet-mossy|<b>wet</b>|ｗｅｔ|wet\tmossy|w e t|none|n/a",
+}
+
+
+def with_cell(table, column, cell):
+    """The first row, with that cell changed."""
+    return pa.Table.from_pylist([table.to_pylist()[0] | {column: cell}])
 
 
 def points(n_rows, seed):
@@ -235,6 +255,13 @@ def write_fixtures(folder):
         model, inputs = recipe()
         fewlabel.save(model, folder / f"{name}.fewlabel")
         np.savez_compressed(folder / name, **inputs, **answers(model, inputs, new_plants()))
+    model = fewlabel.load(folder / "classifier.fewlabel")
+    read = [
+        json.dumps([column, cell, *model.predict_proba(with_cell(new_plants(), column, cell))[0].round(8)])
+        for column, cells in ODD_CELLS.items()
+        for cell in cells.split("|")
+    ]
+    (folder / "odd_cells.jsonl").write_text("\n".join([*read, ""]), "utf-8")
     csv.write_csv(plants(60, seed=0), folder / "plants.csv")
     for name, options in FILLS.items():
         run("fill", "plants.csv", *options, "--model", f"{name}.fewlabel", "--output", "filled.csv")

@@ -11,6 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
@@ -18,7 +19,9 @@ from sklearn.linear_model import Ridge
 import fewlabel
 from fewlabel import InputError
 from fewlabel._cli.app import main
+from fewlabel._columns.encode.dates import Dates
 from fewlabel._messages import Notice
+from fewlabel._persist.document import from_document, to_document
 from fewlabel.priors import Gaussian
 
 HERE = Path(__file__).parent
@@ -63,6 +66,52 @@ def test_a_released_model_predicts_what_it_did(fixture, saved_again, path):
             np.testing.assert_allclose(found[name], stored[name], rtol=1e-4, atol=1e-6, err_msg=name)
         else:
             np.testing.assert_array_equal(found[name], stored[name], err_msg=name)
+
+
+@released("odd_cells.jsonl")
+def test_a_released_model_reads_each_cell_as_it_did(fixture):
+    model = fewlabel.load(fixture.with_name("classifier.fewlabel"))
+    table = recipes["read_text"](fixture.with_name("new_plants.csv"))
+
+    for column, cell, *expected in map(json.loads, fixture.read_text("utf-8").splitlines()):
+        found = model.predict_proba(recipes["with_cell"](table, column, cell))[0]
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6, err_msg=f"{column}: {cell!r}")
+
+
+@pytest.mark.parametrize(
+    ("name", "tag", "change"),
+    [
+        ("classifier", "Text", {"ngram_range": (3, 3)}),
+        ("classifier", "Text", {"read_characters": 5}),
+        ("classifier", "Dates", {"radius": 2.0}),
+        ("classifier", "SoftClip", {"limit": 1.0}),
+        ("classifier", "Reach", {"tolerance": 0.5}),
+        ("regressor", "Spread", {"n_nearest": 1}),
+        ("neural", "BinEmbedding", {"limit": 1.0}),
+    ],
+    ids=str,
+)
+def test_predictions_follow_the_file_and_not_a_constant(name, tag, change):
+    fixture = HERE / "released/f4d4647" / name
+    stored = dict(np.load(fixture.with_suffix(".npz")))
+    document, arrays = to_document(fewlabel.load(fixture.with_suffix(".fewlabel")))
+    for entry in document["objects"]:
+        if entry.get("class") == tag:
+            entry["fields"] |= {
+                key: {"tuple": list(v)} if type(v) is tuple else v for key, v in change.items()
+            }
+
+    found = recipes["answers"](from_document(document, arrays), stored, recipes["new_plants"]())
+
+    floats = [key for key in found if found[key].dtype.kind == "f" and not key.endswith("_")]
+    assert any(not np.allclose(found[key], stored[key], atol=1e-3) for key in floats)
+
+
+def test_a_short_year_lies_in_the_stored_century():
+    dates = Dates(True, 0.0, 365.2425 * 86_400, (), np.zeros(0), 0.0, first_short_year=1950)
+    years = 1970 + dates.encode(pa.array(["1/1/49", "1/1/50"], pa.large_string()), "day", ())
+
+    assert years.round().ravel().tolist() == [2049, 1950]
 
 
 @released("fill_*.csv")

@@ -11,7 +11,7 @@ from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 from fewlabel.priors._views import FixedViews, OwnViews
 
-CLIP_DEVIATIONS = 4.0
+_CLIP_DEVIATIONS = 4.0
 _BIN_EDGES = (0.02, 0.25, 0.5, 0.75, 0.98)
 # Wider tables are pixels or embeddings, whose columns mean little one by one.
 _MOST_BINNED_COLUMNS = 256
@@ -36,6 +36,7 @@ class BinEmbedding:
     binned: Ints  # per ramp, its column
     middles: Floats
     slopes: Floats
+    limit: float = 4.0  # of the clipped z-scores
 
     @classmethod
     def fit(cls, sample: Floats, continuous: Bools) -> "BinEmbedding":
@@ -43,20 +44,22 @@ class BinEmbedding:
         # Scaled to unit variance, a rare category's code would drown the other columns.
         scale = np.where(continuous & (deviations > 1e-7 * np.abs(origin)), deviations, 1.0)
         columns = np.flatnonzero(continuous & (continuous.sum() <= _MOST_BINNED_COLUMNS))
-        values = _clipped((sample - origin) / scale)
+        values = _clipped((sample - origin) / scale, _CLIP_DEVIATIONS)
         edges = np.quantile(values, _BIN_EDGES, axis=0, method="lower").T[columns]
         widths = np.diff(edges, axis=1)
         kept = widths > 1e-3
         kept &= kept.sum(axis=1, keepdims=True) > 1
         middles = edges[:, :-1] + widths / 2
-        return cls(origin, scale, columns[kept.nonzero()[0]], middles[kept], 2 / widths[kept])
+        return cls(
+            origin, scale, columns[kept.nonzero()[0]], middles[kept], 2 / widths[kept], _CLIP_DEVIATIONS
+        )
 
     @property
     def width(self) -> int:
         return len(self.origin) + len(self.binned)
 
     def __call__(self, matrix: Floats, dtype: type) -> Floats:
-        values: Floats = _clipped((matrix - self.origin) / self.scale).astype(dtype)
+        values: Floats = _clipped((matrix - self.origin) / self.scale, self.limit).astype(dtype)
         ramps = (values[:, self.binned] - self.middles.astype(dtype)) * self.slopes.astype(dtype)
         return np.hstack([values, ramps.clip(-1, 1)])
 
@@ -110,6 +113,6 @@ class NeuralFunction(Function):
         return np.tensordot(self.shares, means, 1)
 
 
-def _clipped(z_scores: Floats) -> Floats:
+def _clipped(z_scores: Floats, limit: float) -> Floats:
     z_scores = z_scores.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-    return z_scores / np.sqrt(1 + np.square(z_scores / CLIP_DEVIATIONS))
+    return z_scores / np.sqrt(1 + np.square(z_scores / limit))

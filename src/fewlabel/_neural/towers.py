@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
-from fewlabel._neural.networks import CLIP_DEVIATIONS, BinEmbedding, Network, TableNetwork
+from fewlabel._neural.networks import BinEmbedding, Network, TableNetwork
 from fewlabel._neural.torch_state import on_device, on_host, threads
 
 
@@ -27,12 +27,14 @@ class Embedding(nn.Module):
     def __init__(self, fitted: BinEmbedding) -> None:
         super().__init__()
         self.fitted = fitted
-        for name, array in vars(fitted).items():
-            self.register_buffer(name, on_device(array, torch.device("cpu")), persistent=False)
+        for name in ("origin", "scale", "binned", "middles", "slopes"):
+            self.register_buffer(
+                name, on_device(getattr(fitted, name), torch.device("cpu")), persistent=False
+            )
 
     def values(self, rows: Tensor) -> Tensor:
         z_scores = (rows - self.origin) / self.scale
-        return z_scores * (1 + (z_scores / CLIP_DEVIATIONS).square()).rsqrt()
+        return z_scores * (1 + (z_scores / self.fitted.limit).square()).rsqrt()
 
     def forward(self, rows: Tensor) -> Tensor:
         values = self.values(rows)

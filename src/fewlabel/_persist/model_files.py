@@ -15,9 +15,35 @@ from fewlabel._persist.document import from_document, to_document
 
 
 def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
-    """Write a fitted fewlabel estimator to `path`, which is replaced only once the new file is whole.
+    """Write a fitted estimator to one file, which every later fewlabel can open.
 
     The file holds training rows and labels, so share it only with those who may see the table.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted fewlabel estimator that is built from fewlabel's own parts.
+    path : str or path
+        The file to write, by custom ending in `.fewlabel`. An earlier file is replaced only once the
+        new one is whole.
+
+    Raises
+    ------
+    InputError
+        If the model is not fitted, or holds something that a model file cannot, such as your own
+        function or another library's estimator. The message names the attribute.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import fewlabel
+    >>> X, y = [[1.2], [1.4], [7.9], [8.3]], ["ash", None, "oak", None]
+    >>> model = fewlabel.SpectralClassifier().fit(X, y)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "plants.fewlabel")
+    ...     fewlabel.save(model, path)
+    ...     path.exists()
+    True
     """
     if not isinstance(model, BaseEstimator):
         raise InputError(
@@ -37,7 +63,34 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a file from `save`. This builds only fewlabel's own classes and runs no stored code."""
+    """Read a model file. This builds only fewlabel's own classes and runs no stored code.
+
+    Parameters
+    ----------
+    path : str or path
+        A file from `save` or `fewlabel fill --model`, written by this fewlabel or an earlier one.
+
+    Returns
+    -------
+    estimator
+        The fitted estimator, which predicts what it did when it was saved.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, is no model, is damaged, or needs a newer fewlabel.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import fewlabel
+    >>> X, y = [[1.2], [1.4], [7.9], [8.3]], ["ash", None, "oak", None]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fewlabel.save(fewlabel.SpectralClassifier().fit(X, y), f"{folder}/plants.fewlabel")
+    ...     model = fewlabel.load(f"{folder}/plants.fewlabel")
+    >>> model.predict([[1.3], [8.0]]).tolist()
+    ['ash', 'oak']
+    """
     if Path(path).exists() and not Path(path).is_file():
         raise InputError(f"Cannot load {path}: it is a folder, a pipe or a device. Give a model file.")
     try:

@@ -106,7 +106,7 @@ def case_matters(cells: Cells) -> bool:
 
 
 def _unit_codes(signs: Bools) -> Floats:
-    return np.where(signs, np.float32(1), np.float32(-1)) / np.float32(np.sqrt(_SHARED_COLUMNS))
+    return np.where(signs, np.float32(1), np.float32(-1)) / np.float32(np.sqrt(signs.shape[1]))
 
 
 def _as_numbers(keys: Sequence[str]) -> Floats:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fewlabel._arrays import Floats
 from fewlabel._columns.encode.scaling import flagged_share, measure, z_scores
-from fewlabel._columns.parse.date_text import DAY, read_dates
+from fewlabel._columns.parse.date_text import DAY, FIRST_SHORT_YEAR, read_dates
 from fewlabel._stored import fitted
 
 CYCLES = {"time of year": 365.2425 * DAY, "day of the week": 7.0 * DAY, "time of day": 1.0 * DAY}
@@ -22,15 +22,17 @@ class Dates:
     cycles: tuple[str, ...]
     cycle_mean: Floats
     gap_share: float  # 0 for a column without a gap flag
+    radius: float = 0.5  # of each cycle's circle
+    first_short_year: int = 1969  # a year of two digits lies in the century that starts here
 
     @property
     def continuous(self) -> list[bool]:
         return [True] + [False] * (len(self.cycle_mean) + (self.gap_share > 0))
 
     def encode(self, column: pa.Array, name: str, missing: Sequence[str]) -> Floats:
-        seconds = read_dates(column, name, self.day_first, missing)
+        seconds = read_dates(column, name, self.day_first, missing, self.first_short_year)
         parts = [z_scores(seconds.copy(), self.mean, self.scale)]
-        parts.append(np.nan_to_num(_on_circles(seconds, self.cycles) - self.cycle_mean))
+        parts.append(np.nan_to_num(self.radius * _on_circles(seconds, self.cycles) - self.cycle_mean))
         if self.gap_share:
             parts.append(np.isnan(seconds) - self.gap_share)
         return np.column_stack(parts)
@@ -55,17 +57,19 @@ def fit_dates(seconds: Floats, day_first: bool) -> Dates | None:
         float(spread.mean[0]),
         float(spread.scale[0]),
         cycles,
-        _on_circles(known, cycles).mean(axis=0),
+        _RADIUS * _on_circles(known, cycles).mean(axis=0),
         flagged_share(int(spread.gaps[0]), len(seconds)),
+        _RADIUS,
+        FIRST_SHORT_YEAR,
     )
 
 
 def _on_circles(seconds: Floats, cycles: Sequence[str]) -> Floats:
     periods = np.array([CYCLES[cycle] for cycle in cycles])
     angles = 2 * np.pi * (seconds[:, None] % periods) / periods
-    return _RADIUS * np.hstack([np.cos(angles), np.sin(angles)])
+    return np.hstack([np.cos(angles), np.sin(angles)])
 
 
 def _varies(circle: Floats) -> bool:
     # Local midnights move by an hour with daylight saving, which stays below this.
-    return bool(circle.var(axis=0).sum() > 0.05 * _RADIUS**2)
+    return bool(circle.var(axis=0).sum() > 0.05)

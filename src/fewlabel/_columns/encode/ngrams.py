@@ -15,6 +15,7 @@ from fewlabel._columns.cells import Cells, positions, read_cells
 from fewlabel._stored import fitted
 
 _FITTED_TEXTS = 5_000
+_NGRAM_RANGE = (3, 4)
 _READ_CHARACTERS = 2_000
 _MAX_NGRAMS = 8_192
 _COMPONENTS = 24
@@ -30,6 +31,8 @@ class NgramComponents:
     idf: Floats
     directions: Floats  # (n-grams, components)
     mean: Floats
+    ngram_range: tuple[int, int] = (3, 4)
+    read_characters: int = 2_000  # of each text
 
     @property
     def continuous(self) -> list[bool]:
@@ -37,8 +40,8 @@ class NgramComponents:
 
     def encode(self, column: pa.Array, name: str, missing: Sequence[str]) -> Floats:
         cells = read_cells(column, missing)
-        texts = _shortened(cells.values)
-        vectorizer = _vectorizer(vocabulary=self.ngrams)
+        texts = pc.utf8_slice_codeunits(cells.values, 0, self.read_characters)
+        vectorizer = _vectorizer(self.ngram_range, self.ngrams)
         codes = np.zeros((len(texts) + 1, len(self.mean)), dtype=np.float32)  # the last row is for gaps
         step = max(1, _BATCH_CHARACTERS * len(texts) // max(1, texts.nbytes))
         for start in range(0, len(texts), step):
@@ -59,8 +62,8 @@ def fit_text(cells: Cells, seed: Sequence[int]) -> NgramComponents | None:
     """None if the texts have too little in common to compare them."""
     rng = np.random.default_rng(seed)
     sample = rng.permutation(pc.sort_indices(cells.values).to_numpy())[:_FITTED_TEXTS]
-    uses, words = _words(_shortened(cells.values.take(sample)))
-    vectorizer = _vectorizer()
+    uses, words = _words(pc.utf8_slice_codeunits(cells.values.take(sample), 0, _READ_CHARACTERS))
+    vectorizer = _vectorizer(_NGRAM_RANGE)
     counts = uses @ vectorizer.fit_transform(words)
     texts_with = np.bincount(counts.indices, minlength=counts.shape[1])
     shared = np.argsort(-texts_with, kind="stable")[: min(_MAX_NGRAMS, np.count_nonzero(texts_with > 1))]
@@ -77,15 +80,12 @@ def fit_text(cells: Cells, seed: Sequence[int]) -> NgramComponents | None:
         return None
     gain = np.sqrt(_VARIANCE / variance)
     ngrams = tuple(vectorizer.get_feature_names_out()[shared])
-    return NgramComponents(ngrams, idf, (gain * directions).astype(np.float32, order="C"), gain * mean)
+    directions = (gain * directions).astype(np.float32, order="C")
+    return NgramComponents(ngrams, idf, directions, gain * mean, _NGRAM_RANGE, _READ_CHARACTERS)
 
 
-def _vectorizer(vocabulary: Sequence[str] | None = None) -> CountVectorizer:
-    return CountVectorizer(analyzer="char_wb", ngram_range=(3, 4), vocabulary=vocabulary, dtype=np.float32)
-
-
-def _shortened(texts: pa.Array) -> pa.Array:
-    return pc.utf8_slice_codeunits(texts, 0, _READ_CHARACTERS)
+def _vectorizer(sizes: tuple[int, int], vocabulary: Sequence[str] | None = None) -> CountVectorizer:
+    return CountVectorizer(analyzer="char_wb", ngram_range=sizes, vocabulary=vocabulary, dtype=np.float32)
 
 
 def _words(texts: pa.Array) -> tuple[sparse.csr_matrix, list[str]]:

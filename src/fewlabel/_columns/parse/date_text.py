@@ -15,6 +15,7 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._messages import Notice
 
 DAY = 86_400
+FIRST_SHORT_YEAR = 1969  # 69 is 1969, and 68 is 2068
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBER = {name[:end]: number for number, name in enumerate(_MONTHS, 1) for end in (3, 4, 9)}
 _DATE = (
@@ -26,12 +27,16 @@ _DATE = (
 )
 
 
-def read_dates(column: pa.Array, name: str, day_first: bool, missing: Sequence[str]) -> Floats:
+def read_dates(
+    column: pa.Array, name: str, day_first: bool, missing: Sequence[str], first_short_year: int
+) -> Floats:
     """Any column as seconds, with NaN for gaps and stray words."""
     if (typed := typed_dates(column)) is not None:
         return typed
     cells = read_cells(column, missing)
-    readings = _read(cells.values) if day_first else _read(cells.values).swapped()
+    readings = _read(cells.values, first_short_year)
+    if not day_first:
+        readings = readings.swapped()
     return readings.per_row(cells, name, f"dates with the {'day' if day_first else 'month'} first")
 
 
@@ -46,7 +51,7 @@ def typed_dates(column: pa.Array) -> Floats | None:
 
 def guess_date_order(cells: Cells, rules: ColumnRules) -> tuple[bool, Readings, list[Notice]]:
     """Whether the day comes first, the cells' values if so read, and what had to be assumed."""
-    readings = _read(cells.values)
+    readings = _read(cells.values, FIRST_SHORT_YEAR)
     if readings.support != 0:
         day_first = readings.support > 0
     elif rules.day_first is not None:
@@ -65,7 +70,7 @@ def guess_date_order(cells: Cells, rules: ColumnRules) -> tuple[bool, Readings, 
     return day_first, readings, assumed
 
 
-def _read(texts: pa.Array) -> Readings:
+def _read(texts: pa.Array, first_short_year: int) -> Readings:
     """Each text with the day first, and with the month first. A leading year or a month's name decides."""
     if (iso := _cast_iso(texts)) is not None:
         return Readings(iso, iso)
@@ -78,13 +83,14 @@ def _read(texts: pa.Array) -> Readings:
     loose = matches(mark, "[. ]") & ~a_named & ~b_named
     padded = (a_size == 2) & (b_size == 2) & matches(mark, r"\.")
     short_year = (c_size == 2) & (~loose | padded)
-    last_year = np.where(c_size == 4, c, np.where(short_year, _full_year(c), np.nan))
+    last_year = np.where(c_size == 4, c, np.where(short_year, _full_year(c, first_short_year), np.nan))
     no_day = (c_size == 0) & ~loose
+    month_and_year = a_named & (b_size == 2) & no_day & matches(mark, "-")  # Excel's Sep-22
     forms = [  # when each applies; then year, month and day
         ((a_size == 4) & (c_size > 0), a, b, c),
         ((a_size == 4) & no_day & ((b_size == 2) | b_named), a, b, 1),
         ((b_size == 4) & no_day, b, a, 1),
-        (a_named & (b_size == 2) & no_day & matches(mark, "-"), _full_year(b), a, 1),  # Excel's Sep-22
+        (month_and_year, _full_year(b, first_short_year), a, 1),
         (a_named & ~b_named, last_year, a, b),
         (b_named & ~a_named, last_year, b, a),
     ]
@@ -118,8 +124,8 @@ def _field(texts: pa.Array) -> tuple[Floats, Floats]:
     return np.fmax(digits(numeral), named), pc.binary_length(numeral).to_numpy()
 
 
-def _full_year(two_digits: Floats) -> Floats:
-    return two_digits + np.where(two_digits < 69, 2000, 1900)
+def _full_year(two_digits: Floats, first: int) -> Floats:
+    return first + (two_digits - first) % 100
 
 
 def _midnight(year: Floats, month: Floats, day: Floats) -> Floats:

@@ -43,13 +43,14 @@ class ErrorScale:
     usual_gap: float
     span: Floats  # of the held-out predictions
     slopes: Floats
+    n_nearest: int = 3  # anchors, for a row's distance
 
     @classmethod
     def fit(cls, pool: Pool, labels: Labels, held_out: Floats) -> tuple["ErrorScale", Floats]:
         """Also gives the labeled rows' own spreads, as if each were not labeled."""
         matrix = pool.rows.matrix[labels.rows]
         anchors = matrix[:_ANCHORS]
-        gaps = _gaps(matrix, anchors, pool.machine, labels.units)
+        gaps = _gaps(matrix, anchors, _NEAREST_ANCHORS, pool.machine, labels.units)
         span = np.array([held_out.min(), held_out.max()])
         flat = cls(anchors, float(np.median(gaps)) or float(gaps.max()) or 1.0, span, np.zeros(2))
         clues, sizes = flat._clues(gaps, held_out), np.abs(labels.targets - held_out)[:, 0] + 1e-12
@@ -62,22 +63,24 @@ class ErrorScale:
             return float(misfit + np.square((slopes - usual) / deviation).sum() / 2)
 
         slopes = minimize(loss, usual, method="L-BFGS-B", bounds=[(0.2, 2), (-2, 2)]).x
-        return cls(anchors, flat.usual_gap, span, slopes), np.exp(clues @ slopes)
+        return cls(anchors, flat.usual_gap, span, slopes, _NEAREST_ANCHORS), np.exp(clues @ slopes)
 
     def __call__(self, matrix: Floats, scores: Floats, machine: Machine) -> Floats:
-        return np.exp(self._clues(_gaps(matrix, self.anchors, machine), scores) @ self.slopes)
+        return np.exp(self._clues(_gaps(matrix, self.anchors, self.n_nearest, machine), scores) @ self.slopes)
 
     def _clues(self, gaps: Floats, scores: Floats) -> Floats:
         return np.column_stack([np.log1p(gaps / self.usual_gap), scores[:, 0].clip(*self.span)])
 
 
-def _gaps(matrix: Floats, anchors: Floats, machine: Machine, units: Ints | None = None) -> Floats:
+def _gaps(
+    matrix: Floats, anchors: Floats, n_nearest: int, machine: Machine, units: Ints | None = None
+) -> Floats:
     """The mean distance to the nearest anchors. Given `units`, the anchors are the matrix's first rows."""
-    count = _NEAREST_ANCHORS + (0 if units is None else min(int(np.bincount(units).max()), 30))
+    count = n_nearest + (0 if units is None else min(int(np.bincount(units).max()), 30))
     found = nearest(matrix, anchors, count, machine)
     if units is not None:
         own_last = np.argsort(units[found] == units[:, None], axis=1, kind="stable")
-        found = np.take_along_axis(found, own_last[:, :_NEAREST_ANCHORS], axis=1)
+        found = np.take_along_axis(found, own_last[:, :n_nearest], axis=1)
     return np.mean(
         [np.linalg.norm(matrix - anchors[column], axis=1) for column in found.T], axis=0, dtype=float
     )

@@ -23,6 +23,7 @@ class Support:
     high: Floats
     reached: Bools | None
     faintest: float  # a row of a given kernel that sums to less is like no training row
+    tolerance: float = 2.0  # the oddness at which familiarity has fallen to 1/e
 
     @classmethod
     def fit(cls, table: Rows, pool: Pool) -> "Support":
@@ -57,7 +58,7 @@ class Support:
             widths[widths == 0] = widths.max() or 1
             beyond = np.maximum(self.low - matrix[strays], matrix[strays] - self.high).clip(min=0) / widths
             oddness = np.square(np.log1p(beyond)).sum(axis=1) / np.sqrt(len(widths))
-            familiarity[strays] = np.exp(-np.square(oddness / 2))
+            familiarity[strays] = np.exp(-np.square(oddness / self.tolerance))
         return familiarity
 
 

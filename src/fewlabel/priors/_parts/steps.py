@@ -6,7 +6,6 @@ from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 
-_CLIP_DEVIATIONS = 4.0
 _QUANTILES = 128
 _SHIFTS = (3, 1, 0.3, 0.1, 0.03)  # in deviations
 _STEP = 1.6
@@ -22,10 +21,12 @@ class Select:
 
 @fitted("SoftClip")
 class SoftClip:
-    """z / √(1 + (z/4)²), so that one extreme value cannot rule every distance."""
+    """z / √(1 + (z/limit)²), so that one extreme value cannot rule every distance."""
+
+    limit: float = 4.0
 
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
-        return matrix / np.sqrt(1 + np.square(matrix / _CLIP_DEVIATIONS))
+        return matrix / np.sqrt(1 + np.square(matrix / self.limit))
 
 
 @fitted("Rescale")
