@@ -1,9 +1,11 @@
 """Ranking encodings of a table's rows without labels, against the table's own prior."""
 
+import json
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from importlib.resources import files
 from itertools import combinations
 from statistics import fmean
 from typing import Any, Literal
@@ -52,10 +54,9 @@ class Reliability:
     pca_regret: float  # with 16 or 64 components, whichever did better
 
 
-RELIABILITY = (
-    Reliability(19, labels=50, rank_correlation=0.536, regret=0.264, random_regret=0.327, pca_regret=0.263),
-    Reliability(19, labels=200, rank_correlation=0.456, regret=0.166, random_regret=0.311, pca_regret=0.372),
-)
+# `compare --json` has these as a released key, so they ship as data. A test holds them to the docs.
+_MEASURED = files("fewlabel._estimators") / "comparison_reliability.json"
+RELIABILITY = tuple(Reliability(**row) for row in json.loads(_MEASURED.read_text("utf-8")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ class Eigenbasis:
 
 @dataclass(frozen=True)
 class Ranked:
-    """A given encoding is judged whole, and a built-in one at its suggested dimension."""
+    """A given encoding is scored whole, and a built-in one at its suggested dimension."""
 
     name: str
     built_in: bool
