@@ -19,8 +19,28 @@ __all__ = ["Diffusion", "Filter", "Identity", "InverseLaplacian", "Polynomial", 
 
 
 class Filter(ABC):
+    """The base of all filters. Give one to a predictor as `filter=`, or call it on eigenvalues.
+
+    Examples
+    --------
+    >>> from fewlabel import filters
+    >>> filters.Diffusion(2)([1.0, 0.5, 0.25]).tolist()
+    [1.0, 0.25, 0.0625]
+    """
+
     def __call__(self, eigenvalues: Floats) -> Floats:
-        """s(λ), for eigenvalues in descending order."""
+        """Apply the filter.
+
+        Parameters
+        ----------
+        eigenvalues : array of shape (n,)
+            In descending order, the largest at most 1.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            s(λ) for each.
+        """
         eigenvalues = np.asarray(eigenvalues, dtype=float)
         return eigenvalues * self._gain(eigenvalues)
 
@@ -39,7 +59,19 @@ class Identity(Filter):
 
 @setting("Polynomial")
 class Polynomial(Filter):
-    """s(λ) = c₁λ + c₂λ² + …"""
+    """s(λ) = c₁λ + c₂λ² + …: a mixture of random walks of 1, 2, … steps.
+
+    Parameters
+    ----------
+    coefficients : sequence of float
+        c₁, c₂, …: at least 0, and not all zero.
+
+    Examples
+    --------
+    >>> from fewlabel import filters
+    >>> filters.Polynomial([1, 2])([1.0, 0.5]).tolist()
+    [3.0, 1.0]
+    """
 
     coefficients: Sequence[float]
 
@@ -55,7 +87,13 @@ class Polynomial(Filter):
 
 @setting("Diffusion")
 class Diffusion(Filter):
-    """s(λ) = λ^steps: a random walk of that many steps."""
+    """s(λ) = λ^steps: a random walk of that many steps.
+
+    Parameters
+    ----------
+    steps : int
+        At least 1, which is `Identity`.
+    """
 
     steps: int
 
@@ -68,7 +106,19 @@ class Diffusion(Filter):
 
 @setting("InverseLaplacian")
 class InverseLaplacian(Filter):
-    """s(λ) = λ / (1 - eta·λ): walks of every length, each further step discounted by eta."""
+    """s(λ) = λ / (1 - eta·λ): walks of every length, each further step discounted by eta.
+
+    Parameters
+    ----------
+    eta : float
+        At least 0 and below 1. The nearer to 1, the farther labels spread.
+
+    Examples
+    --------
+    >>> from fewlabel import filters
+    >>> filters.InverseLaplacian(0.5)([1.0, 0.4]).tolist()
+    [2.0, 0.5]
+    """
 
     eta: float
 
@@ -81,7 +131,19 @@ class InverseLaplacian(Filter):
 
 @setting("TopD")
 class TopD(Filter):
-    """s(λᵢ) = λᵢ for the d largest eigenvalues, and 0 for the rest: kernel PCA."""
+    """s(λᵢ) = λᵢ for the d largest eigenvalues, and 0 for the rest: kernel PCA.
+
+    Parameters
+    ----------
+    d : int
+        How many eigenfunctions to keep; at least 1.
+
+    Examples
+    --------
+    >>> from fewlabel import filters
+    >>> filters.TopD(2)([1.0, 0.5, 0.25]).tolist()
+    [1.0, 0.5, 0.0]
+    """
 
     d: int
 

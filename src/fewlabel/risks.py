@@ -21,8 +21,35 @@ __all__ = ["KL", "CVaR", "ChiSquare", "GroupDRO", "ImportanceWeighted", "Mean", 
 
 
 class Risk(ABC):
+    """The base of all risks. Give one to a predictor as `risk=`, or call it on losses.
+
+    Examples
+    --------
+    >>> from fewlabel import risks
+    >>> value, weights = risks.Mean()([1, 2, 3, 6])
+    >>> value, weights.tolist()
+    (3.0, [0.25, 0.25, 0.25, 0.25])
+    """
+
     def __call__(self, losses: Any, groups: Any = None, sample_weight: Any = None) -> tuple[float, Floats]:
-        """The value and the row weights. `groups` has a label per row, and only the group risks read it."""
+        """Measure the risk of these losses.
+
+        Parameters
+        ----------
+        losses : array of shape (n,)
+            A finite loss for each row.
+        groups : array of shape (n,), optional
+            Each row's group. Only the group risks read it, and they need it.
+        sample_weight : array of shape (n,), optional
+            How much each row counts before the risk reweights it; at least 0.
+
+        Returns
+        -------
+        value : float
+            The risk.
+        weights : ndarray of shape (n,)
+            They sum to 1, and `weights @ losses` is the value.
+        """
         losses = np.asarray(losses, dtype=float)
         shares = np.ones(losses.shape) if sample_weight is None else np.asarray(sample_weight, dtype=float)
         if losses.ndim != 1 or not len(losses) or not np.isfinite(losses).all():
@@ -63,7 +90,19 @@ class Mean(Risk):
 
 @setting("ImportanceWeighted")
 class ImportanceWeighted(Risk):
-    """The mean of the groups' mean losses. `per_class` crosses the groups with the label."""
+    """The mean of the groups' mean losses, so that a small group counts as much as a large one.
+
+    Parameters
+    ----------
+    per_class : bool, default False
+        In fitting a classifier, make each pair of a group and a class a group of its own.
+
+    Examples
+    --------
+    >>> from fewlabel import risks
+    >>> risks.ImportanceWeighted()([1, 3, 5], groups=["a", "a", "b"])[0]
+    3.5
+    """
 
     per_class: bool = False
 
@@ -74,7 +113,19 @@ class ImportanceWeighted(Risk):
 
 @setting("GroupDRO")
 class GroupDRO(Risk):
-    """The worst group's mean loss. `per_class` crosses the groups with the label."""
+    """The worst group's mean loss.
+
+    Parameters
+    ----------
+    per_class : bool, default False
+        In fitting a classifier, make each pair of a group and a class a group of its own.
+
+    Examples
+    --------
+    >>> from fewlabel import risks
+    >>> risks.GroupDRO()([1, 3, 5], groups=["a", "a", "b"])[0]
+    5.0
+    """
 
     per_class: bool = False
 
@@ -87,7 +138,20 @@ class GroupDRO(Risk):
 
 @setting("CVaR")
 class CVaR(Risk):
-    """The mean of the worst `tail` share of the losses."""
+    """The mean of the worst `tail` share of the losses. It needs no groups.
+
+    Parameters
+    ----------
+    tail : float
+        Above 0 and at most 1, which is the mean.
+
+    Examples
+    --------
+    >>> from fewlabel import risks
+    >>> value, weights = risks.CVaR(0.5)([1, 2, 3, 6])
+    >>> value, weights.tolist()
+    (4.5, [0.0, 0.0, 0.5, 0.5])
+    """
 
     tail: float
 
@@ -104,7 +168,13 @@ class CVaR(Risk):
 
 @setting("ChiSquare")
 class ChiSquare(Risk):
-    """The worst mean over reweightings q with E ½(q/p - 1)² ≤ radius."""
+    """The worst mean over reweightings q with E ½(q/p - 1)² ≤ radius.
+
+    Parameters
+    ----------
+    radius : float, default 0.5
+        How far q may be from the rows' own weights p; at least 0, which is the mean.
+    """
 
     radius: float = 0.5
 
@@ -120,7 +190,13 @@ class ChiSquare(Risk):
 
 @setting("KL")
 class KL(Risk):
-    """The worst mean over reweightings q with KL(q‖p) ≤ radius."""
+    """The worst mean over reweightings q with KL(q‖p) ≤ radius.
+
+    Parameters
+    ----------
+    radius : float, default 0.25
+        How far q may be from the rows' own weights p; at least 0, which is the mean.
+    """
 
     radius: float = 0.25
 
@@ -139,6 +215,19 @@ class Trimmed(Risk):
     """`risk` without the ⌊drop · n⌋ highest losses, which may be wrong labels. This is DORO.
 
     Under a group risk each group drops its own share, or a small group could be dropped whole.
+
+    Parameters
+    ----------
+    risk : Risk
+        The risk of the rows that are kept.
+    drop : float
+        The share of the rows to leave out; at least 0 and below 1.
+
+    Examples
+    --------
+    >>> from fewlabel import risks
+    >>> risks.Trimmed(risks.Mean(), 0.34)([1, 3, 100])[0]
+    2.0
     """
 
     risk: Risk

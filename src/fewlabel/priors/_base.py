@@ -17,7 +17,24 @@ from fewlabel.priors._parts.spaces import SPACES, Columns, Space, SpaceName, raw
 
 
 class Prior:
-    """A belief about which rows are alike. A frozen value: fitting never changes it."""
+    """A belief about which rows are alike. A frozen value: fitting never changes it.
+
+    Give one prior, or a list for the labels to blend, to a predictor. Many priors take a `space`:
+
+    - "values": the encoded columns, with outliers pulled in if they were standardised.
+    - "unskewed": the same, with skewed quantities made more symmetric first.
+    - "ranks": each quantity's rank among all rows.
+    - "curves": the ranks and a few cosines of each, so that a linear kernel fits curves.
+    - "whitened": the values, shrunk in the directions in which neighbouring rows differ.
+
+    Examples
+    --------
+    >>> from fewlabel import SpectralClassifier, priors
+    >>> X, y = [[1.2], [1.4], [7.9], [8.3]], ["ash", None, "oak", None]
+    >>> prior = [priors.Gaussian(), priors.Linear(space="ranks")]
+    >>> SpectralClassifier(prior).fit(X, y).predict([[1.3], [8.0]]).tolist()
+    ['ash', 'oak']
+    """
 
     def _uses_unlabeled(self) -> bool:
         """Whether unlabeled rows shape it, beyond simple statistics of the columns."""

@@ -21,8 +21,21 @@ _MINIMAX_STEPS = 150
 class Mixture(KernelPrior):
     """Σ wⱼ kⱼ, with each kernel scaled to unit variance: rows are alike if any of the priors says so.
 
-    `weights` are given, "uniform", or "minimax": those under which the top eigenfunctions serve
-    the worst-captured prior best.
+    Parameters
+    ----------
+    priors : sequence of Prior
+        At least one, and none that learns from labels.
+    weights : sequence of float, "uniform" or "minimax", default "uniform"
+        A weight ≥ 0 for each prior. "minimax" takes those under which the top eigenfunctions serve the
+        worst-captured prior best.
+
+    Examples
+    --------
+    >>> from fewlabel import SpectralClassifier, priors
+    >>> X, y = [[1.2], [1.4], [7.9], [8.3]], ["ash", None, "oak", None]
+    >>> prior = priors.Mixture([priors.Gaussian(), priors.Linear()], weights=[3, 1])
+    >>> SpectralClassifier(prior).fit(X, y).predict([[1.3], [8.0]]).tolist()
+    ['ash', 'oak']
     """
 
     priors: Sequence[Prior]
@@ -65,7 +78,12 @@ class Mixture(KernelPrior):
 class Convolution(KernelPrior):
     """Rows are alike if some row is like the one under `a` and like the other under `b`.
 
-    The kernel is the positive part of a⋆b + b⋆a or, if `sandwiched`, a⋆b⋆a.
+    Parameters
+    ----------
+    a, b : Prior
+        Two priors that do not learn from labels.
+    sandwiched : bool, default False
+        Whether the kernel is a⋆b⋆a, and not the positive part of a⋆b + b⋆a.
     """
 
     a: Prior

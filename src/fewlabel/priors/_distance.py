@@ -39,7 +39,26 @@ class _Radial(InSpace, KernelPrior):
 
 @setting("Gaussian")
 class Gaussian(_Radial):
-    """k(x, z) = exp(-‖x - z‖² / (2 bandwidth²))."""
+    """Near rows are alike: k(x, z) = exp(-‖x - z‖² / (2 bandwidth²)).
+
+    Parameters
+    ----------
+    bandwidth : float, optional
+        The kernel's width, in the units of the space. By default the labels choose among a few
+        multiples of the typical distance between rows.
+    columns : name, position or sequence of them, optional
+        The columns to look at; all by default.
+    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
+        How rows are compared; see `Prior`.
+
+    Examples
+    --------
+    >>> from fewlabel import SpectralClassifier, priors
+    >>> X, y = [[1.2], [1.4], [7.9], [8.3]], ["ash", None, "oak", None]
+    >>> prior = priors.Gaussian(bandwidth=1.0)
+    >>> SpectralClassifier(prior).fit(X, y).predict([[1.3], [8.0]]).tolist()
+    ['ash', 'oak']
+    """
 
     _shape = "gaussian"
     _distances = (0.7, 0.175, 0.35, 1.4, 2.8)
@@ -47,7 +66,18 @@ class Gaussian(_Radial):
 
 @setting("Laplace")
 class Laplace(_Radial):
-    """k(x, z) = exp(-‖x - z‖₁ / bandwidth). Like trees, it suits effects that act column by column."""
+    """k(x, z) = exp(-‖x - z‖₁ / bandwidth). Like trees, it suits effects that act column by column.
+
+    Parameters
+    ----------
+    bandwidth : float, optional
+        The kernel's width, in the units of the space. By default the labels choose among a few
+        multiples of the typical distance between rows.
+    columns : name, position or sequence of them, optional
+        The columns to look at; all by default.
+    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
+        How rows are compared; see `Prior`.
+    """
 
     _shape = "laplace"
     _distances = (1.5, 0.5, 6.0)
@@ -55,7 +85,18 @@ class Laplace(_Radial):
 
 @setting("Matern")
 class Matern(_Radial):
-    """k(x, z) = (1 + r) exp(-r), with r = √3 ‖x - z‖ / bandwidth."""
+    """Rougher than `Gaussian`: k(x, z) = (1 + r) exp(-r), with r = √3 ‖x - z‖ / bandwidth.
+
+    Parameters
+    ----------
+    bandwidth : float, optional
+        The kernel's width, in the units of the space. By default the labels choose among a few
+        multiples of the typical distance between rows.
+    columns : name, position or sequence of them, optional
+        The columns to look at; all by default.
+    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
+        How rows are compared; see `Prior`.
+    """
 
     _shape = "matern"
     _distances = (1.0, 0.4, 2.5, 6.0)
@@ -63,7 +104,15 @@ class Matern(_Radial):
 
 @setting("Linear")
 class Linear(InSpace, KernelPrior):
-    """k(x, z) = x·z."""
+    """The target is linear in the columns: k(x, z) = x·z.
+
+    Parameters
+    ----------
+    columns : name, position or sequence of them, optional
+        The columns to look at; all by default.
+    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
+        How rows are compared; see `Prior`.
+    """
 
     def _kernels(self, pool: Pool) -> list[Kernel]:
         return [FeatureKernel.linear(pool, self._space(pool).route)]

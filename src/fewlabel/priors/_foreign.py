@@ -24,7 +24,26 @@ from fewlabel.priors._parts.spaces import Space
 
 @setting("Custom")
 class Custom(InSpace, KernelPrior):
-    """Any positive semi-definite kernel: `function(X, Z)` maps (n, d) and (m, d) arrays to an (n, m) one."""
+    """Any positive semi-definite kernel. A model that holds it cannot be saved.
+
+    Parameters
+    ----------
+    function : callable
+        `function(X, Z)` maps arrays of shapes (n, d) and (m, d) to the kernel's values, of shape (n,
+        m).
+    columns : name, position or sequence of them, optional
+        The columns to look at; all by default.
+    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
+        How rows are compared; see `Prior`.
+
+    Examples
+    --------
+    >>> from fewlabel import SpectralClassifier, priors
+    >>> X, y = [[1.2], [1.4], [7.9], [8.3]], ["ash", None, "oak", None]
+    >>> prior = priors.Custom(lambda X, Z: X @ Z.T)
+    >>> SpectralClassifier(prior).fit(X, y).predict([[1.3], [8.0]]).tolist()
+    ['ash', 'oak']
+    """
 
     function: Any
 
@@ -38,7 +57,23 @@ class Custom(InSpace, KernelPrior):
 
 @setting("Teacher")
 class Teacher(TeacherPrior):
-    """Any scikit-learn estimator, fitted on the numeric matrix of the labeled rows."""
+    """Any scikit-learn estimator, fitted on the numeric matrix of the labeled rows.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A classifier for classes, a regressor for a quantity. It is cloned for each fit. A model that
+        holds another library's estimator cannot be saved.
+
+    Examples
+    --------
+    >>> from fewlabel import SpectralClassifier, priors
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = [[1.2], [1.4], [7.9], [8.3]], ["ash", None, "oak", None]
+    >>> prior = priors.Teacher(LogisticRegression())
+    >>> SpectralClassifier(prior).fit(X, y).predict([[1.3], [8.0]]).tolist()
+    ['ash', 'oak']
+    """
 
     estimator: Any
 
@@ -68,8 +103,11 @@ class Teacher(TeacherPrior):
 class Encoded(KernelPrior):
     """Rows are alike if `transformer` maps them close together.
 
-    The transformer sees the rows of `X` just as they were given. One that is already fitted is
-    used as it is; any other is fitted on a sample of the rows, without their labels.
+    Parameters
+    ----------
+    transformer : object with a `transform` method
+        It sees the rows of `X` just as they were given. One that is already fitted is used as it is;
+        any other is fitted on a sample of the rows, without their labels.
     """
 
     transformer: Any

@@ -29,6 +29,23 @@ class Neighbors(InSpace, KernelPrior):
     """The smoothest eigenvectors of the graph that links each row to its `k` nearest.
 
     Any row, new or not, takes their mean over the graph's k + 1 nodes nearest to it.
+
+    Parameters
+    ----------
+    k : int, default 10
+        How many neighbours each row is linked to.
+    columns : name, position or sequence of them, optional
+        The columns to look at; all by default.
+    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
+        How rows are compared; see `Prior`.
+
+    Examples
+    --------
+    >>> from fewlabel import SpectralClassifier, priors
+    >>> X, y = [[1.2], [1.4], [7.9], [8.3]], ["ash", None, "oak", None]
+    >>> prior = priors.Neighbors(k=1)
+    >>> SpectralClassifier(prior).fit(X, y).predict([[1.3], [8.0]]).tolist()
+    ['ash', 'oak']
     """
 
     k: int = 10

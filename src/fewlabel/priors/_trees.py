@@ -22,7 +22,13 @@ _MOST_LEAF_VALUES = 8192
 
 @setting("Trees")
 class Trees(OnColumns, TeacherPrior):
-    """Extremely randomised trees. They suit targets that follow rules and thresholds."""
+    """Extremely randomised trees. They suit targets that follow rules and thresholds.
+
+    Parameters
+    ----------
+    columns : name, position or sequence of them, optional
+        The columns to look at; all by default.
+    """
 
     def _fit(self, pool: Pool, labels: Labels) -> Function:
         labels = labels.sample(_MOST_LABELS, pool.rng(f"tree rows {labels.rows[:8]}"))

@@ -32,9 +32,17 @@ _BATCH_VIEWS = 4096
 
 @setting("Views")
 class Views(OnColumns, KernelPrior):
-    """k(x, z) = ∫ p(a|x) p(a|z) / p(a) da, where a is a view that `augmentation` makes of a row.
+    """Rows are alike if an augmentation confuses them.
 
-    `augmentation` is one of `fewlabel.augment`, or a function (X, rng) -> X on the numeric matrix.
+    k(x, z) = ∫ p(a|x) p(a|z) / p(a) da, where a is a view that `augmentation` makes of a row.
+
+    Parameters
+    ----------
+    augmentation : Augmentation or callable
+        One of `fewlabel.augment`, or a function (X, rng) -> X on the numeric matrix. A model that holds
+        your own function cannot be saved.
+    columns : name, position or sequence of them, optional
+        The columns to look at; all by default.
     """
 
     augmentation: Any

@@ -33,21 +33,58 @@ class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
 
     Parameters
     ----------
-    columns : the columns to model, by name or position. None takes them all.
-    width : "auto" for a width per centre and column, or one kernel width in standard deviations.
-    trace_penalty : the weight of tr(AK), or "auto" to choose it on held-out rows.
-    frobenius_penalty : the weight of tr(AKAK) / 2. "auto" is 0.
-    n_centres : the most centres to use.
-    tol : the gap, in nats per row, at which the fit stops.
-    max_iter : the most L-BFGS steps.
-    memory, n_jobs, random_state, verbose : as for `SpectralClassifier`.
+    columns : name, position or sequence of them, optional
+        The columns to model; all by default.
+    width : float or "auto", default "auto"
+        One kernel width, in standard deviations. "auto" gives a width per centre and column.
+    trace_penalty : float or "auto", default "auto"
+        The weight of tr(AK). "auto" chooses it on held-out rows.
+    frobenius_penalty : float or "auto", default "auto"
+        The weight of tr(AKAK) / 2. "auto" is 0.
+    n_centres : int or "auto", default "auto"
+        The most centres to use.
+    tol : float, default 1e-3
+        The gap to the optimum, in nats per row, at which the fit stops.
+    max_iter : int, default 5000
+        The most L-BFGS steps.
+    memory : str or int, default "2GB"
+        The budget for working memory, as text or in bytes.
+    n_jobs : int, optional
+        Threads; by default, one for each core.
+    random_state : int, RandomState or None, default 0
+        The seed of every random choice.
+    verbose : bool, default False
+        Whether to show progress.
 
     Attributes
     ----------
-    columns_ : the names of the modelled columns, in the order of every result.
-    mean_, covariance_ : those of the density.
-    objective_, gap_, converged_ : the value reached, and how far above the optimum it is at most.
-    trace_penalty_, frobenius_penalty_, rank_, trace_, n_iter_ : the penalties, rank A, tr(AK) and the steps.
+    columns_ : tuple of str
+        The names of the modelled columns, in the order of every result.
+    mean_, covariance_ : ndarray
+        Those of the density.
+    objective_, gap_ : float
+        The value reached, and how far above the optimum it is at most.
+    converged_ : bool
+        Whether the gap is within `tol`.
+    trace_penalty_, frobenius_penalty_ : float
+        As given or chosen.
+    rank_ : int
+        The rank of A.
+    trace_ : float
+        tr(AK).
+    n_iter_ : int
+        The steps taken.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import PSDDensity
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> density = PSDDensity(n_centres=10).fit(X)
+    >>> round(density.probability(low={0: 0.0}), 1)
+    0.5
+    >>> density.conditional({0: 1.0}).sample(3, random_state=0).shape
+    (3, 1)
     """
 
     _density: Density
@@ -81,7 +118,20 @@ class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the rows of `X` that have no gap. `y` is ignored."""
+        """Learn from the rows of `X` that have no gap.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, or a pandas, Polars or Arrow frame. The modelled columns must hold numbers.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._forget()
         settings, machine, table = self._settings(), self._machine(), as_frame(X)
         validate_data(self, X, skip_check_array=True)
@@ -100,7 +150,18 @@ class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
         return self
 
     def score_samples(self, X: Any) -> Floats:
-        """Each row's log density, in the columns' own units. For a row with gaps, that of its other cells."""
+        """Each row's log density, in the columns' own units.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            For a row with gaps, the log density of its other cells.
+        """
         check_is_fitted(self)
         table = as_frame(X)
         validate_data(self, X, skip_check_array=True, reset=False)
@@ -116,24 +177,72 @@ class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
         return logs
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean log density of the rows."""
+        """The mean log density of the rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows with the columns that `fit` saw.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            In nats per row; higher is better.
+        """
         return float(self.score_samples(X).mean())
 
     def sample(self, n: int = 1, random_state: Any = None) -> Floats:
-        """`n` exact, independent draws, as rows."""
+        """Draw rows exactly and independently.
+
+        Parameters
+        ----------
+        n : int, default 1
+            How many.
+        random_state : int, RandomState or None, default None
+            The seed. With None, each call gives other rows.
+
+        Returns
+        -------
+        ndarray of shape (n, n_columns)
+            In the order of `columns_`.
+        """
         check_is_fitted(self)
         check_count(n, "n", 1)
         rng = np.random.default_rng(seed_from(random_state))
         return sample(self._density, int(n), rng, self._machine())
 
     def marginal(self, columns: Column | Sequence[Column]) -> "PSDDensity":
-        """The density of these columns alone, in this order."""
+        """The density of some columns alone.
+
+        Parameters
+        ----------
+        columns : name, position or sequence of them
+            Among `columns_`.
+
+        Returns
+        -------
+        PSDDensity
+            Fitted, with these columns in this order.
+        """
         check_is_fitted(self)
         kept = _find(columns, self.columns_)
         return self._derived(self._density.marginal(kept), kept)
 
     def conditional(self, given: Mapping[Column, float]) -> "PSDDensity":
-        """The density of the other columns, among rows that have the given values."""
+        """The density of the other columns, among rows that have the given values.
+
+        Parameters
+        ----------
+        given : mapping
+            A finite value for some of `columns_`, by name or position.
+
+        Returns
+        -------
+        PSDDensity
+            Fitted, with the columns that are not given.
+        """
         check_is_fitted(self)
         if not hasattr(given, "keys"):
             raise InputError(f"conditional takes {{column: value}}, got a {type(given).__name__}.")
@@ -150,7 +259,15 @@ class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
     def probability(self, low: Any = None, high: Any = None) -> float:
         """The chance that low ≤ x ≤ high in every column.
 
-        Each bound is a number, one number per column, or {column: number}. What is not given is unbounded.
+        Parameters
+        ----------
+        low, high : float, sequence of float or mapping, optional
+            A number, one number per column, or {column: number}. What is not given is unbounded.
+
+        Returns
+        -------
+        float
+            From 0 to 1.
         """
         check_is_fitted(self)
         low, high = self._bounds("low", low, -np.inf), self._bounds("high", high, np.inf)

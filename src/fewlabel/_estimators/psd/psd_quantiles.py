@@ -18,14 +18,77 @@ from fewlabel._stored import listed
 
 @listed("PSDQuantileRegressor")
 class PSDQuantileRegressor(PSDCurveEstimator):
-    """Predicts quantiles of y. The median is a kernel model, and each next level adds or takes off a PSD one.
+    """Predicts quantiles of y that cannot cross.
+
+    The median is a kernel model, and each next level adds or takes off a model φ(x)ᵀAφ(x) with A ⪰ 0.
 
     Parameters
     ----------
-    quantiles : levels between 0 and 1, in any order. A lone number gives 1-d predictions.
-    ridge : the penalty on the median, or "auto" to choose it on held-out rows.
+    quantiles : float or sequence of float, default (0.1, 0.5, 0.9)
+        Levels between 0 and 1, in any order. A lone number gives 1-d predictions.
+    features : transformer, optional
+        A scikit-learn transformer whose outputs are φ. By default φ is that of a Gaussian kernel.
+    width : float or "auto", default "auto"
+        The kernel's width on the standardised columns. "auto" chooses it on held-out rows.
+    ridge : float or "auto", default "auto"
+        The penalty on the median. "auto" chooses it on held-out rows.
+    trace_penalty : float or "auto", default "auto"
+        The weight of tr(AK). "auto" chooses it on held-out rows.
+    frobenius_penalty : float or "auto", default "auto"
+        The weight of tr(AKAK) / 2. "auto" is the same as the trace's.
+    n_centres : int or "auto", default "auto"
+        The most centres to use.
+    tol : float, default 1e-3
+        The gap to the optimum, as a share of the objective, at which the fit stops.
+    max_iter : int, default 5000
+        The most L-BFGS steps.
+    preprocess : "auto", ColumnRules or None, default "auto"
+        How columns are read. None takes a numeric array as it is.
+    memory : str or int, default "2GB"
+        The budget for working memory, as text or in bytes.
+    n_jobs : int, optional
+        Threads; by default, one for each core.
+    random_state : int, RandomState or None, default 0
+        The seed of every random choice.
+    verbose : bool, default False
+        Whether to show progress.
 
-    The other parameters, and the attributes, are those of `PSDRegressor`.
+    Attributes
+    ----------
+    objective_, gap_ : float
+        The value reached, and how far above the optimum it is at most.
+    converged_ : bool
+        Whether the gap is within `tol`.
+    trace_penalty_, frobenius_penalty_ : float
+        As given or chosen.
+    rank_ : int
+        The rank of A.
+    trace_ : float
+        tr(AK).
+    n_iter_ : int
+        The steps taken.
+    width_ : float or None
+        As given or chosen; None with `features`.
+    features_ : transformer
+        The fitted copy of `features`, if that was given.
+    columns_ : sequence
+        How each column was read. Absent with `features`, which reads the table itself.
+    notices_ : sequence of str
+        The guesses that this took.
+    ridge_ : float
+        As given or chosen.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import PSDQuantileRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(size=(60, 1))
+    >>> y = X[:, 0] + rng.normal(0, 0.2, 60)
+    >>> model = PSDQuantileRegressor([0.1, 0.9], width=2.0, ridge=0.01, trace_penalty=0.01).fit(X, y)
+    >>> low, high = model.predict(X).T
+    >>> bool((low <= high).all())
+    True
     """
 
     _asked: Floats
@@ -64,7 +127,22 @@ class PSDQuantileRegressor(PSDCurveEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from the rows that have a `y`."""
+        """Learn from the rows that have a `y`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, or a pandas, Polars or Arrow frame.
+        y : array of shape (n_rows,)
+            The quantity, with None or NaN where it is unknown.
+        sample_weight : array of shape (n_rows,), optional
+            How much each labeled row counts.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._forget()
         self._asked = _as_levels(self.quantiles)
         settings = replace(self._settings(), ridge=auto_or_number("ridge", self.ridge))
@@ -80,14 +158,40 @@ class PSDQuantileRegressor(PSDCurveEstimator):
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Rows × levels, in the order asked for. A higher level is never lower, on any row."""
+        """Predict each row's quantiles. A higher level is never lower, on any row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_levels)
+            The levels in the order asked for; of shape (n_rows,) if `quantiles` is a lone number.
+        """
         outputs, levels = self._outputs(X), self._levels()
         return (
             self._origin + self._unit * quantiles_of(outputs, levels)[np.searchsorted(levels, self._asked)].T
         )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of a constant's pinball loss that is saved on the labeled rows, averaged over levels."""
+        """The share of a constant's pinball loss that is saved on the labeled rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows with the columns that `fit` saw.
+        y : array of shape (n_rows,)
+            The quantity, with None or NaN where it is unknown.
+        sample_weight : array of shape (n_rows,), optional
+            How much each labeled row counts.
+
+        Returns
+        -------
+        float
+            The mean over the levels; 1 for a perfect fit.
+        """
         targets, predicted, weights = self._labeled_part(X, y, sample_weight)
         columns = zip(self._asked.ravel(), predicted.reshape(len(targets), -1).T, strict=True)
         scores = [

@@ -29,23 +29,69 @@ class PSDRegressor(PSDCurveEstimator):
 
     Parameters
     ----------
-    loss : "squared" or "poisson".
-    risk : any of `fewlabel.risks`. None is the mean.
-    features : None for a Gaussian kernel, or a scikit-learn transformer whose outputs are φ.
-    width : the kernel's width on the standardised columns, or "auto" to choose it on held-out rows.
-    trace_penalty : the weight of tr(AK), or "auto" to choose it on held-out rows.
-    frobenius_penalty : the weight of tr(AKAK) / 2. "auto" is the same as the trace's.
-    n_centres : the most centres to use.
-    solver : "low_rank", or "dual" for the exact problem on up to 300 rows, each of them a centre.
-    tol : the gap, as a share of the objective, at which the fit stops.
-    max_iter : the most L-BFGS steps.
-    preprocess, memory, n_jobs, random_state, verbose : as for `SpectralClassifier`.
+    loss : {"squared", "poisson"}, default "squared"
+        "poisson" suits counts, and takes no negative target.
+    risk : Risk, optional
+        One of `fewlabel.risks`; the mean by default.
+    features : transformer, optional
+        A scikit-learn transformer whose outputs are φ. By default φ is that of a Gaussian kernel.
+    width : float or "auto", default "auto"
+        The kernel's width on the standardised columns. "auto" chooses it on held-out rows.
+    trace_penalty : float or "auto", default "auto"
+        The weight of tr(AK). "auto" chooses it on held-out rows.
+    frobenius_penalty : float or "auto", default "auto"
+        The weight of tr(AKAK) / 2. "auto" is the same as the trace's.
+    n_centres : int or "auto", default "auto"
+        The most centres to use.
+    solver : {"low_rank", "dual"}, default "low_rank"
+        "dual" solves the exact problem on up to 300 rows, each of them a centre.
+    tol : float, default 1e-3
+        The gap to the optimum, as a share of the objective, at which the fit stops.
+    max_iter : int, default 5000
+        The most L-BFGS steps.
+    preprocess : "auto", ColumnRules or None, default "auto"
+        How columns are read. None takes a numeric array as it is.
+    memory : str or int, default "2GB"
+        The budget for working memory, as text or in bytes.
+    n_jobs : int, optional
+        Threads; by default, one for each core.
+    random_state : int, RandomState or None, default 0
+        The seed of every random choice.
+    verbose : bool, default False
+        Whether to show progress.
 
     Attributes
     ----------
-    objective_, gap_, converged_ : the value reached, and how far above the optimum it is at most.
-    width_, trace_penalty_, frobenius_penalty_ : as given or chosen.
-    rank_, trace_, n_iter_ : rank A, tr(AK) and the steps taken.
+    objective_, gap_ : float
+        The value reached, and how far above the optimum it is at most.
+    converged_ : bool
+        Whether the gap is within `tol`.
+    trace_penalty_, frobenius_penalty_ : float
+        As given or chosen.
+    rank_ : int
+        The rank of A.
+    trace_ : float
+        tr(AK).
+    n_iter_ : int
+        The steps taken.
+    width_ : float or None
+        As given or chosen; None with `features`.
+    features_ : transformer
+        The fitted copy of `features`, if that was given.
+    columns_ : sequence
+        How each column was read. Absent with `features`, which reads the table itself.
+    notices_ : sequence of str
+        The guesses that this took.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import PSDRegressor
+    >>> X = np.linspace(-2, 2, 40)[:, None]
+    >>> y = np.maximum(X[:, 0], 0)
+    >>> model = PSDRegressor(width=1.0, trace_penalty=1e-3).fit(X, y)
+    >>> bool((model.predict(np.linspace(-9, 9, 200)[:, None]) >= 0).all())
+    True
     """
 
     _floor: float
@@ -86,7 +132,24 @@ class PSDRegressor(PSDCurveEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None) -> Self:
-        """Learn from the rows that have a `y`. `sensitive_features` are the groups of a group risk."""
+        """Learn from the rows that have a `y`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, or a pandas, Polars or Arrow frame.
+        y : array of shape (n_rows,)
+            The quantity, with None or NaN where it is unknown.
+        sample_weight : array of shape (n_rows,), optional
+            How much each labeled row counts.
+        sensitive_features : array of shape (n_rows,), optional
+            Each row's group, which a group risk needs.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._forget()
         check_choice(self.loss, "loss", list(_LOSSES))
         check_choice(self.solver, "solver", ("low_rank", "dual"))
@@ -102,12 +165,38 @@ class PSDRegressor(PSDCurveEstimator):
         return self
 
     def predict(self, X: Any) -> Floats:
-        """The expected value for each row: never negative, and above 0 under the Poisson loss."""
+        """Predict each row's expected value.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Never negative, and above 0 under the Poisson loss.
+        """
         outputs = self._outputs(X)[0]
         return self._origin + self._unit * (outputs + self._floor)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² on the rows that have a label."""
+        """R² on the rows that have a label.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows with the columns that `fit` saw.
+        y : array of shape (n_rows,)
+            The quantity, with None or NaN where it is unknown.
+        sample_weight : array of shape (n_rows,), optional
+            How much each labeled row counts.
+
+        Returns
+        -------
+        float
+            1 for a perfect fit, 0 for one as good as the mean.
+        """
         targets, predicted, weights = self._labeled_part(X, y, sample_weight)
         return float(r2_score(targets, predicted, sample_weight=weights))
 
