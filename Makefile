@@ -8,7 +8,7 @@ demo: .venv/.run
 	$(BIN)/fewlabel demo
 
 docs: .venv/.docs
-	$(BIN)/mkdocs build
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 	@echo "Open site/index.html"
 
 test: .venv/.test
