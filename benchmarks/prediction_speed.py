@@ -33,7 +33,7 @@ def parts_of(value, seen):
 
 def flops_per_row(model):
     total = 0
-    for part in parts_of(model._predictor, {}):
+    for part in parts_of(model._model.predictor, {}):
         if isinstance(part, RadialExpansion):
             total += 2 * part.centres.size * (part.shape != "laplace") + 2 * part.coefficients.size
         elif isinstance(part, NeighborMean):

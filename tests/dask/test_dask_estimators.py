@@ -166,9 +166,10 @@ def test_rows_that_move_between_reads_are_refused(table):
 
 def test_workers_get_one_thread_and_nothing_per_row(blobs):
     model = SpectralClassifier(priors.Linear()).fit(*blobs(50_000)[:2])
-    assert len(pickle.dumps(model._for_workers())) < 20_000
-    assert model._unfilled is not None
-    assert (model._for_workers().n_jobs, model.set_params(n_jobs=3)._for_workers().n_jobs) == (1, 3)
+    work = model._predicting().predict
+    assert len(pickle.dumps(model._for_workers(work))) < 20_000
+    assert model._model.transduction.pending is not None
+    assert (model._for_workers(work).n_jobs, model.set_params(n_jobs=3)._for_workers(work).n_jobs) == (1, 3)
 
 
 def test_a_cluster_gets_the_model_once_per_worker_and_survives_losing_one(client, table, tmp_path):

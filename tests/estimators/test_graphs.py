@@ -59,7 +59,7 @@ def test_many_classes_share_a_few_values_per_node(monkeypatch, tmp_path):
     coded = SpectralClassifier("precomputed").fit(links, y)
     fewlabel.save(coded, tmp_path / "model")
 
-    assert len(pickle.dumps(coded._predictor)) < 0.4 * len(pickle.dumps(exact._predictor))
+    assert len(pickle.dumps(coded._model.predictor)) < 0.4 * len(pickle.dumps(exact._model.predictor))
     assert np.mean(fewlabel.load(tmp_path / "model").predict(links) == exact.predict(links)) > 0.98
 
 

@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -75,7 +76,7 @@ def test_the_encoder_and_suggest_take_the_same_sample(table):
 def test_the_fill_does_not_follow_later_changes_to_the_table(blobs, memory):
     X, y, _ = blobs(20_000)
     model = SpectralRegressor(priors.Linear(), preprocess=None, memory=memory).fit(X, y)
-    assert (model._unfilled is None) == (memory == "1MB")
+    assert (model._model.transduction.pending is None) == (memory == "1MB")
     expected = model.predict(X)
     X[:] = 0
     np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).transduction_[30:], expected[30:], atol=1e-5)
@@ -123,4 +124,6 @@ def test_value_and_interval_together_are_those_given_apart(table):
     X, y = table
     model = SpectralRegressor(priors.Linear()).fit(X, y)
     expected = np.c_[model.predict(X), model.predict_interval(X, 0.8)]
-    np.testing.assert_allclose(model._predict_with_interval(X, 0.8), expected, atol=1e-6)
+    np.testing.assert_allclose(
+        model._results(partial(model._model.answers, coverage=0.8), X), expected, atol=1e-6
+    )

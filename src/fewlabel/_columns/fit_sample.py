@@ -4,8 +4,6 @@ A row's priority depends only on its position and the seed, and the lowest prior
 gives the same sample whether it is read at once, in batches, or in parts on many machines.
 """
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,21 +28,15 @@ def sampled(positions: Ints, size: int, seed: int) -> Ints:
     return np.sort(np.argpartition(_priorities(positions, seed), size - 1)[:size])
 
 
-def stretches(n_rows: int, labeled: Ints) -> Iterator[tuple[int, int, Ints]]:
-    """The start, the stop and the labeled positions of each stretch of rows that is worth one task."""
+def sample_positions(n_rows: int, labeled: Ints, size: int, seed: int) -> Ints:
+    """The `labeled` positions, which ascend, and the `size` others that win. No row has to be read."""
+    winners = labeled[:0]
     for start in range(0, n_rows, _STRETCH):
         stop = min(start + _STRETCH, n_rows)
-        yield start, stop, labeled[slice(*np.searchsorted(labeled, [start, stop]))]
-
-
-def winners_of(start: int, stop: int, labeled: Ints, size: int, seed: int) -> Ints:
-    """The positions of a stretch's unlabeled rows that win there."""
-    return winners_among([np.delete(np.arange(start, stop), labeled - start)], size, seed)
-
-
-def winners_among(candidates: Sequence[Ints], size: int, seed: int) -> Ints:
-    positions = np.concatenate(candidates)
-    return positions[sampled(positions, size, seed)]
+        taken = labeled[slice(*np.searchsorted(labeled, [start, stop]))]
+        candidates = np.r_[winners, np.delete(np.arange(start, stop), taken - start)]
+        winners = candidates[sampled(candidates, size, seed)]
+    return np.union1d(labeled, winners)
 
 
 def _priorities(positions: Ints, seed: int) -> NDArray[np.uint64]:

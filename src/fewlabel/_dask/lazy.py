@@ -11,20 +11,20 @@ from fewlabel._columns.slicing import RowError, by_part, spread
 from fewlabel._dask.partitions import is_array, whole_rows
 from fewlabel._dask.workers import dask_module
 
-# From some rows and a model to an entry, or a row of entries, for each of them.
-Work = Callable[[Any, Any], NDArray[Any]]
+# From some rows to an entry, or a row of entries, for each of them.
+Work = Callable[[Any], NDArray[Any]]
 
 
-def map_rows(work: Work, X: Any, model: Any, empty: NDArray[Any], labels: Any) -> Any:
+def map_rows(work: Any, X: Any, empty: NDArray[Any], labels: Any) -> Any:
     """An array for an array, else a Series or DataFrame with the index of `X`.
 
-    `model` is from `sent_once`, and `empty` is the result for no rows. `labels` names the columns of a
+    `work` is from `sent_once`, and `empty` is the result for no rows. `labels` names the columns of a
     DataFrame, or holds values of the kind that a Series will hold.
     """
     if is_array(X):
         X, flat = whole_rows(X), empty.ndim == 1
         meta = empty[:, None] if flat else empty
-        blocks = X.map_blocks(_on_block, work, model, meta, chunks=(X.chunks[0], meta.shape[1:]), meta=meta)
+        blocks = X.map_blocks(_on_block, work, meta, chunks=(X.chunks[0], meta.shape[1:]), meta=meta)
         return blocks[:, 0] if flat else blocks
     pandas, index = dask_module("pandas"), X._meta.index
     if empty.ndim == 1:
@@ -32,7 +32,7 @@ def map_rows(work: Work, X: Any, model: Any, empty: NDArray[Any], labels: Any) -
     else:
         meta = pandas.DataFrame(empty, index, labels)
     kind = meta.dtype if empty.ndim == 1 else tuple(meta.columns)
-    return X.map_partitions(_on_partition, work, model, empty, kind, meta=meta, enforce_metadata=False)
+    return X.map_partitions(_on_partition, work, empty, kind, meta=meta, enforce_metadata=False)
 
 
 def spread_out(values: NDArray[Any], positions: Ints, lengths: Sequence[int], gap: Any) -> Any:
@@ -46,22 +46,20 @@ def spread_out(values: NDArray[Any], positions: Ints, lengths: Sequence[int], ga
     return dask_module("dask.array").Array(graph, name, (tuple(lengths),), meta=values[:0])
 
 
-def _on_block(block: Any, work: Work, model: Any, empty: NDArray[Any], block_id: Any = None) -> NDArray[Any]:
-    return _results(block, work, model, empty, block_id[0]).reshape(-1, empty.shape[1])
+def _on_block(block: Any, work: Work, empty: NDArray[Any], block_id: Any = None) -> NDArray[Any]:
+    return _results(block, work, empty, block_id[0]).reshape(-1, empty.shape[1])
 
 
-def _on_partition(
-    part: Any, work: Work, model: Any, empty: NDArray[Any], kind: Any, partition_info: Any = None
-) -> Any:
-    pandas, results = dask_module("pandas"), _results(part, work, model, empty, partition_info["number"])
+def _on_partition(part: Any, work: Work, empty: NDArray[Any], kind: Any, partition_info: Any = None) -> Any:
+    pandas, results = dask_module("pandas"), _results(part, work, empty, partition_info["number"])
     if results.ndim == 1:
         return pandas.Series(results, part.index, kind)
     return pandas.DataFrame(results, part.index, list(kind))
 
 
-def _results(part: Any, work: Work, model: Any, empty: NDArray[Any], number: int) -> NDArray[Any]:
+def _results(part: Any, work: Work, empty: NDArray[Any], number: int) -> NDArray[Any]:
     try:
-        return work(part, model) if part.shape[0] else empty
+        return work(part) if part.shape[0] else empty
     except RowError as error:
         # Nobody has counted the rows of the earlier partitions.
         before, row, after = error.args

@@ -1,6 +1,6 @@
 """Read chosen rows of Dask collections, however each of them is partitioned."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,11 +26,11 @@ class Partitions:
     def __len__(self) -> int:
         return sum(self.lengths)
 
-    def take(self, positions: Ints, then: Callable[..., Any] | None = None, *arguments: Any) -> Any:
-        """A `Delayed` of the rows at these ascending positions, or of `then(rows, *arguments)` of them."""
+    def take(self, positions: Ints, then: Any = None) -> Any:
+        """A `Delayed` of the rows at these ascending positions, or of `then(rows)`, from `sent_once`."""
         delayed, starts = dask_module("dask").delayed, np.cumsum([0, *self.lengths])
         pieces = [
-            delayed(_take)(self.parts[part], self.lengths[part], starts[part], rows, then, *arguments)
+            delayed(_take)(self.parts[part], self.lengths[part], starts[part], rows, then)
             for part, rows in by_part(positions, self.lengths)
         ]
         return delayed(_join)(*pieces)
@@ -59,12 +59,12 @@ def n_columns(X: Any) -> int:
     return X.shape[1] if is_array(X) else len(X.columns)
 
 
-def _take(part: Any, length: int, start: int, rows: Ints, then: Any, *arguments: Any) -> Any:
+def _take(part: Any, length: int, start: int, rows: Ints, then: Any) -> Any:
     if part.shape[0] != length:
         raise InputError(UNSTEADY)
     taken = take_rows(part.tocsr() if issparse(part) else part, rows)
     with numbered(start + rows):
-        return taken if then is None else then(taken, *arguments)
+        return taken if then is None else then(taken)
 
 
 def _join(*pieces: Any) -> Any:

@@ -1,21 +1,18 @@
-"""Find the labeled rows of a Dask table, and the fit's sample of the others, on the workers."""
+"""Find the labeled rows of a Dask table, and collect chosen rows, on the workers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fewlabel._arrays import Ints
-from fewlabel._columns.fit_sample import stretches, winners_among, winners_of
 from fewlabel._columns.frame import is_dask
 from fewlabel._columns.slicing import take_rows
 from fewlabel._dask.partitions import UNSTEADY, Partitions, delayed_parts
 from fewlabel._dask.workers import dask_module
 from fewlabel._errors import InputError
 from fewlabel._target.label_arrays import check_length, labeled_positions
-
-_FAN_IN = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,22 +44,11 @@ class PartitionScan:
             labeled = np.zeros(0, int) if y is None else labeled_positions(y, unlabeled)
         return cls(table, columns, unlabeled, labeled)
 
-    def sample(self, size: int, seed: int) -> Ints:
-        """The labeled rows and the `size` others that win. Winners meet in a tree, so few travel."""
-        delayed = dask_module("dask").delayed
-        level = [delayed(winners_of)(*each, size, seed) for each in stretches(len(self.X), self.labeled)]
-        while len(level) > 1:
-            groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
-            level = [delayed(winners_among)(group, size, seed) for group in groups]
-        return np.union1d(self.labeled, level[0].compute())
-
-    def gather(
-        self, positions: Ints, then: Callable[..., Any] | None = None, *arguments: Any
-    ) -> tuple[Any, dict[str, Any]]:
+    def gather(self, positions: Ints, then: Any = None) -> tuple[Any, dict[str, Any]]:
         """These rows of X, or what the workers make of them by `then`, and of each column."""
         spread = {name: each for name, each in self.columns.items() if isinstance(each, Partitions)}
         rows, taken = dask_module("dask").compute(
-            self.X.take(positions, then, *arguments),
+            self.X.take(positions, then),
             {name: each.take(positions) for name, each in spread.items()},
         )
         taken |= {name: take_rows(self.columns[name], positions) for name in self.columns.keys() - spread}

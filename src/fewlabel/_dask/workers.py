@@ -21,7 +21,7 @@ def dask_module(name: str) -> Any:
 def reusing_memory() -> AbstractContextManager[object]:
     """Workers started within keep freed memory for the next tile.
 
-    By default Dask has glibc hand it back at once, and page faults then take half of a prediction's time.
+    By default Dask has glibc hand it back at once, and page faults then slow each prediction.
     """
     config, key = dask_module("dask").config, "distributed.nanny.pre-spawn-environ"
     dask_module("distributed")  # It brings the key's default.
@@ -30,7 +30,7 @@ def reusing_memory() -> AbstractContextManager[object]:
 
 
 def sent_once(value: Any) -> Any:
-    """A `Delayed` to pass to many tasks in place of `value`, such as an estimator's `_for_workers()`.
+    """A `Delayed` to pass to many tasks in place of `value`, such as a model.
 
     As a task of its own, it reaches each worker once. Unlike scattered data, it is also held by the
     scheduler, so it outlives any worker. Later changes to `value` do not reach it.

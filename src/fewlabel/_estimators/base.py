@@ -16,14 +16,13 @@ from fewlabel._compute.machine import Machine
 from fewlabel._target.label_arrays import check_one_per_row
 
 
-class TableEstimator(BaseEstimator):
-    """Types the columns in `fit`, and holds later tables to the same ones."""
+class CheckedEstimator(BaseEstimator):
+    """Holds later tables to the columns that `fit` saw."""
 
     preprocess: Any
     memory: str | int
     n_jobs: int | None
     random_state: Any
-    _featurizer: Featurizer | Projection
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -33,20 +32,10 @@ class TableEstimator(BaseEstimator):
     def _machine(self) -> Machine:
         return Machine.from_settings(self.memory, self.n_jobs)
 
-    def _fit_columns(self, X: Any, labeled: Bools | None, seed: int) -> Floats:
-        """The feature matrix of the training rows."""
+    def _check_training_rows(self, X: Any, labeled: Bools | None) -> None:
         n_rows = self._count_rows(X)
         if labeled is not None:
             check_one_per_row(labeled, n_rows)
-        self._featurizer = fit_any_featurizer(X, self.preprocess, labeled, seed)
-        validate_data(self, X, skip_check_array=True)
-        self.columns_, self.notices_ = self._featurizer.columns, self._featurizer.notices
-        return self._featurizer.transform(X)
-
-    def _matrix(self, X: Any) -> Floats:
-        """The feature matrix of later rows."""
-        self._check_columns(X)
-        return self._featurizer.transform(X)
 
     def _check_columns(self, X: Any) -> int:
         """The number of these later rows."""
@@ -57,6 +46,25 @@ class TableEstimator(BaseEstimator):
 
     def _count_rows(self, X: Any) -> int:
         return shape_of(X)[0] if self.__sklearn_tags__().input_tags.sparse else as_frame(X).n_rows
+
+
+class TableEstimator(CheckedEstimator):
+    """Works on the whole feature matrix of a table in memory."""
+
+    _featurizer: Featurizer | Projection
+
+    def _fit_columns(self, X: Any, labeled: Bools | None, seed: int) -> Floats:
+        """The feature matrix of the training rows."""
+        self._check_training_rows(X, labeled)
+        self._featurizer = fit_any_featurizer(X, self.preprocess, labeled, seed)
+        validate_data(self, X, skip_check_array=True)
+        self.columns_, self.notices_ = self._featurizer.columns, self._featurizer.notices
+        return self._featurizer.transform(X)
+
+    def _matrix(self, X: Any) -> Floats:
+        """The feature matrix of later rows."""
+        self._check_columns(X)
+        return self._featurizer.transform(X)
 
 
 def seed_from(random_state: Any) -> int:

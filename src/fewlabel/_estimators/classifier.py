@@ -1,6 +1,5 @@
 """Classes from few labels."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,18 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
-from fewlabel._estimators.any_size import Method
-from fewlabel._estimators.few_labels import FewLabelEstimator
-from fewlabel._learn.assess.support import Support
-from fewlabel._learn.outcome import Outcome, for_classes
-from fewlabel._learn.predictor import ClassPredictor, in_batches
+from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
+from fewlabel._learn.model.fitted_model import Encoded
 from fewlabel._learn.robust.objective import Objective
-from fewlabel._learn.training import Training
-from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
 from fewlabel._target.label_arrays import encode_classes
 from fewlabel._target.target_column import MAX_CLASSES
@@ -34,36 +27,71 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
 
     Parameters
     ----------
-    prior : "auto", one of `fewlabel.priors`, or a list of those. With "precomputed", `X` is a
-        sparse matrix of links, or a dense kernel, from its rows to the training rows.
-    filter : "auto", or one of `fewlabel.filters`.
-    effort : "fast", "default" or "best": how much time to trade for accuracy.
-    risk : one of `fewlabel.risks`; None is the mean.
-    loss : "squared", "logistic" or "polynomial".
-    logit_adjustment : "additive" takes the classes' shares out of the prediction, and "multiplicative"
-        demands wider margins of small groups.
-    oversample : an augmentation that makes synthetic labeled rows for small groups.
-    preprocess : "auto" types each column, a `ColumnRules` overrules its guesses, and None takes a
-        numeric array as it is.
-    unlabeled : a value of `y` that also means "no label", such as scikit-learn's -1.
-    memory : the budget for working arrays.
-    n_jobs : the number of threads; None uses all cores.
-    device : "cpu", or a PyTorch device such as "cuda" for the kernel products and the neighbour search.
-    random_state : the seed.
-    verbose : show progress on stderr during long work.
+    prior : "auto", "precomputed", prior or list of priors, default="auto"
+        Which rows are alike: see `fewlabel.priors`. With "precomputed", `X` is a sparse matrix of links,
+        or a dense kernel, from its rows to the training rows.
+    filter : "auto" or filter, default="auto"
+        How much each eigenfunction counts: see `fewlabel.filters`.
+    effort : {"fast", "default", "best"}, default="default"
+        How much time to trade for accuracy.
+    risk : risk, optional
+        Whose errors matter: see `fewlabel.risks`. None is the mean.
+    loss : {"squared", "logistic", "polynomial"}, default="squared"
+        The loss that the heads minimise.
+    logit_adjustment : {"additive", "multiplicative"}, optional
+        "additive" takes the classes' shares out of the prediction, and "multiplicative" demands wider
+        margins of small groups.
+    oversample : augmentation, optional
+        One of `fewlabel.augment`, to make synthetic labeled rows for small groups.
+    preprocess : "auto", ColumnRules or None, default="auto"
+        "auto" types each column, a `ColumnRules` overrules its guesses, and None takes a numeric array
+        as it is.
+    unlabeled : scalar, optional
+        A value of `y` that also means "no label", such as scikit-learn's -1.
+    memory : str or int, default="2GB"
+        The budget for working arrays. The table and the results come on top.
+    n_jobs : int, optional
+        The number of threads. None uses all cores.
+    device : str, default="cpu"
+        A PyTorch device, such as "cuda", for the kernel products and the neighbour search.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed.
+    verbose : bool, default=False
+        Show progress on stderr during long work.
 
     Attributes
     ----------
-    classes_ : the sorted classes, in the labels' own type.
-    assessment_ : the estimated error, its interval and each prior's weight.
-    transduction_ : per training row, its label, or else its prediction.
-    held_out_ : per labeled row, the class predicted without its label; None elsewhere.
-    label_doubt_ : per labeled row, from 0 to 1, how much its label looks wrong; NaN elsewhere.
-    columns_, notices_ : how each column was read, and the guesses that this took.
-    """
+    classes_ : ndarray of shape (n_classes,)
+        The sorted classes, in the labels' own type.
+    assessment_ : Assessment
+        The estimated error, its interval and each prior's weight.
+    transduction_ : ndarray of shape (n_rows,)
+        Per training row, its label or else its prediction. It is worked out on first use, from a numeric
+        copy of the table; or during `fit`, if that copy would take over half of `memory`.
+    held_out_ : ndarray of shape (n_rows,)
+        Per labeled row, what is predicted without its label; None elsewhere.
+    label_doubt_ : ndarray of shape (n_rows,)
+        Per labeled row, from 0 to 1, how much its label looks wrong; NaN elsewhere.
+    columns_ : tuple
+        How each column was read: its `name`, `kind`, whether it is `used`, and a `detail`.
+    notices_ : tuple of str
+        The guesses that reading the columns took.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of str
+        Their names, if they had any.
 
-    classes_: NDArray[Any]
-    _predictor: ClassPredictor
+    Examples
+    --------
+    >>> from fewlabel import SpectralClassifier
+    >>> X = [[0.1], [0.3], [0.2], [0.4], [5.1], [5.3], [5.2], [5.4]]
+    >>> y = ["low", None, "low", None, "high", None, "high", None]
+    >>> model = SpectralClassifier(effort="fast").fit(X, y)
+    >>> model.transduction_.tolist()
+    ['low', 'low', 'low', 'low', 'high', 'high', 'high', 'high']
+    >>> model.predict([[5.0]]).tolist()
+    ['high']
+    """
 
     def __init__(
         self,
@@ -100,68 +128,106 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         self.loss = loss
         self.logit_adjustment = logit_adjustment
 
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The sorted classes, in the labels' own type."""
+        return np.asarray(fitted_model(self).classes)
+
+    @classes_.setter
+    def classes_(self, classes: Any) -> None:
+        self._model = replace(fitted_model(self), classes=np.asarray(classes))
+
     def predict(self, X: Any, *, links: Any = None) -> NDArray[Any]:
-        """The likeliest class of each row."""
-        return self._for_classes(type(self)._predictions, X, links)
+        """Predict the likeliest class of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
+        links : sparse matrix of shape (n_rows, n_training_rows), optional
+            The rows' links to the training rows, if `fit` had links.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Classes, in the labels' own type.
+        """
+        return self._results(self._predicting().predict, X, links, self.classes_)
 
     def predict_proba(self, X: Any, *, links: Any = None) -> Floats:
-        """Calibrated probabilities, with a column for each of `classes_`."""
-        return self._for_classes(type(self)._probabilities, X, links)
+        """Predict calibrated probabilities.
+
+        A row far outside the range of the training rows gets the classes' shares.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
+        links : sparse matrix of shape (n_rows, n_training_rows), optional
+            The rows' links to the training rows, if `fit` had links.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A column for each of `classes_`.
+        """
+        return self._results(self._predicting().outputs, X, links, self.classes_)
 
     def predict_set(self, X: Any, coverage: float = 0.9, *, links: Any = None) -> Bools:
-        """Rows × classes: a set that holds the true class for about that share of the rows."""
-        return self._for_classes(partial(type(self)._sets, coverage=coverage), X, links)
+        """Predict a conformal set of classes for each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
+        coverage : float, default=0.9
+            The share of rows for which it should hold the truth.
+        links : sparse matrix of shape (n_rows, n_training_rows), optional
+            The rows' links to the training rows, if `fit` had links.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_rows, n_classes)
+            True for the classes that remain possible. The likeliest one is always among them.
+        """
+        sets = partial(self._predicting().conformal_region, coverage=coverage)
+        return self._results(sets, X, links, self.classes_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, links: Any = None) -> float:
-        """The accuracy on the rows that have a label."""
+        """Measure the accuracy on the rows that have a label.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The columns that `fit` saw, in the same order.
+        y : array-like of shape (n_rows,)
+            The labels. Rows without one do not count.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts.
+        links : sparse matrix of shape (n_rows, n_training_rows), optional
+            The rows' links to the training rows, if `fit` had links.
+
+        Returns
+        -------
+        float
+            The weighted share of them that is predicted rightly.
+        """
         labels, predicted, weights = self._labeled_part(X, y, sample_weight, links)
         return float(np.average(labels.astype(object) == predicted.astype(object), weights=weights))
-
-    def _for_classes(self, method: Method, X: Any, links: Any) -> NDArray[Any]:
-        check_is_fitted(self)
-        return self._results(method, X, links, self.classes_)
-
-    def _sets(self, rows: Rows, coverage: float) -> Bools:
-        return self._predictor.sets(self._probabilities(rows), coverage)
-
-    def _probabilities(self, rows: Rows) -> Floats:
-        return in_batches(self._predictor.probabilities, rows, len(self.classes_), verbose=self.verbose)
-
-    def _predict_encoded(self, rows: Rows) -> Ints:
-        def likeliest(batch: Rows) -> Floats:
-            return self._predictor.probabilities(batch).argmax(axis=1, keepdims=True)
-
-        return in_batches(likeliest, rows, 1, verbose=self.verbose)[:, 0].astype(np.int32)
 
     def _objective(self, groups: Ints | None) -> Objective:
         return replace(super()._objective(groups), loss=self.loss, logit_adjustment=self.logit_adjustment)
 
-    def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> Ints:
+    def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> tuple[NDArray[Any], Encoded]:
         codes = np.zeros(len(values), np.int32)
-        self.classes_, codes[known] = encode_classes(values, known)
+        classes, codes[known] = encode_classes(values, known)
         if np.ptp(codes[used]) == 0:
-            only = self.classes_.tolist()[codes[used][0]]
+            only = classes.tolist()[codes[used][0]]
             raise InputError(f"The labels hold only one class, {only!r}. Label a row of another class.")
-        if len(self.classes_) > MAX_CLASSES:
+        if len(classes) > MAX_CLASSES:
             raise InputError(
-                f"y has {len(self.classes_):,} classes and the limit is {MAX_CLASSES:,}. "
+                f"y has {len(classes):,} classes and the limit is {MAX_CLASSES:,}. "
                 "Merge some, or use SpectralRegressor for a quantity."
             )
-        return codes
-
-    def _decode(self, encoded: NDArray[Any]) -> NDArray[Any]:
-        return self.classes_[encoded]
-
-    def _targets(self, encoded: NDArray[Any]) -> tuple[Floats, float]:
-        self._machine().require(64 * len(encoded) * len(self.classes_), "This many labels and classes")
-        return (encoded[:, None] == np.arange(len(self.classes_))).astype(float), 0.0
-
-    def _conclude(
-        self, training: Training, table: Rows, encoded: NDArray[Any], groups: Sequence[Any]
-    ) -> Outcome[Any]:
-        outcome = for_classes(training, self.classes_.tolist(), groups, Support.fit(table, training.pool))
-        self._predictor = outcome.predictor
-        return outcome
-
-    def _as_labels(self, held_out: Floats) -> tuple[NDArray[Any], Any]:
-        return self.classes_[held_out.argmax(axis=1)].astype(object), None
+        self._machine().require(64 * int(used.sum()) * len(classes), "This many labels and classes")
+        return classes, codes

@@ -1,23 +1,27 @@
 """The eigenfunctions of a prior's kernel, as a transformer."""
 
-import warnings
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._arguments import check_count
 from fewlabel._arrays import Floats
 from fewlabel._columns.frame import is_dask
 from fewlabel._columns.slicing import numbered
 from fewlabel._errors import InputError
-from fewlabel._estimators.any_size import AnySizeEstimator, by_rows
+from fewlabel._estimators.any_size import AnySizeEstimator
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.sampling import draw
+from fewlabel._learn.model.chunks import RowWise
+from fewlabel._learn.model.row_reader import RowReader, by_rows
 from fewlabel._learn.predictor import in_batches
+from fewlabel._messages import Notice, warn
 from fewlabel._spectral.effort import Resolution
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.pool import draw_pool
@@ -27,6 +31,7 @@ from fewlabel.priors import Gaussian, Mixture
 from fewlabel.priors._base import KernelPrior, label_free
 from fewlabel.priors._links import GivenKernel, GivenLinks
 
+LOW_RANK = "low-rank"
 _FEWEST_DIRECTIONS = 128
 
 
@@ -39,19 +44,52 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
 
     Parameters
     ----------
-    prior : any of `fewlabel.priors` that needs no labels, a list of those to mix evenly, "auto" for a
-        Gaussian, or "precomputed" for a sparse graph or dense kernel as `X`.
-    n_components : the number of outputs. Those beyond the kernel's rank are 0.
-    n_landmarks : the rows on which a dense kernel is expanded. With all rows, the result is exact.
-    preprocess, memory, n_jobs, device, random_state, verbose : as for `SpectralClassifier`.
+    prior : "auto", "precomputed", prior or list of priors, default="auto"
+        Any of `fewlabel.priors` that needs no labels, or a list of those to mix evenly. "auto" is a
+        Gaussian. With "precomputed", `X` is a sparse graph or a dense kernel.
+    n_components : int, default=16
+        The number of outputs. Those beyond the kernel's rank are 0.
+    n_landmarks : int, default=1000
+        The rows on which a dense kernel is expanded. With all rows, the result is exact.
+    preprocess : "auto", ColumnRules or None, default="auto"
+        "auto" types each column, a `ColumnRules` overrules its guesses, and None takes a numeric array
+        as it is.
+    memory : str or int, default="2GB"
+        The budget for working arrays. The table and the results come on top.
+    n_jobs : int, optional
+        The number of threads. None uses all cores.
+    device : str, default="cpu"
+        A PyTorch device, such as "cuda", for the kernel products and the neighbour search.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed.
+    verbose : bool, default=False
+        Show progress on stderr during long work.
 
     Attributes
     ----------
-    eigenvalues_ : descending, one for each output.
-    columns_, notices_ : how each column was read, and the guesses that this took.
+    eigenvalues_ : ndarray of shape (n_components,)
+        Descending, one for each output.
+    columns_ : tuple
+        How each column was read: its `name`, `kind`, whether it is `used`, and a `detail`.
+    notices_ : tuple of str
+        The guesses that reading the columns took.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of str
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import KernelEncoder
+    >>> X = np.random.default_rng(0).normal(size=(100, 5))
+    >>> Z = KernelEncoder(n_components=3).fit_transform(X)
+    >>> Z.std(axis=0, dtype=float).round(2).tolist()
+    [1.0, 1.0, 1.0]
     """
 
     eigenvalues_: Floats
+    _reader: RowReader
     _function: Function
 
     def __init__(
@@ -78,16 +116,54 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` is ignored."""
+        """Find the eigenfunctions, on a bounded, seeded sample of the rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, a sparse matrix, a pandas, Polars or Arrow table, or a Dask array or DataFrame.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted encoder.
+        """
         self._fit(X)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        """Find the eigenfunctions, and encode the same rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, a sparse matrix, a pandas, Polars or Arrow table, or a Dask array or DataFrame.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            The eigenfunctions at each row. Lazy for a Dask table.
+        """
         table = self._fit(X)
-        return self._transform(X) if table is None else self._encode(table)
+        return self._transform(X) if table is None else self._outputs(verbose=self.verbose)(table)
 
     def transform(self, X: Any) -> Floats:
-        """Rows × components."""
+        """Encode rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The columns that `fit` saw, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            The eigenfunctions at each row. Lazy for a Dask table.
+        """
         return self._transform(X)
 
     @property
@@ -106,10 +182,15 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
                 f"The output is set to {output!r}, which would collect a Dask table in one process. "
                 "Call set_output(transform='default') first."
             )
-        return self._results(type(self)._encode, X, labels=self.get_feature_names_out())
+        names = self.get_feature_names_out()
+        return self._results(self._outputs(), X, labels=names)
 
-    def _encode(self, rows: Rows) -> Floats:
-        return in_batches(self._function, rows, len(self.eigenvalues_), verbose=self.verbose)
+    def _outputs(self, *, verbose: bool = False) -> RowWise:
+        return partial(in_batches, self._function, outputs=len(self.eigenvalues_), verbose=verbose)
+
+    def _fitted_reader(self) -> RowReader:
+        check_is_fitted(self)
+        return self._reader
 
     def _fit(self, X: Any) -> Rows | None:
         """The rows of X, unless the fit took only a sample of them."""
@@ -118,18 +199,20 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
         seed, count = seed_from(self.random_state), int(self.n_components)
         sample = None if self._precomputed() else draw(by_rows(X), None, None, seed, self._machine())
         with nullcontext() if sample is None else numbered(sample.positions):
-            table, layout = self._fit_rows(X if sample is None else sample.X, None, seed)
+            self._reader, table = self._fit_reader(X if sample is None else sample.X, None, seed)
         if len(table) < 2:
             raise InputError("X has only 1 sample, but an encoder needs at least 2 rows.")
         # The landmarks' weak directions hardly touch the top eigenfunctions, but cost most of the time.
         rank = None if self.n_landmarks >= len(table) else max(4 * count, _FEWEST_DIRECTIONS)
-        pool = draw_pool(table, np.zeros(0, int), layout, seed, Resolution(count, self.n_landmarks, rank))
+        pool = draw_pool(
+            table, np.zeros(0, int), self._reader.layout, seed, Resolution(count, self.n_landmarks, rank)
+        )
         eigenvalues, functions = (
             self._prior(table)._kernels(pool)[0].features().centred().eigenfunctions(count)
         )
         if len(eigenvalues) < count < len(table) / 4:
             message = f"The kernel has only {len(eigenvalues)} eigenfunctions here, so later outputs are 0."
-            warnings.warn(message, stacklevel=3)
+            warn(Notice(LOW_RANK, message), stacklevel=3)
         signs = np.where((functions.values**3).sum(axis=0) < 0, -1.0, 1.0)
         self._function = functions.combine(signs[:, None] * np.eye(len(signs), count))
         self.eigenvalues_ = np.pad(eigenvalues, (0, count - len(eigenvalues)))

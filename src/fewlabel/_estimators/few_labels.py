@@ -1,10 +1,9 @@
 """What the classifier and the regressor share."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,20 +14,25 @@ from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.frame import is_dask
 from fewlabel._columns.slicing import numbered, spread
 from fewlabel._compute.machine import single_threaded_blas
+from fewlabel._dask.lazy import spread_out
 from fewlabel._dask.scan import PartitionScan
 from fewlabel._dask.workers import sent_once
 from fewlabel._errors import InputError
-from fewlabel._estimators.any_size import NO_LINKS, AnySizeEstimator, by_rows, on_worker
+from fewlabel._estimators.any_size import NO_LINKS, AnySizeEstimator
 from fewlabel._estimators.base import seed_from
-from fewlabel._estimators.lazy_rows import LazyRows
 from fewlabel._estimators.sampling import FitSample, all_rows, draw
 from fewlabel._learn.assess.assessment import Assessment
-from fewlabel._learn.outcome import Outcome
+from fewlabel._learn.model.chunks import LazyRows, in_chunks
+from fewlabel._learn.model.fitted_model import Encoded, FittedModel, LabeledRows, Transduction
+from fewlabel._learn.model.row_reader import RowReader, by_rows
+from fewlabel._learn.outcome import conclude
 from fewlabel._learn.robust.objective import Objective
-from fewlabel._learn.robust.risk_checks import INTERPOLATES
+from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS
 from fewlabel._learn.select.candidates import candidates_for
 from fewlabel._learn.select.holdout import labels_of
-from fewlabel._learn.training import Training, train
+from fewlabel._learn.targets import head_targets
+from fewlabel._learn.training import train
+from fewlabel._messages import Notice, warn
 from fewlabel._spectral.effort import Effort
 from fewlabel._spectral.pool import draw_pool
 from fewlabel._spectral.rows import Rows
@@ -44,7 +48,10 @@ from fewlabel._target.label_arrays import (
     values_and_mask,
     warn_of_marker,
 )
+from fewlabel._target.label_style import Origin
 from fewlabel.risks import Mean
+
+_NOT_STORED = ("held_out_", "label_doubt_", "_partitions")
 
 
 class NotKept(InputError, AttributeError):
@@ -52,13 +59,8 @@ class NotKept(InputError, AttributeError):
 
 
 class FewLabelEstimator(AnySizeEstimator, ABC):
-    assessment_: Assessment
-    label_doubt_: Floats
-    held_out_: NDArray[Any]
-    _held_out_scores: Floats  # per labeled row with weight, in the table's order
-    _filled: NDArray[Any]  # per training row, its label or prediction, as a class's index or a quantity
-    _unfilled: tuple[Ints, Rows | LazyRows] | None
-    _on_dask = False  # if so, `_filled` covers only the fit's sample, and only its labels count
+    _model: FittedModel
+    _partitions: Sequence[int] | None = None  # their lengths, after a fit on Dask in this process
 
     def __init__(
         self,
@@ -103,17 +105,29 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
 
         Parameters
         ----------
-        X : an array, a sparse matrix, a pandas, Polars or Arrow table, or a Dask array or DataFrame.
+        X : table of shape (n_rows, n_columns)
+            An array, a sparse matrix, a pandas, Polars or Arrow table, or a Dask array or DataFrame.
             Of a long table, the fit takes the labeled rows and a bounded, seeded sample of the others.
-        y : one entry per row; None, NaN, pd.NA, null or a blank string where there is no label.
-        sample_weight : how much each labeled row counts. Only their ratios matter.
-        sensitive_features : one column or several: the groups that a group risk serves, and that
-            `assessment_.by_group` reports on. Predictions do not need them.
-        units : one entry per row. Rows that share one, such as a patient's visits, are held out together.
-        links : a sparse rows × rows matrix of links, to blend with the columns.
+        y : array-like of shape (n_rows,)
+            None, NaN, `pd.NA`, null or a blank string where there is no label.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each labeled row counts. Only the ratios matter.
+        sensitive_features : array-like or table, optional
+            The groups that a group risk serves, and that `assessment_.by_group` reports on.
+            Predictions do not need them.
+        units : array-like of shape (n_rows,), optional
+            Rows that share a value, such as a patient's visits, are held out together.
+        links : sparse matrix of shape (n_rows, n_rows), optional
+            Links between the rows, to blend with the columns.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
-        # A fit that fails halfway must not leave the old predictor behind the new columns.
-        self.__dict__.pop("_unfilled", None)
+        # A fit that fails halfway must not leave the old model behind the new columns.
+        for name in "_model", *_NOT_STORED:
+            vars(self).pop(name, None)
         seed, X = seed_from(self.random_state), by_rows(X)
         columns = {"sample_weight": sample_weight, "sensitive_features": sensitive_features, "units": units}
         if links is None and not self._precomputed():
@@ -123,13 +137,58 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         else:  # A sample of a graph's nodes would have hardly any links.
             sample = all_rows(X, y, self.unlabeled, **columns)
         with numbered(sample.positions):
-            table, reads_table = self._learn(sample, seed, links, **sample.columns)
-        self._on_dask = sample.partitions is not None
-        if self._on_dask:
-            self._unfilled = None
-        else:
-            self._put_off_filling(X, sample, table, reads_table)
+            model, table, reads_table = self._learn(sample, seed, links, **sample.columns)
+        self._defer_blanks(model, X, sample, table, reads_table)
+        self._model, self._partitions = model, sample.partitions
         return self
+
+    @property
+    def assessment_(self) -> Assessment:
+        """The estimated error, its interval and each prior's weight."""
+        return fitted_model(self).assessment
+
+    @property
+    def transduction_(self) -> NDArray[Any]:
+        """Per training row: its label if it has one, else its prediction. Worked out on first use."""
+        model = fitted_model(self)
+        if model.transduction is None:
+            raise NotKept("A model fitted on Dask keeps no transduction_. Use predict(X), which is lazy.")
+        model.finish_transduction(verbose=self.verbose)
+        return model.decode(model.transduction.values)
+
+    @cached_property
+    def held_out_(self) -> NDArray[Any]:
+        """Per labeled row, what is predicted without its label. Elsewhere None, or NaN for a quantity."""
+        model = fitted_model(self)
+        held_out = model.decode(model.labeled.held_out)
+        if model.task == "classify":
+            return self._per_training_row(held_out.astype(object), None)
+        return self._per_training_row(held_out, np.nan)
+
+    @cached_property
+    def label_doubt_(self) -> Floats:
+        """Per labeled row, from 0 to 1, how much its label looks wrong. NaN elsewhere."""
+        return self._per_training_row(fitted_model(self).labeled.doubt, np.nan)
+
+    @property
+    def origin_(self) -> Origin:
+        """The name and the spelling of the target, for a model from `fill`."""
+        if (origin := fitted_model(self).origin) is None:
+            raise NotKept("Only a model from fill has an origin_.")
+        return origin
+
+    @origin_.setter
+    def origin_(self, origin: Origin) -> None:
+        self._model = replace(fitted_model(self), origin=origin)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A stored model keeps the predictions for the training table, not the table.
+        if self.__sklearn_is_fitted__():
+            self._model.finish_transduction(verbose=self.verbose)
+        return {name: value for name, value in super().__getstate__().items() if name not in _NOT_STORED}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
 
     def _learn(
         self,
@@ -139,134 +198,118 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         sample_weight: Any = None,
         sensitive_features: Any = None,
         units: Any = None,
-    ) -> tuple[Rows, bool]:
-        """The sample's rows, and whether predicting will need them as the user gave them."""
+    ) -> tuple[FittedModel, Rows, bool]:
+        """The model, the sample's rows, and whether predicting will need them as the user gave them."""
         values, known = sample.values, sample.known
         if self.unlabeled is None:
             warn_of_marker(values, known)
-        table, layout = self._fit_rows(sample.X, known, seed, links)
+        reader, table = self._fit_reader(sample.X, known, seed, links)
         weights = as_weights(sample_weight, known)
         check_enough_labels(weights)
-        encoded = self._encode(values, known, weights > 0)
-
+        classes, encoded = self._encode(values, known, weights > 0)
         groups, codes = (
             ((), None) if sensitive_features is None else named_groups(sensitive_features, len(table))
         )
 
         with single_threaded_blas():
-            pool = draw_pool(table, np.flatnonzero(weights), layout, seed, effort=Effort.named(self.effort))
+            pool = draw_pool(
+                table, np.flatnonzero(weights), reader.layout, seed, effort=Effort.named(self.effort)
+            )
             labeled = pool.positions[: pool.n_labeled]
-            targets, zero = self._targets(encoded[labeled])
+            targets, zero = head_targets(encoded[labeled], classes)
             units = None if units is None else as_units(units, len(table), labeled)
             labels = labels_of(pool, targets, weights[labeled], units)
             objective = self._objective(None if codes is None else codes[labeled])
             candidates = partial(candidates_for, self.prior, self.filter, pool, zero)
             training = train(pool, labels, objective, candidates, self.verbose)
-            outcome = self._conclude(training, table, encoded, groups)
+            outcome = conclude(training, table, encoded, classes, groups)
 
-        for message in outcome.assessment.warnings:
-            if message.startswith(INTERPOLATES):
-                warnings.warn(message, stacklevel=3)
-        self.assessment_ = outcome.assessment
-        self.label_doubt_ = sample.per_table_row(spread(outcome.doubt, labeled, len(table), np.nan), np.nan)
-        held_out, gap = self._as_labels(outcome.held_out)
-        self.held_out_ = sample.per_table_row(spread(held_out, labeled, len(table), gap), gap)
-        self._held_out_scores = outcome.held_out[np.argsort(labeled)].astype(np.float32)
-        self._filled = encoded
-        return table, training.reads_table
+        for notice in outcome.assessment.warnings:
+            if isinstance(notice, Notice) and notice.code == IDLE_WEIGHTS:
+                warn(notice, stacklevel=3)
+        order = np.argsort(labeled)
+        rows, held_out = labeled[order], outcome.held_out[order]
+        labeled_rows = LabeledRows(
+            sample.positions[rows],
+            encoded[rows],
+            held_out[:, 0].astype(float) if classes is None else held_out.argmax(axis=1),
+            outcome.doubt[order],
+            None if classes is None else held_out.astype(np.float32),
+        )
+        transduction = None
+        if sample.partitions is None:
+            transduction = Transduction(spread(encoded[known], sample.positions[known], sample.n_rows, 0))
+        model = FittedModel(
+            reader, outcome.predictor, classes, outcome.assessment, labeled_rows, transduction
+        )
+        return model, table, training.reads_table
 
-    def _put_off_filling(self, X: Any, sample: FitSample, rows: Rows, reads_table: bool) -> None:
+    def _defer_blanks(
+        self, model: FittedModel, X: Any, sample: FitSample, rows: Rows, reads_table: bool
+    ) -> None:
         """The caller may change X later, so keep a copy of our own, or else predict the blanks now."""
-        table = rows if sample.whole else LazyRows(X, sample.n_rows, self._featurizer, rows.machine)
+        if model.transduction is None:
+            return
+        table = rows if sample.whole else model.reader.read(X, rows.machine)
         if reads_table or isinstance(rows.links, np.ndarray):
             own = None
         elif isinstance(table, LazyRows):
             own = table.owned()
         else:
-            matrix = rows.matrix if self._featurizer.layout.standardized else rows.matrix.copy()
+            matrix = rows.matrix if model.reader.layout.standardized else rows.matrix.copy()
             own = replace(rows, matrix=matrix, table=None)
-        self._filled = sample.per_table_row(self._filled, 0)
         blanks = np.delete(np.arange(sample.n_rows), sample.positions[sample.known])
-        self._unfilled = blanks, table if own is None else own
+        model.transduction.pending = blanks, table if own is None else own
         if own is None:
-            try:
-                self._fill()
-            except BaseException:
-                del self._unfilled
-                raise
+            model.finish_transduction(verbose=self.verbose)
 
-    @property
-    def transduction_(self) -> NDArray[Any]:
-        """Per training row: its label if it has one, else its prediction. Worked out on first use."""
-        check_is_fitted(self)
-        if self._on_dask:
-            raise NotKept("A model fitted on Dask keeps no transduction_. Use predict(X), which is lazy.")
-        self._fill()
-        return self._decode(self._filled)
+    def _per_training_row(self, values: NDArray[Any], gap: Any) -> NDArray[Any]:
+        """From an entry per labeled row. Lazy for Dask."""
+        positions, transduction = self._model.labeled.positions, self._model.transduction
+        if transduction is not None:
+            return spread(values, positions, len(transduction.values), gap)
+        if self._partitions is None:
+            raise NotKept(
+                "A model that was fitted on Dask and then stored keeps no array with an entry per row."
+            )
+        return spread_out(values, positions, self._partitions, gap)
 
-    def __getstate__(self) -> dict[str, Any]:
-        # A stored model keeps the predictions for the training table, not the table.
-        if hasattr(self, "_unfilled"):
-            self._fill()
-        return {name: value for name, value in super().__getstate__().items() if not is_dask(value)}
+    def _fitted_reader(self) -> RowReader:
+        return fitted_model(self).reader
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_unfilled")
+    def _predicting(self) -> FittedModel:
+        return fitted_model(self).for_prediction()
 
     def _objective(self, groups: Ints | None) -> Objective:
         return Objective(
             Mean() if self.risk is None else self.risk, oversample=self.oversample, groups=groups
         )
 
-    def _fill(self) -> None:
-        if self._unfilled is not None:
-            blanks, table = self._unfilled
-            self._filled[blanks] = self._in_chunks(type(self)._predict_encoded, table, blanks)
-            self._unfilled = None
-
     def _labeled_part(
         self, X: Any, y: Any, sample_weight: Any, links: Any
     ) -> tuple[NDArray[Any], NDArray[Any], Floats]:
         """The labels, the predictions and the weights of the labeled rows."""
-        method = type(self)._predictions
+        predict, reader = self._predicting().predict, self._checked_reader(X, links)
         if is_dask(X):
-            self._check_dask(X, links)
             weighted = {"sample_weight": sample_weight} if has_entries(sample_weight) else {}
             scan = PartitionScan.of(X, {"y": required(y), **weighted}, self.unlabeled)
-            model = sent_once(self._for_workers())
-            predicted, taken = scan.gather(scorable(scan.labeled), on_worker, model, method)
+            predicted, taken = scan.gather(scorable(scan.labeled), sent_once(self._for_workers(predict)))
             values, known = values_and_mask(taken["y"], self.unlabeled)
             with numbered(scan.labeled):
                 return values, predicted, as_weights(taken.get("sample_weight", sample_weight), known)
         values, known = values_and_mask(y, self.unlabeled)
-        table = self._table(X, links)
+        table = reader.read(X, self._machine(), links)
         check_one_per_row(known, len(table))
-        predicted = self._in_chunks(method, table, scorable(np.flatnonzero(known)))
+        rows = scorable(np.flatnonzero(known))
+        predicted = in_chunks(predict, table, reader.featurizer, rows, verbose=self.verbose)
         return values[known], predicted, as_weights(sample_weight, known)[known]
 
-    def _predictions(self, rows: Rows) -> NDArray[Any]:
-        return self._decode(self._predict_encoded(rows))
-
     @abstractmethod
-    def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> NDArray[Any]:
-        """Per row, a class's index or a quantity; anything where there is no label."""
+    def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> tuple[NDArray[Any] | None, Encoded]:
+        """The classes, if any; and per row its label, or anything where there is none."""
 
-    @abstractmethod
-    def _decode(self, encoded: NDArray[Any]) -> NDArray[Any]: ...
 
-    @abstractmethod
-    def _targets(self, encoded: NDArray[Any]) -> tuple[Floats, float]:
-        """What the heads are fitted to, and where a quantity of 0 lies on that scale."""
-
-    @abstractmethod
-    def _conclude(
-        self, training: Training, table: Rows, encoded: NDArray[Any], groups: Sequence[Any]
-    ) -> Outcome[Any]:
-        """Keeps the predictor."""
-
-    @abstractmethod
-    def _as_labels(self, held_out: Floats) -> tuple[NDArray[Any], Any]:
-        """The entries of `held_out_`, and what stands for none."""
-
-    @abstractmethod
-    def _predict_encoded(self, rows: Rows) -> NDArray[Any]: ...
+def fitted_model(estimator: FewLabelEstimator) -> FittedModel:
+    """How the rest of the library gets at a fit."""
+    check_is_fitted(estimator)
+    return estimator._model

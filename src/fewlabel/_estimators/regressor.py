@@ -1,10 +1,8 @@
 """A quantity from few labels."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
@@ -12,11 +10,7 @@ from sklearn.metrics import r2_score
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._estimators.few_labels import FewLabelEstimator
-from fewlabel._learn.outcome import Outcome, for_quantity
-from fewlabel._learn.predictor import QuantityPredictor, in_batches
 from fewlabel._learn.robust.objective import Objective
-from fewlabel._learn.training import Training
-from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
 from fewlabel._target.label_arrays import as_quantities
 
@@ -25,44 +19,128 @@ from fewlabel._target.label_arrays import as_quantities
 class SpectralRegressor(RegressorMixin, FewLabelEstimator):
     """Predicts a quantity from a table in which few rows have a label.
 
-    It has the parameters and attributes of `SpectralClassifier`, without `loss`,
-    `logit_adjustment` and `classes_`.
-    `assessment_.error` is an RMSE in the target's units.
+    Each prior says which rows are alike. A ridge head is fitted on each, and the heads are blended on
+    held-out predictions. The errors in `assessment_` are RMSEs in the target's units.
+
+    Parameters
+    ----------
+    prior : "auto", "precomputed", prior or list of priors, default="auto"
+        Which rows are alike: see `fewlabel.priors`. With "precomputed", `X` is a sparse matrix of links,
+        or a dense kernel, from its rows to the training rows.
+    filter : "auto" or filter, default="auto"
+        How much each eigenfunction counts: see `fewlabel.filters`.
+    effort : {"fast", "default", "best"}, default="default"
+        How much time to trade for accuracy.
+    risk : risk, optional
+        Whose errors matter: see `fewlabel.risks`. None is the mean.
+    oversample : augmentation, optional
+        One of `fewlabel.augment`, to make synthetic labeled rows for small groups.
+    preprocess : "auto", ColumnRules or None, default="auto"
+        "auto" types each column, a `ColumnRules` overrules its guesses, and None takes a numeric array
+        as it is.
+    unlabeled : scalar, optional
+        A value of `y` that also means "no label", such as scikit-learn's -1.
+    memory : str or int, default="2GB"
+        The budget for working arrays. The table and the results come on top.
+    n_jobs : int, optional
+        The number of threads. None uses all cores.
+    device : str, default="cpu"
+        A PyTorch device, such as "cuda", for the kernel products and the neighbour search.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed.
+    verbose : bool, default=False
+        Show progress on stderr during long work.
+
+    Attributes
+    ----------
+    assessment_ : Assessment
+        The estimated error, its interval and each prior's weight.
+    transduction_ : ndarray of shape (n_rows,)
+        Per training row, its label or else its prediction. It is worked out on first use, from a numeric
+        copy of the table; or during `fit`, if that copy would take over half of `memory`.
+    held_out_ : ndarray of shape (n_rows,)
+        Per labeled row, what is predicted without its label; NaN elsewhere.
+    label_doubt_ : ndarray of shape (n_rows,)
+        Per labeled row, from 0 to 1, how much its label looks wrong; NaN elsewhere.
+    columns_ : tuple
+        How each column was read: its `name`, `kind`, whether it is `used`, and a `detail`.
+    notices_ : tuple of str
+        The guesses that reading the columns took.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of str
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewlabel import SpectralRegressor
+    >>> X = np.random.default_rng(0).uniform(0, 10, (60, 1))
+    >>> y = 3 * X[:, 0]
+    >>> y[20:] = np.nan
+    >>> model = SpectralRegressor(effort="fast").fit(X, y)
+    >>> model.predict([[2.0], [7.0]]).round().tolist()
+    [6.0, 21.0]
     """
 
-    _predictor: QuantityPredictor
-
     def predict(self, X: Any, *, links: Any = None) -> Floats:
-        """The expected value for each row."""
-        return self._results(type(self)._predict_encoded, X, links)
+        """Predict the expected value of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
+        links : sparse matrix of shape (n_rows, n_training_rows), optional
+            The rows' links to the training rows, if `fit` had links.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Never negative if there were 20 labels or more and none was.
+        """
+        return self._results(self._predicting().predict, X, links)
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, links: Any = None) -> Floats:
-        """Rows × (low, high): holds the true value for about that share of the rows.
+        """Predict a conformal interval for each row.
 
-        The bounds are infinite with fewer than coverage / (1 - coverage) labels.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
+        coverage : float, default=0.9
+            The share of rows for which it should hold the truth.
+        links : sparse matrix of shape (n_rows, n_training_rows), optional
+            The rows' links to the training rows, if `fit` had links.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The low and the high end. They are infinite with fewer than coverage / (1 - coverage) labels.
         """
-        return self._results(partial(type(self)._intervals, coverage=coverage), X, links, ["low", "high"])
+        intervals = partial(self._predicting().conformal_region, coverage=coverage)
+        return self._results(intervals, X, links, ["low", "high"])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, links: Any = None) -> float:
-        """R² on the rows that have a label."""
+        """Measure R² on the rows that have a label.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The columns that `fit` saw, in the same order.
+        y : array-like of shape (n_rows,)
+            The labels. Rows without one do not count.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts.
+        links : sparse matrix of shape (n_rows, n_training_rows), optional
+            The rows' links to the training rows, if `fit` had links.
+
+        Returns
+        -------
+        float
+            1 for a perfect fit, and 0 for one as good as their mean.
+        """
         labels, predicted, weights = self._labeled_part(X, y, sample_weight, links)
         return float(r2_score(labels.astype(float), predicted, sample_weight=weights))
-
-    def _predict_with_interval(self, X: Any, coverage: float = 0.9, *, links: Any = None) -> Floats:
-        """Rows × (value, low, high), from one evaluation of the model."""
-        method = partial(type(self)._values_and_intervals, coverage=coverage)
-        return self._results(method, X, links, ["value", "low", "high"])
-
-    def _intervals(self, rows: Rows, coverage: float) -> Floats:
-        return self._values_and_intervals(rows, coverage)[:, 1:].copy()
-
-    def _values_and_intervals(self, rows: Rows, coverage: float) -> Floats:
-        self._predictor.misses.bound(coverage)  # refuses a bad one even if no row is at hand yet
-        work = partial(self._predictor.values_and_intervals, coverage=coverage)
-        return in_batches(work, rows, 3, verbose=self.verbose)
-
-    def _predict_encoded(self, rows: Rows) -> Floats:
-        return in_batches(self._predictor.values, rows, 1, verbose=self.verbose)[:, 0]
 
     def _objective(self, groups: Ints | None) -> Objective:
         objective = super()._objective(groups)
@@ -70,32 +148,5 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
             raise InputError("per_class=True needs classes. Leave it out for a quantity.")
         return objective
 
-    def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> Floats:
-        return as_quantities(values, known)
-
-    def _decode(self, encoded: NDArray[Any]) -> Floats:
-        return encoded.copy()
-
-    def _targets(self, encoded: NDArray[Any]) -> tuple[Floats, float]:
-        mean, unit = _scale(encoded)
-        # Rounded, so that another unit gives the very same targets and no choice can tip the other way.
-        return ((encoded - mean) / (unit or 1)).round(10)[:, None], round(-mean / (unit or 1), 10)
-
-    def _conclude(
-        self, training: Training, table: Rows, encoded: NDArray[Any], groups: Sequence[Any]
-    ) -> Outcome[Any]:
-        mean, unit = _scale(encoded[training.pool.positions[training.labels.rows]])
-        outcome = for_quantity(training, mean, unit, groups)
-        self._predictor = outcome.predictor
-        return outcome
-
-    def _as_labels(self, held_out: Floats) -> tuple[NDArray[Any], Any]:
-        return held_out[:, 0].astype(float), np.nan
-
-
-def _scale(values: Floats) -> tuple[float, float]:
-    """The mean and the deviation, without squaring huge or tiny values."""
-    if values.min() == values.max():
-        return float(values[0]), 0.0
-    size = np.abs(values).max()
-    return float(size * np.mean(values / size)), float(size * np.std(values / size))
+    def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> tuple[None, Floats]:
+        return None, as_quantities(values, known)

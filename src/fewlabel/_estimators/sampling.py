@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel._arrays import Bools, Ints
-from fewlabel._columns.fit_sample import sample_size, stretches, winners_among, winners_of
+from fewlabel._columns.fit_sample import sample_positions, sample_size
 from fewlabel._columns.frame import is_dask
-from fewlabel._columns.slicing import spread, take_rows
+from fewlabel._columns.slicing import take_rows
 from fewlabel._columns.sparse import is_sparse, shape_of
 from fewlabel._compute.machine import Machine
-from fewlabel._dask.lazy import spread_out
 from fewlabel._dask.partitions import n_columns
 from fewlabel._dask.scan import PartitionScan
 from fewlabel._target.label_arrays import check_length, check_one_per_row, has_entries, values_and_mask
@@ -34,13 +33,6 @@ class FitSample:
         """Whether `X` is the user's own table."""
         return self.partitions is None and len(self.positions) == self.n_rows
 
-    def per_table_row(self, values: NDArray[Any], gap: Any) -> NDArray[Any]:
-        """From an entry per row of the sample, of which only the labeled ones count. Lazy for Dask."""
-        values, positions = values[self.known], self.positions[self.known]
-        if self.partitions is None:
-            return spread(values, positions, self.n_rows, gap)
-        return spread_out(values, positions, self.partitions, gap)
-
 
 def all_rows(X: Any, y: Any, unlabeled: Any, **columns: Any) -> FitSample:
     values, known = values_and_mask(y, unlabeled)
@@ -58,7 +50,7 @@ def draw(X: Any, y: Any, unlabeled: Any, seed: int, machine: Machine, **columns:
         if not is_sparse(X._meta):
             count = len(scan.labeled)
             machine.require(8 * count * width, f"Collecting {count:,} labeled rows in one process")
-        positions = scan.sample(sample_size(width), seed)
+        positions = sample_positions(len(scan.X), scan.labeled, sample_size(width), seed)
         rows, taken = scan.gather(positions)
         values, known = _labels(taken.pop("y", None), unlabeled, len(positions))
         return FitSample(rows, values, known, columns | taken, positions, len(scan.X), scan.X.lengths)
@@ -71,10 +63,7 @@ def draw(X: Any, y: Any, unlabeled: Any, seed: int, machine: Machine, **columns:
         return FitSample(X, values, known, columns, np.arange(n_rows), n_rows)
     for name, column in per_row.items():
         check_length(name, column, n_rows)
-    winners: Ints = labeled[:0]
-    for stretch in stretches(n_rows, labeled):
-        winners = winners_among([winners, winners_of(*stretch, size, seed)], size, seed)
-    positions = np.union1d(labeled, winners)
+    positions = sample_positions(n_rows, labeled, size, seed)
     taken = {name: take_rows(column, positions) for name, column in per_row.items()}
     return FitSample(
         take_rows(X, positions), values[positions], known[positions], columns | taken, positions, n_rows

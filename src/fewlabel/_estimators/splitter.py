@@ -16,10 +16,21 @@ class LabeledKFold(BaseCrossValidator):
 
     Parameters
     ----------
-    n_splits : the number of folds. Each holds a like share of every class, or of the target's range.
-    by_unit : take scikit-learn's `groups=` as units, such as patients, whose labels are tested together.
-    unlabeled : a value of `y` that also means "no label", such as -1.
-    random_state : the seed.
+    n_splits : int, default=5
+        The number of folds. Each holds a like share of every class, or of the target's range.
+    by_unit : bool, default=False
+        Take scikit-learn's `groups=` as units, such as patients, whose labels are tested together.
+    unlabeled : scalar, optional
+        A value of `y` that also means "no label", such as scikit-learn's -1.
+    random_state : int or None, default=0
+        The seed.
+
+    Examples
+    --------
+    >>> from fewlabel import LabeledKFold
+    >>> y = ["a", "b", None, "a", "b", None]
+    >>> [(len(train), len(test)) for train, test in LabeledKFold(2).split(y, y)]
+    [(4, 2), (4, 2)]
     """
 
     def __init__(
@@ -31,6 +42,18 @@ class LabeledKFold(BaseCrossValidator):
         self.random_state = random_state
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Give the number of folds.
+
+        Parameters
+        ----------
+        X, y, groups : object
+            Ignored.
+
+        Returns
+        -------
+        int
+            `n_splits`.
+        """
         return self.n_splits
 
     def _iter_test_indices(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Ints]:

@@ -8,17 +8,15 @@ from numpy.typing import NDArray
 from fewlabel._arguments import check_choice, check_count
 from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.slicing import numbered
-from fewlabel._columns.sparse import fit_any_featurizer
 from fewlabel._compute.machine import Machine, single_threaded_blas
 from fewlabel._errors import InputError
-from fewlabel._estimators.any_size import by_rows
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.sampling import draw
 from fewlabel._learn.batch_choice import MOST_SUGGESTIONS, choose_batch
+from fewlabel._learn.model.row_reader import RowReader, by_rows
 from fewlabel._spectral.effort import Resolution
 from fewlabel._spectral.pool import draw_pool
-from fewlabel._spectral.rows import Rows
 from fewlabel._target.target_column import few_enough_for_classes
 
 _ROWS_TO_CHOOSE_FROM = 5000
@@ -35,11 +33,42 @@ def suggest(
     random_state: Any = 0,
     verbose: bool = False,
 ) -> Ints:
-    """The positions of up to `n` unlabeled rows to label next, most useful first.
+    """Choose the unlabeled rows to label next.
 
     They are typical rows that are unlike each other. For classes they come from where the model is
-    least sure; for a quantity, or before two classes are known, from where no label is near. `y` may
-    be None. Without `task`, numbers count as classes if they are whole, few and repeat.
+    least sure; for a quantity, or before two classes are known, from where no label is near.
+
+    Parameters
+    ----------
+    X : table of shape (n_rows, n_columns)
+        As for `SpectralClassifier.fit`.
+    y : array-like of shape (n_rows,) or None
+        The labels so far, with blanks for the other rows. None if there are none yet.
+    n : int
+        How many rows to choose, up to 1,000.
+    task : {"classify", "regress"}, optional
+        Without it, numbers count as classes if they are whole, few and repeat.
+    preprocess : "auto", ColumnRules or None, default="auto"
+        "auto" types each column, a `ColumnRules` overrules its guesses, and None takes a numeric array
+        as it is.
+    unlabeled : scalar, optional
+        A value of `y` that also means "no label", such as scikit-learn's -1.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed.
+    verbose : bool, default=False
+        Show progress on stderr during long work.
+
+    Returns
+    -------
+    ndarray of int
+        The positions of up to `n` rows, most useful first.
+
+    Examples
+    --------
+    >>> from fewlabel import suggest
+    >>> X = [[0.1], [0.2], [0.3], [5.1], [5.2], [5.3]]
+    >>> suggest(X, [None, "low", None, None, None, None], 1).tolist()
+    [4]
     """
     check_count(n, "n", 1, MOST_SUGGESTIONS)
     check_choice(task, "task", ("classify", "regress", None))
@@ -51,19 +80,19 @@ def suggest(
     classify = _looks_like_classes(values[known]) if task is None else task == "classify"
     with numbered(sample.positions):
         if classify and len(set(values[known].tolist())) > 1:
-            model = SpectralClassifier(preprocess=preprocess, unlabeled=unlabeled, verbose=verbose)
-            table, featurizer = model._learn(sample, seed)[0], model._featurizer
+            classifier = SpectralClassifier(preprocess=preprocess, unlabeled=unlabeled, verbose=verbose)
+            model, table, _ = classifier._learn(sample, seed)
+            reader = model.reader
         else:
-            model, featurizer = None, fit_any_featurizer(sample.X, preprocess, known, seed)
-            table = Rows(featurizer.transform(sample.X), machine)
+            model, (reader, table) = None, RowReader.fit(sample.X, preprocess, known, seed, machine)
     # However many labels there are, the pool must hold unlabeled rows to choose from.
     enough = Resolution(landmarks=int(known.sum()) + _ROWS_TO_CHOOSE_FROM)
-    pool = draw_pool(table, np.flatnonzero(known), featurizer.layout, seed, enough)
+    pool = draw_pool(table, np.flatnonzero(known), reader.layout, seed, enough)
     blanks = pool.positions[pool.n_labeled :]
 
     margins: Floats | None = None
     if model is not None:
-        second, first = np.sort(model._probabilities(table.subset(blanks)))[:, -2:].T
+        second, first = np.sort(model.outputs(table.subset(blanks)))[:, -2:].T
         margins = first - second
     with single_threaded_blas():
         return sample.positions[blanks[choose_batch(pool, margins, min(n, len(blanks)))]]

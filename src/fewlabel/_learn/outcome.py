@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fewlabel._arrays import Floats
 from fewlabel._learn.assess import assessment
@@ -17,26 +18,40 @@ from fewlabel._learn.assess.support import Support, WhereReached, fallback_share
 from fewlabel._learn.predictor import ClassPredictor, QuantityPredictor
 from fewlabel._learn.robust.risk_checks import risk_warnings
 from fewlabel._learn.select.blend import Blend
+from fewlabel._learn.targets import mean_and_deviation
 from fewlabel._learn.training import Training
 from fewlabel._spectral.functions import Function
+from fewlabel._spectral.rows import Rows
 from fewlabel._target.leakage import leakage_warnings
-
-P = TypeVar("P")
 
 _GROSS_DOUBT = 0.9
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[P]):
-    predictor: P
+class Outcome:
+    predictor: ClassPredictor | QuantityPredictor
     assessment: Assessment
     held_out: Floats  # per labeled row of the pool: probabilities, or the quantity in its own units
     doubt: Floats
 
 
-def for_classes(
-    training: Training, classes: Sequence[Any], groups: Sequence[Any], reach: Support
-) -> Outcome[ClassPredictor]:
+def conclude(
+    training: Training,
+    table: Rows,
+    encoded: NDArray[Any],
+    classes: NDArray[Any] | None,
+    groups: Sequence[Any],
+) -> Outcome:
+    """`encoded` has an entry per row of `table`: a class's index or a quantity, if the row has a label."""
+    if classes is not None:
+        return _for_classes(training, classes.tolist(), groups, Support.fit(table, training.pool))
+    labels = encoded[training.pool.positions[training.labels.rows]]
+    return _for_quantity(training, *mean_and_deviation(labels), groups)
+
+
+def _for_classes(
+    training: Training, classes: Sequence[Any], groups: Sequence[Any], support: Support
+) -> Outcome:
     labels, scores = training.labels, _scores(training)
 
     def calibrate(blend: Blend) -> Calibration:
@@ -44,9 +59,9 @@ def for_classes(
 
     calibration = calibrate(training.blend)
     held_out = calibration(training.blend.held_out)
-    misses = ConformalScores.of(1 - (held_out * labels.targets).sum(axis=1))
+    conformal = ConformalScores.of(1 - (held_out * labels.targets).sum(axis=1))
     return Outcome(
-        ClassPredictor(scores, calibration, fallback_shares(training.pool, labels), reach, misses),
+        ClassPredictor(scores, calibration, fallback_shares(training.pool, labels), support, conformal),
         _assess(
             training, scores, held_out, lambda blend: calibrate(blend)(blend.held_out), 1.0, classes, groups
         ),
@@ -55,25 +70,23 @@ def for_classes(
     )
 
 
-def for_quantity(
-    training: Training, mean: float, unit: float, groups: Sequence[Any]
-) -> Outcome[QuantityPredictor]:
+def _for_quantity(training: Training, mean: float, unit: float, groups: Sequence[Any]) -> Outcome:
     labels, held_out, scores = training.labels, training.blend.held_out, _scores(training)
     # A slope through a handful of labels can be anything, so few labels may not lead far past their range.
     margin = np.ptp(labels.targets) * len(labels) / 4
     limits = mean + unit * np.array([labels.targets.min() - margin, labels.targets.max() + margin])
     # Prices and counts: a few dozen labels without a negative one say that there are none.
     never_negative = len(labels) >= 20 and bool(mean + unit * (labels.targets.min() + 1e-9) >= 0)
-    spread, spreads = ErrorScale.fit(training.pool, labels, held_out)
-    doubt, sizes = assessment.label_doubt(held_out, labels, spreads), np.abs(held_out - labels.targets)[:, 0]
+    error_scale, scales = ErrorScale.fit(training.pool, labels, held_out)
+    doubt, sizes = assessment.label_doubt(held_out, labels, scales), np.abs(held_out - labels.targets)[:, 0]
     # Whoever trims takes gross errors for wrong labels, and wants intervals for the true values.
-    believed = labels.weighted(training.weights).counted | (doubt < _GROSS_DOUBT)
-    if not believed.all():
-        spread, spreads[believed] = ErrorScale.fit(
-            training.pool, labels[np.flatnonzero(believed)], held_out[believed]
+    kept = labels.weighted(training.weights).counted | (doubt < _GROSS_DOUBT)
+    if not kept.all():
+        error_scale, scales[kept] = ErrorScale.fit(
+            training.pool, labels[np.flatnonzero(kept)], held_out[kept]
         )
-    misses = ConformalScores.of((sizes / spreads)[believed])
-    predictor = QuantityPredictor(scores, mean, unit, limits, never_negative, spread, misses)
+    conformal = ConformalScores.of((sizes / scales)[kept])
+    predictor = QuantityPredictor(scores, mean, unit, limits, never_negative, error_scale, conformal)
     return Outcome(
         predictor,
         _assess(training, scores, held_out, lambda blend: blend.held_out, unit, (), groups),
@@ -138,7 +151,7 @@ def _by_group(
 
 def _warnings(training: Training, scores: Function, classes: Sequence[Any]) -> list[str]:
     pool, labels = training.pool, training.labels
-    found = sampling_warnings(pool, labels)
+    found: list[str] = [*sampling_warnings(pool, labels)]
     if pool.layout.names:
         found += leakage_warnings(pool.rows.matrix[labels.rows], pool.layout, labels.targets, labels.classify)
-    return found + risk_warnings(training, scores, classes)
+    return [*found, *risk_warnings(training, scores, classes)]

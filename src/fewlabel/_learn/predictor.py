@@ -40,16 +40,22 @@ class ClassPredictor:
     scores: Function
     calibration: Calibration
     shares: Floats
-    reach: Support
-    misses: ConformalScores  # 1 - the held-out probability of the true class
+    support: Support
+    conformal: ConformalScores  # 1 - the held-out probability of the true class
 
-    def probabilities(self, rows: Rows) -> Floats:
-        familiarity = self.reach.familiarity(rows)[:, None]
+    def __call__(self, rows: Rows) -> Floats:
+        """Rows × classes of probabilities."""
+        familiarity = self.support.familiarity(rows)[:, None]
         return familiarity * self.calibration(self.scores(rows)) + (1 - familiarity) * self.shares
+
+    def likeliest(self, rows: Rows) -> Floats:
+        """Rows × (class's index, its probability)."""
+        probabilities = self(rows)
+        return np.c_[probabilities.argmax(axis=1), probabilities.max(axis=1)]
 
     def sets(self, probabilities: Floats, coverage: float) -> Bools:
         # The likeliest class is always in: an empty set would answer nothing.
-        least = np.minimum(1 - self.misses.bound(coverage), probabilities.max(axis=1, keepdims=True))
+        least = np.minimum(1 - self.conformal.bound(coverage), probabilities.max(axis=1, keepdims=True))
         return probabilities >= least
 
 
@@ -60,16 +66,20 @@ class QuantityPredictor:
     unit: float
     limits: Floats  # in the target's units
     never_negative: bool
-    spread: ErrorScale
-    misses: ConformalScores  # held-out absolute errors, each over its row's spread
+    error_scale: ErrorScale
+    conformal: ConformalScores  # held-out absolute errors, each over its row's scale
 
-    def values(self, rows: Rows) -> Floats:
+    def __call__(self, rows: Rows) -> Floats:
+        """Rows × 1 of quantities."""
         return self.in_units(self.scores(rows))
 
     def values_and_intervals(self, rows: Rows, coverage: float) -> Floats:
         """Rows × (value, low, high)."""
-        scores, bound = self.scores(rows), self.misses.bound(coverage)
-        values, half = self.in_units(scores), bound * self.spread(rows.matrix, scores, rows.machine)[:, None]
+        scores, bound = self.scores(rows), self.conformal.bound(coverage)
+        values, half = (
+            self.in_units(scores),
+            bound * self.error_scale(rows.matrix, scores, rows.machine)[:, None],
+        )
         ends = half * [-1, 1] if np.isinf(bound) else self._floored(values + self.unit * half * [-1, 1])
         return np.hstack([values, ends])
 

@@ -6,15 +6,11 @@ A step knows tags and stored field names only, never today's classes. Once relea
 from collections.abc import Callable
 
 from fewlabel._persist.archive import VERSION, Damaged
+from fewlabel._persist.format_2 import to_format_2
 from fewlabel._persist.records import Record, records_in
 
-
-def _to_format_2(record: Record) -> None:
-    record.undeclared = list(record.fields)  # format 1 did not tell these apart
-
-
 # A step is given each record once, after the records that it holds.
-STEPS: dict[int, Callable[[Record], None]] = {2: _to_format_2}
+STEPS: dict[int, Callable[[Record], None]] = {2: to_format_2}
 
 
 def migrate(model: object, version: int) -> None:

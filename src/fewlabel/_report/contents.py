@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,8 @@ from fewlabel._arrays import Ints
 from fewlabel._columns.featurizer import ColumnReport
 from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.assess.group_scores import GroupScore, GroupScores
+from fewlabel._learn.model.fitted_model import FittedModel
+from fewlabel._learn.robust.objective import Objective
 from fewlabel._report.sections import held_out, prior_weights, row_lists
 from fewlabel._report.sections.influence import Influence, influence
 from fewlabel._report.sections.learning_curve import LearningCurve, learning_curve
@@ -18,6 +19,7 @@ from fewlabel._report.sections.row_map import RowMap, row_map
 from fewlabel._report.shown_rows import Sample
 from fewlabel._report.wording import Standing, standing
 from fewlabel.priors._parts.spaces import clipped, compact, raw
+from fewlabel.risks import Mean
 
 _MOST_COLUMNS, _MOST_GROUPS, _MOST_NOTES = 300, 20, 30
 
@@ -32,7 +34,7 @@ class Context:
     row_numbers: Ints | None = None  # as a spreadsheet shows them; None counts from 0
     warnings: tuple[str, ...] | None = None  # in place of the model's own
     notices: tuple[str, ...] | None = None  # likewise
-    judge: Any = None  # another fit to the same labels, whose doubts are to be listed
+    label_checker: FittedModel | None = None  # another fit to the same labels, whose doubts are to be listed
     plain_error: float | None = None  # of a fit that minimised the mean error, if this one did not
     plain_scores: Mapping[str, float | None] = field(default_factory=dict)  # its scores, by group's name
 
@@ -72,7 +74,7 @@ class Contents:
 
 
 def summarize(sample: Sample, context: Context) -> Contents:
-    model, assessment = sample.model, sample.model.assessment_
+    model, assessment, featurizer = sample.model, sample.model.assessment, sample.model.reader.featurizer
     placed, order = with_columns(sample.pool)
     points = compact(clipped(raw(placed))).points[np.argsort(order)]
     candidates, mattering = prior_weights.blended_candidates(sample), influence(sample)
@@ -80,29 +82,29 @@ def summarize(sample: Sample, context: Context) -> Contents:
     return Contents(
         context=context,
         rows=context.n_rows or len(sample.known),
-        labeled=len(model._held_out_scores),
-        classes=len(model.classes_) if sample.classify else 0,
+        labeled=len(model.labeled),
+        classes=len(model.class_names),
         by_links=placed is not sample.pool,
         assessment=assessment,
         standing=standing(assessment.error, assessment.interval[1], assessment.baseline_error),
-        balanced=sample.classify and model.risk is not None and model.risk._group_risk() is not None,
+        balanced=sample.classify and Objective(sample.risk).by_groups,
         warnings=_few(assessment.warnings if context.warnings is None else context.warnings),
-        neglected=held_out.neglected_class(model),
+        neglected=held_out.neglected_class(model) if sample.risk == Mean() else None,
         groups=worst_first(assessment.by_group)[:_MOST_GROUPS],
         map=row_map(sample, points),
         curve=learning_curve(sample, candidates),
         confusion=held_out.confusion(model) if sample.classify else None,
-        residuals=None if sample.classify else held_out.residuals(model),
-        calibration=held_out.calibration(model),
+        residuals=None if sample.classify else held_out.residuals(model.labeled),
+        calibration=held_out.calibration(model.labeled),
         influence=mattering,
         priors=prior_weights.weighted_priors(assessment.weights),
         spectrum=prior_weights.spectrum(sample, candidates),
         doubts=row_lists.doubts(sample, points),
         next=row_lists.next_rows(sample, placed, order, list(quoted)),
-        columns=sorted(model.columns_, key=lambda column: column.used)[:_MOST_COLUMNS],
-        columns_used=sum(column.used for column in model.columns_),
-        columns_in_all=len(model.columns_),
-        notices=_few(model.notices_ if context.notices is None else context.notices),
+        columns=sorted(featurizer.columns, key=lambda column: column.used)[:_MOST_COLUMNS],
+        columns_used=sum(column.used for column in featurizer.columns),
+        columns_in_all=len(featurizer.columns),
+        notices=_few(featurizer.notices if context.notices is None else context.notices),
     )
 
 

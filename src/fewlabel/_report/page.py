@@ -1,4 +1,4 @@
-"""One self-contained page on how far to trust a model."""
+"""One self-contained page on how good a model is."""
 
 import os
 from typing import Any
@@ -9,7 +9,7 @@ from markupsafe import Markup
 from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._compute.progress import progress
 from fewlabel._errors import InputError
-from fewlabel._estimators.few_labels import FewLabelEstimator
+from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
 from fewlabel._io.atomic import check_writable, replacing
 from fewlabel._report import wording
 from fewlabel._report.contents import Contents, Context, summarize
@@ -25,9 +25,24 @@ def report(
 
     Parameters
     ----------
-    model : a fitted or loaded `SpectralClassifier` or `SpectralRegressor`.
-    X, y, links, units : as they were given to `fit`.
-    path : replaced only once the new page is whole.
+    model : SpectralClassifier or SpectralRegressor
+        Fitted or loaded.
+    X, y : table and array-like
+        As they were given to `fit`.
+    path : str or path
+        The page. A file that is there is replaced only once the new one is whole.
+    links, units : optional
+        As they were given to `fit`.
+
+    Examples
+    --------
+    >>> import fewlabel
+    >>> X = [[0.1], [0.3], [0.2], [0.4], [5.1], [5.3], [5.2], [5.4]]
+    >>> y = ["low", None, "low", None, "high", None, "high", None]
+    >>> model = fewlabel.SpectralClassifier(effort="fast").fit(X, y)
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     fewlabel.report(model, X, y, f"{folder}/report.html")
     """
     if not isinstance(model, FewLabelEstimator):
         raise InputError(
@@ -36,22 +51,25 @@ def report(
         )
     if not model.__sklearn_is_fitted__():
         raise InputError("The model is not fitted. Call fit first.")
-    if model._on_dask:
-        raise InputError(
-            "A model fitted on Dask has no report. Fit on a table in memory, or run `fewlabel fill --report` "
-            "on the files, which also takes --scheduler."
-        )
+    origin = fitted_model(model).origin
     name = getattr(y, "name", None)
-    target = name if isinstance(name, str) else getattr(getattr(model, "origin_", None), "target", None)
+    target = name if isinstance(name, str) else origin.target if origin else None
     write_report(model, X, y, path, Context(target), links=links, units=units)
 
 
 def write_report(
-    model: Any, X: Any, y: Any, path: str | os.PathLike[str], context: Context, *, links: Any, units: Any
+    model: FewLabelEstimator,
+    X: Any,
+    y: Any,
+    path: str | os.PathLike[str],
+    context: Context,
+    *,
+    links: Any,
+    units: Any,
 ) -> None:
     check_writable(path)
     with progress("Writing the report", 1, show=model.verbose), single_threaded_blas():
-        page = _render(summarize(draw_sample(model, context.judge or model, X, y, links, units), context))
+        page = _render(summarize(draw_sample(model, context.label_checker, X, y, links, units), context))
     with replacing(path) as file:
         file.write(page.encode())
 

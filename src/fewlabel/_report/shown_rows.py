@@ -1,6 +1,6 @@
 """The bounded part of the training table that a report looks at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,18 @@ from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.slicing import take_rows
 from fewlabel._columns.sparse import shape_of
 from fewlabel._errors import InputError
-from fewlabel._estimators.any_size import by_rows
 from fewlabel._estimators.base import seed_from
-from fewlabel._estimators.linked import _NO_COLUMNS, _symmetric
+from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
+from fewlabel._learn.model.fitted_model import Encoded, FittedModel, LabeledRows, Transduction
+from fewlabel._learn.model.row_reader import by_rows, symmetric
 from fewlabel._learn.select.holdout import labels_of
+from fewlabel._learn.targets import head_targets
 from fewlabel._report.wording import to_step
 from fewlabel._spectral.effort import Effort
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool, draw_pool
-from fewlabel._spectral.rows import Rows
 from fewlabel._target.label_arrays import as_units, values_and_mask
+from fewlabel.risks import Mean, Risk
 
 MOST_LISTED = 10
 
@@ -32,12 +34,14 @@ _REMEDY = "Pass the X and y that were given to fit, with the rows in the same or
 class Sample:
     """Labeled rows, the most doubtful among them, and then unlabeled rows."""
 
-    model: Any
-    judge: Any  # the model whose doubts are listed
+    estimator: FewLabelEstimator  # for its parameters
+    model: FittedModel
+    checked: LabeledRows  # of the fit whose doubts are listed
     known: Bools  # per row of the table
     pool: Pool
     positions: Ints  # per row of the pool, where it stands in the table
     labels: Labels
+    given: Encoded  # the same labels, each a class's index or a quantity
     zero: float  # where a quantity of 0 lies on the scale of `labels`
     predicted: Floats  # per row of the pool: probabilities, or the quantity
 
@@ -51,9 +55,8 @@ class Sample:
         return self.predicted.argmax(axis=1) if self.classify else self.predicted[:, 0]
 
     @property
-    def given(self) -> NDArray[Any]:
-        """The same for the pool's labels."""
-        return self.model._filled[self.positions[: len(self.labels)]]
+    def risk(self) -> Risk:
+        return Mean() if self.estimator.risk is None else self.estimator.risk
 
     @property
     def unlabeled(self) -> Ints:
@@ -70,101 +73,98 @@ class Sample:
 
     def name(self, encoded: Any) -> str:
         """A class's name, or a predicted quantity with the digits that matter."""
-        if self.classify:
-            return str(self.model.classes_[encoded])
-        return to_step(float(encoded), float(np.fmin(self.spread, self.model.assessment_.error)) / 10)
+        if self.model.classes is not None:
+            return str(self.model.classes[encoded])
+        return to_step(float(encoded), float(np.fmin(self.spread, self.model.assessment.error)) / 10)
 
     def label(self, row: int) -> str:
         """The label of a row of the pool, unrounded."""
         return self.name(self.given[row]) if self.classify else f"{self.given[row]:,.12g}"
 
 
-def draw_sample(model: Any, judge: Any, X: Any, y: Any, links: Any, units: Any) -> Sample:
+def draw_sample(
+    estimator: FewLabelEstimator, label_checker: FittedModel | None, X: Any, y: Any, links: Any, units: Any
+) -> Sample:
     """Refuses an `X` or `y` that is not the fit's."""
-    known = _checked_mask(model, X, y)
-    rng = np.random.default_rng(seed := seed_from(model.random_state))
-    layout = _NO_COLUMNS if model._precomputed() else model._featurizer.layout
+    model = fitted_model(estimator)
+    if (transduction := model.transduction) is None:
+        raise InputError(
+            "A model fitted on Dask has no report. Fit on a table in memory, or fill the files with "
+            "`report=` and `scheduler=`."
+        )
+    values, known = values_and_mask(y, estimator.unlabeled)
+    _check_labels(model, transduction, shape_of(X)[0], values, known)
+    rng = np.random.default_rng(seed := seed_from(estimator.random_state))
+    layout, checked = model.reader.layout, (label_checker or model).labeled
     most = int(np.clip(_CELLS // max(len(layout.source), 1), _FEWEST_ROWS, _ROWS))
-    labeled = _labeled_rows(judge, most, rng)
-    if model._linked_rows:  # A sample of a graph's nodes would have hardly any links.
-        kept, table = np.arange(len(known)), _linked_rows(model, X, links)
+    doubtful = checked.positions[np.argsort(-checked.doubt, kind="stable")[:MOST_LISTED]]
+    labeled = np.union1d(doubtful, rng.permutation(checked.positions)[:most])
+    if model.reader.linked_rows:  # A sample of a graph's nodes would have hardly any links.
+        kept = np.arange(len(known))
     else:
         kept = np.union1d(labeled, rng.permutation(np.flatnonzero(~known))[:most])
-        table = model._rows(take_rows(by_rows(X), kept), links)
-    pool = draw_pool(table, np.searchsorted(kept, labeled), layout, seed, effort=Effort.named(model.effort))
+        X = take_rows(by_rows(X), kept)
+    table = estimator._read(X, links).subset(slice(None))
+    if isinstance(table.links, csr_array):
+        table = replace(table, links=symmetric(table.links))
+    pool = draw_pool(
+        table, np.searchsorted(kept, labeled), layout, seed, effort=Effort.named(estimator.effort)
+    )
     positions = kept[pool.positions]
     labeled = positions[: pool.n_labeled]
-    targets, zero = model._targets(model._filled[labeled])
+    given = transduction.values[labeled]
+    targets, zero = head_targets(given, model.classes)
     units = None if units is None else as_units(units, len(known), labeled)
     labels = labels_of(pool, targets, np.ones(len(labeled)), units)
-    sample = Sample(model, judge, known, pool, positions, labels, zero, predict(model, pool.rows))
-    if not _looks_like_training_rows(sample):
+    predicted = model.outputs(pool.rows)
+    sample = Sample(estimator, model, checked, known, pool, positions, labels, given, zero, predicted)
+    if not _looks_like_training_rows(sample, transduction):
         raise InputError(f"X holds other values than the model was fitted on. {_REMEDY}")
     return sample
 
 
-def predict(model: Any, rows: Rows) -> Floats:
-    """Rows × classes, or rows × 1."""
-    return model._probabilities(rows) if hasattr(model, "classes_") else model._predict_encoded(rows)[:, None]
-
-
-def _checked_mask(model: Any, X: Any, y: Any) -> Bools:
-    values, known = values_and_mask(y, model.unlabeled)
-    fitted = len(model.label_doubt_)
-    for name, count in ("X", shape_of(X)[0]), ("y", len(known)):
-        if count != fitted:
-            raise InputError(f"{name} has {count:,} rows, but the model was fitted on {fitted:,}. {_REMEDY}")
-    # A row whose weight was 0 has a label but no doubt.
-    differs = ~known & ~np.isnan(model.label_doubt_)
-    theirs = model._decode(model._filled[known]).astype(object)
-    differs[known] = values[known].astype(object) != theirs
-    was_blank = np.zeros(fitted, bool)
-    if model._unfilled is not None:
-        was_blank[model._unfilled[0]] = True
+def _check_labels(
+    model: FittedModel, transduction: Transduction, n_rows: int, values: NDArray[Any], known: Bools
+) -> None:
+    theirs = model.decode(transduction.values)
+    for name, count in ("X", n_rows), ("y", len(known)):
+        if count != len(theirs):
+            raise InputError(
+                f"{name} has {count:,} rows, but the model was fitted on {len(theirs):,}. {_REMEDY}"
+            )
+    differs, was_blank = np.zeros((2, n_rows), bool)
+    differs[model.labeled.positions] = True
+    differs[known] = values[known].astype(object) != theirs[known].astype(object)
+    if transduction.pending:
+        was_blank[transduction.pending[0]] = True
     for row in np.flatnonzero(differs | (known & was_blank)).tolist():
-        if was_blank[row] or not known[row] or not _spelt_alike(model, values, row):
+        if was_blank[row] or not known[row] or not _spelt_alike(values[row], theirs[row]):
             raise InputError(f"y, row {row} (counting from 0) is not what the model was fitted on. {_REMEDY}")
-    return known
 
 
-def _spelt_alike(model: Any, values: NDArray[Any], row: int) -> bool:
+def _spelt_alike(one: Any, other: Any) -> bool:
     """Such as 3 and "3"."""
-    theirs = model._decode(model._filled[[row]])[0]
     try:
-        return bool(float(values[row]) == float(theirs))
+        return float(one) == float(other)
     except (TypeError, ValueError):
-        return str(values[row]) == str(theirs)
+        return str(one) == str(other)
 
 
-def _labeled_rows(model: Any, most: int, rng: np.random.Generator) -> Ints:
-    rows = np.flatnonzero(~np.isnan(model.label_doubt_))
-    doubtful = rows[np.argsort(-model.label_doubt_[rows], kind="stable")[:MOST_LISTED]]
-    return np.union1d(doubtful, rng.permutation(rows)[:most])
-
-
-def _linked_rows(model: Any, X: Any, links: Any) -> Rows:
-    rows: Rows = model._rows(X, links)
-    both_ways = _symmetric(rows.links) if isinstance(rows.links, csr_array) else rows.links
-    return Rows(rows.matrix, rows.machine, both_ways, rows.table)
-
-
-def _looks_like_training_rows(sample: Sample) -> bool:
+def _looks_like_training_rows(sample: Sample, transduction: Transduction) -> bool:
     """A fresh model still has its table. A stored one has only what it predicted for it."""
-    model, rows = sample.model, sample.pool.rows
-    if model._unfilled is not None:
-        theirs = model._unfilled[1].subset(sample.positions)
+    labeled, rows = sample.model.labeled, sample.pool.rows
+    if transduction.pending:
+        theirs = transduction.pending[1].subset(sample.positions)
         same_links = rows.links is None or abs(rows.links - theirs.links).max() <= 1e-6 * rows.links.max()
         return bool(same_links and np.allclose(rows.matrix, theirs.matrix, atol=1e-5))
 
-    def misses(guesses: NDArray[Any], truth: NDArray[Any]) -> Floats:
+    def errors(guesses: Encoded, truth: Encoded) -> Floats:
         return (guesses != truth) * 1.0 if sample.classify else np.abs(guesses - truth) / (sample.spread or 1)
 
     if len(blank := sample.unlabeled):
-        changed = misses(sample.guesses[blank], model._filled[sample.positions[blank]]) > 0.01
+        changed = errors(sample.guesses[blank], transduction.values[sample.positions[blank]]) > 0.01
         return bool(changed.mean() <= 0.02)
     # With no blank to compare, the labeled rows must fit about as well as they did when held out.
-    labeled = sample.positions[: len(sample.labels)]
-    fitted = misses(sample.guesses[: len(labeled)], sample.given)
-    held_out = model.held_out_[labeled]
-    held_out = np.searchsorted(model.classes_, held_out.tolist()) if sample.classify else held_out
-    return bool(fitted.mean() <= 1.2 * misses(held_out, sample.given).mean() + 0.1)
+    held_out = labeled.held_out[np.searchsorted(labeled.positions, sample.positions[: len(sample.given)])]
+    fitted = errors(sample.guesses[: len(sample.given)], sample.given)
+    return bool(fitted.mean() <= 1.2 * errors(held_out, sample.given).mean() + 0.1)

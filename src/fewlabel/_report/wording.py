@@ -1,4 +1,4 @@
-"""Figures and verdicts in words, shared by the report and the terminal."""
+"""Figures and comparisons in words, shared by the report and the terminal."""
 
 import math
 import re

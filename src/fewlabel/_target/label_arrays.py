@@ -13,7 +13,7 @@ from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.frame import is_dask
 from fewlabel._columns.slicing import RowError, take_rows
 from fewlabel._errors import InputError
-from fewlabel._messages import Notice
+from fewlabel._messages import Notice, warn
 
 
 def values_and_mask(y: Any, unlabeled: Any = None) -> tuple[NDArray[Any], Bools]:
@@ -146,7 +146,7 @@ def warn_of_marker(values: NDArray[Any], known: Bools) -> None:
     if marked.sum() >= max(10, 0.4 * len(marked)) and not two_signs and not negatives:
         share = f"{marked.mean():.0%} of y is -1, which is taken as a real label."
         notice = Notice("minus-one", f"{share} If it marks unlabeled rows, pass unlabeled=-1.")
-        warnings.warn(notice, stacklevel=5)
+        warn(notice, stacklevel=5)
 
 
 def as_weights(sample_weight: Any, known: Bools) -> Floats:

@@ -20,19 +20,30 @@ FEWEST_UNITS = 4
 
 @fitted("Assessment")
 class Assessment:
-    """An estimate of how the model does on the rows without a label.
+    """An estimate of how the model does on the rows without a label, from held-out predictions.
 
     Attributes
     ----------
-    error : the error rate, or the RMSE in the target's units; NaN if there are too few labels to say.
-    interval : holds the true error about 9 times in 10.
-    baseline_error : the error of always guessing the commonest class or the mean.
-    labels_only_error : the error of the priors that ignore unlabeled rows.
-    unlabeled_helped : "yes", "no" or "unclear".
-    weights : each prior's weight in the blend, largest first.
-    recall : for each class with two labels or more, the share of them that was predicted rightly.
-    by_group : the held-out score of each group given to `fit`, crossed with the class if the risk is.
-    warnings : reasons to trust these figures less.
+    error : float
+        The error rate, or the RMSE in the target's units. NaN with fewer than 4 labels, or if most
+        labels are the only one of their class.
+    interval : tuple of float
+        Holds the true error about 9 times in 10.
+    baseline_error : float
+        The error of always guessing the commonest class or the mean.
+    labels_only_error : float
+        The error of the priors that ignore unlabeled rows. NaN if there are none.
+    unlabeled_helped : {"yes", "no", "unclear"}
+        "yes" if unlabeled rows clearly cut the squared error by a fifth, "no" if by less than a twentieth.
+    weights : dict
+        Each prior's weight in the blend, largest first.
+    recall : dict
+        For each class with two labels or more, the share of them that was predicted rightly.
+    by_group : GroupScores or None
+        The held-out score of each group given to `fit`, crossed with the class if the risk is.
+    warnings : tuple of str
+        Reasons to rely less on these figures: few labels, labeled rows unlike the rest, a large cluster
+        with no label, a column that gives the label away.
     """
 
     error: float
@@ -99,10 +110,10 @@ def recall(scores: Floats, labels: Labels, classes: Sequence[Any]) -> dict[Any, 
     return {name: float(right[index] / total[index]) for index, name in enumerate(classes) if total[index]}
 
 
-def label_doubt(scores: Floats, labels: Labels, spreads: Floats | None) -> Floats:
+def label_doubt(scores: Floats, labels: Labels, scales: Floats | None) -> Floats:
     """From 0 to 1. For classes it is the margin of the likeliest other class, and 0.5 is a tie."""
-    if spreads is not None:
-        sizes = np.abs(scores - labels.targets)[:, 0] / spreads
+    if scales is not None:
+        sizes = np.abs(scores - labels.targets)[:, 0] / scales
         # Four robust deviations give 0.8. The floor keeps an almost exact fit from doubting its rounding.
         floor = 0.02 * (float(np.ptp(np.quantile(labels.targets, [0.25, 0.75]))) or 1.0)
         squared = np.square(sizes / max(1.4826 * float(np.median(sizes)), floor))

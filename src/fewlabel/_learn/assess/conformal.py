@@ -1,4 +1,4 @@
-"""Sets and intervals that hold the truth as often as promised, judged on the held-out predictions."""
+"""Sets and intervals that hold the truth as often as promised, calibrated on the held-out predictions."""
 
 from numbers import Real
 
@@ -14,21 +14,21 @@ from fewlabel._spectral.pool import Pool
 from fewlabel._stored import fitted
 
 _ANCHORS, _NEAREST_ANCHORS = 1000, 3
-_MOST_MISSES = 10_000
+_MOST_SCORES = 10_000
 
 
 @fitted("Misses")
 class ConformalScores:
-    """How badly held-out rows were missed, in ascending order."""
+    """The nonconformity scores of held-out rows, in ascending order."""
 
     sizes: Floats
 
     @classmethod
     def of(cls, sizes: Floats) -> "ConformalScores":
-        return cls(np.sort(sizes[:_MOST_MISSES]))
+        return cls(np.sort(sizes[:_MOST_SCORES]))
 
     def bound(self, coverage: float) -> float:
-        """What a new row's miss stays within, with that chance. Infinite if the labels are too few to say."""
+        """What a new row's score stays within, with that chance. Infinite with too few labels."""
         if not isinstance(coverage, Real) or not 0 < coverage < 1:
             raise InputError(f"coverage must lie between 0 and 1, such as 0.9, got {coverage!r}.")
         rank = max(int(np.ceil((len(self.sizes) + 1) * coverage - 1e-9)), 1)
@@ -47,28 +47,29 @@ class ErrorScale:
 
     @classmethod
     def fit(cls, pool: Pool, labels: Labels, held_out: Floats) -> tuple["ErrorScale", Floats]:
-        """Also gives the labeled rows' own spreads, as if each were not labeled."""
+        """Also gives the labeled rows' own scales, as if each were not labeled."""
         matrix = pool.rows.matrix[labels.rows]
         anchors = matrix[:_ANCHORS]
         gaps = _gaps(matrix, anchors, _NEAREST_ANCHORS, pool.machine, labels.units)
         span = np.array([held_out.min(), held_out.max()])
         flat = cls(anchors, float(np.median(gaps)) or float(gaps.max()) or 1.0, span, np.zeros(2))
-        clues, sizes = flat._clues(gaps, held_out), np.abs(labels.targets - held_out)[:, 0] + 1e-12
+        regressors, sizes = flat._regressors(gaps, held_out), np.abs(labels.targets - held_out)[:, 0] + 1e-12
         usual, deviation = np.array([0.5, 0.0]), 0.3
 
         def loss(slopes: Floats) -> float:
             """Laplace errors with the common scale maximised out, and a normal prior on the slopes."""
-            logs = clues @ slopes
+            logs = regressors @ slopes
             misfit = logs.sum() + len(sizes) * np.log(np.mean(sizes * np.exp(-logs)))
             return float(misfit + np.square((slopes - usual) / deviation).sum() / 2)
 
         slopes = minimize(loss, usual, method="L-BFGS-B", bounds=[(0.2, 2), (-2, 2)]).x
-        return cls(anchors, flat.usual_gap, span, slopes, _NEAREST_ANCHORS), np.exp(clues @ slopes)
+        return cls(anchors, flat.usual_gap, span, slopes, _NEAREST_ANCHORS), np.exp(regressors @ slopes)
 
     def __call__(self, matrix: Floats, scores: Floats, machine: Machine) -> Floats:
-        return np.exp(self._clues(_gaps(matrix, self.anchors, self.n_nearest, machine), scores) @ self.slopes)
+        gaps = _gaps(matrix, self.anchors, self.n_nearest, machine)
+        return np.exp(self._regressors(gaps, scores) @ self.slopes)
 
-    def _clues(self, gaps: Floats, scores: Floats) -> Floats:
+    def _regressors(self, gaps: Floats, scores: Floats) -> Floats:
         return np.column_stack([np.log1p(gaps / self.usual_gap), scores[:, 0].clip(*self.span)])
 
 

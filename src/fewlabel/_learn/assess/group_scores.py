@@ -12,6 +12,20 @@ from fewlabel._stored import fitted
 
 @fitted("GroupScore")
 class GroupScore:
+    """How well one group is served.
+
+    Attributes
+    ----------
+    group : object
+        Its value, or a tuple of values for several columns.
+    size : int
+        The number of its rows that were scored.
+    score : float
+        The accuracy, or the RMSE in the target's units.
+    interval : tuple of float
+        A 90% interval for the score.
+    """
+
     group: Any
     size: int
     score: float
@@ -20,7 +34,17 @@ class GroupScore:
 
 @fitted("GroupScores")
 class GroupScores:
-    """Each group's size, score and 90% interval. The metric is accuracy for classes, and RMSE otherwise."""
+    """The score of each group. Iterate over it, or index it by a group's value.
+
+    Attributes
+    ----------
+    metric : {"accuracy", "rmse"}
+        Accuracy for classes, and RMSE for a quantity.
+    groups : tuple of GroupScore
+        One for each group.
+    worst : GroupScore
+        The group that is served worst.
+    """
 
     metric: Literal["accuracy", "rmse"]
     groups: tuple[GroupScore, ...]
@@ -50,6 +74,7 @@ class GroupScores:
 
     @property
     def worst(self) -> GroupScore:
+        """The group that is served worst."""
         return (min if self.metric == "accuracy" else max)(self.groups, key=lambda group: group.score)
 
     def __getitem__(self, group: Any) -> GroupScore:

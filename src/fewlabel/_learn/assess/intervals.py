@@ -18,16 +18,16 @@ def error_with_interval(
     """(error, low, high), from errors that are 1 for a wrong class, or squared."""
     mean, deviation = mean_and_its_deviation(errors, weights, units)
     unit_weights = _sum_by_unit(weights, units)
-    reach = widening * float(student.ppf(0.95, max(len(unit_weights) - 1, 1)))
+    z = widening * float(student.ppf(0.95, max(len(unit_weights) - 1, 1)))
     if classify:
         # Wilson's interval, for as many independent rows as the units are worth.
         fewest = weights.sum() ** 2 / np.square(unit_weights).sum()
         n = np.clip(mean * (1 - mean) / deviation**2, 1, len(errors)) if deviation > 1e-9 else fewest
-        half = reach * np.sqrt(max(mean * (1 - mean), 0) / n + (reach / n) ** 2 / 4)
-        low, high = (mean + reach**2 / (2 * n) + np.array([-half, half])) / (1 + reach**2 / n)
+        half = z * np.sqrt(max(mean * (1 - mean), 0) / n + (z / n) ** 2 / 4)
+        low, high = (mean + z**2 / (2 * n) + np.array([-half, half])) / (1 + z**2 / n)
         return mean, float(np.clip(low, 0, mean)), float(np.clip(high, mean, 1))
     # Never narrower than for normal errors, and leaning upwards: few rows tend to miss a long tail.
-    spread = reach * max(deviation / (mean or 1), np.sqrt(2 / len(unit_weights)))
+    spread = z * max(deviation / (mean or 1), np.sqrt(2 / len(unit_weights)))
     error, low, high = np.sqrt(mean * np.exp([0, -spread, 1.3 * spread])).tolist()
     return error, low, high
 

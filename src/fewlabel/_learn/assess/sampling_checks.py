@@ -7,6 +7,7 @@ from fewlabel._arrays import Floats
 from fewlabel._compute.kmeans import kmeans
 from fewlabel._learn.assess.assessment import FEWEST_UNITS, alone, mostly_alone
 from fewlabel._learn.assess.support import reached_nodes
+from fewlabel._messages import Notice
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
 from fewlabel.priors._parts.spaces import clipped, compact, raw
@@ -16,11 +17,14 @@ _FEWEST_UNLABELED = 20
 _WEAK_BELOW = 20
 
 
-def sampling_warnings(pool: Pool, labels: Labels) -> list[str]:
-    found = [_too_few(labels), _out_of_reach(pool)]
+def sampling_warnings(pool: Pool, labels: Labels) -> list[Notice]:
+    found = {"few-labels": _too_few(labels), "unreached-nodes": _unreached_nodes(pool)}
     if pool.n_unlabeled >= _FEWEST_UNLABELED and len(pool.layout.source):
-        found += [_unlike_the_rest(pool), _cluster_without_label(pool)]
-    return [warning for warning in found if warning]
+        found |= {
+            "unlike-the-rest": _unlike_the_rest(pool),
+            "unlabeled-cluster": _cluster_without_label(pool),
+        }
+    return [Notice(code, text) for code, text in found.items() if text]
 
 
 def _too_few(labels: Labels) -> str | None:
@@ -29,15 +33,15 @@ def _too_few(labels: Labels) -> str | None:
     n_units = labels.units.max() + 1
     if n_units < _WEAK_BELOW:
         what = "labels" if n_units == len(labels) else "separate units or distinct rows among the labels"
-        verdict = "there is no error estimate" if n_units < FEWEST_UNITS else "the error estimate is weak"
-        return f"With only {n_units} {what}, {verdict}. Label more rows."
+        consequence = "there is no error estimate" if n_units < FEWEST_UNITS else "the error estimate is weak"
+        return f"With only {n_units} {what}, {consequence}. Label more rows."
     if count := int(alone(labels).sum()):
         subject = "One class has" if count == 1 else f"{count} classes have"
         return f"{subject} a single label, which cannot be held out, so the error estimate is weak there."
     return None
 
 
-def _out_of_reach(pool: Pool) -> str | None:
+def _unreached_nodes(pool: Pool) -> str | None:
     reached = reached_nodes(pool)
     if reached is None or pool.links is None or reached.all():
         return None
@@ -84,7 +88,7 @@ def _cluster_without_label(pool: Pool) -> str | None:
         clusters = kmeans(points, size, pool.rng("cluster check"))[1]
         shares = np.bincount(clusters[n:], minlength=size) / (len(points) - n)
         shares[clusters[:n]] = 0
-        # A tenth of the rows always matters; a twentieth, if chance cannot explain the miss.
+        # A tenth of the rows always matters; a twentieth, if chance cannot explain it.
         if (share := shares.max()) >= 0.1 or (share >= 0.05 and (1 - share) ** n < 0.01):
             return (
                 f"A cluster of about {share:.0%} of the unlabeled rows holds no label, so its rows may "

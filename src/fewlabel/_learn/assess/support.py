@@ -83,7 +83,7 @@ def _touch(rows: Rows, nodes: Bools) -> Bools:
 
 
 def fallback_shares(pool: Pool, labels: Labels) -> Floats:
-    """The class shares for rows out of reach.
+    """The class shares for rows outside the support.
 
     In a bare graph, the labeled nodes that no other label reaches show what such nodes tend to be.
     """

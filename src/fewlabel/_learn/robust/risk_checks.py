@@ -6,27 +6,37 @@ from typing import Any
 import numpy as np
 
 from fewlabel._learn.training import Training
+from fewlabel._messages import Notice
 from fewlabel._spectral.functions import Function
 from fewlabel.risks import Mean, Trimmed
 
-INTERPOLATES = "The model fits its labels almost exactly, so the risk's row weights changed next to nothing."
+IDLE_WEIGHTS = "idle-weights"
 _CHECKED_ROWS = 1000
 
 
-def risk_warnings(training: Training, scores: Function, classes: Sequence[Any]) -> list[str]:
+def risk_warnings(training: Training, scores: Function, classes: Sequence[Any]) -> list[Notice]:
     found = []
     if _weights_are_idle(training, scores):
         remedies = "loss='polynomial', logit_adjustment= or oversample=" if classes else "oversample="
-        found.append(f"{INTERPOLATES} If a group is still served badly, use {remedies}, or label more of it.")
+        found.append(idle_weights(f"use {remedies}, or "))
     if classes and isinstance(training.objective.risk, Trimmed):
         targets = training.labels.targets
         kept = training.labels.weighted(training.weights).counted @ targets
         if len(lost := np.flatnonzero(2 * kept < targets.sum(axis=0))):
-            found.append(
+            message = (
                 f"Trimming set aside most labels of {', '.join(repr(classes[i]) for i in lost[:5])}. If "
                 "those are rare rather than wrong, drop a smaller share, or balance the classes as well."
             )
+            found.append(Notice("class-trimmed", message))
     return found
+
+
+def idle_weights(remedies: str = "") -> Notice:
+    return Notice(
+        IDLE_WEIGHTS,
+        "The model fits its labels almost exactly, so the risk's row weights changed next to nothing. "
+        f"If a group is still served badly, {remedies}label more of it.",
+    )
 
 
 def _weights_are_idle(training: Training, scores: Function) -> bool:

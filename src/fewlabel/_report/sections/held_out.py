@@ -1,13 +1,11 @@
 """What the held-out predictions show: which classes are mixed up, and whether confidence is earned."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from fewlabel._arrays import Floats, Ints
+from fewlabel._learn.model.fitted_model import FittedModel, LabeledRows
 from fewlabel._report.charts import Chart
-from fewlabel.risks import Mean
 
 _MOST_CLASSES, _MOST_MIX_UPS, _MOST_POINTS = 12, 3, 600
 _MOST_BINS, _ROWS_PER_BIN = 8, 12
@@ -33,7 +31,7 @@ class Confusion:
 @dataclass(frozen=True)
 class Residuals:
     chart: Chart
-    usual: float  # half of the misses are smaller
+    usual: float  # half of the errors are smaller
     large: float  # nine in ten are
 
 
@@ -45,9 +43,9 @@ class ReliabilityDiagram:
     found: float  # the share that was right, or the mean label
 
 
-def confusion(model: Any) -> Confusion:
-    given, names = _labels(model), [str(name) for name in model.classes_]
-    cells = given.astype(np.int64) * len(names) + model._held_out_scores.argmax(axis=1)
+def confusion(model: FittedModel) -> Confusion:
+    given, names = model.labeled.labels, model.class_names
+    cells = given.astype(np.int64) * len(names) + model.labeled.held_out
     counts = np.bincount(cells, minlength=len(names) ** 2).reshape(len(names), -1)
     wrong = counts - np.diag(counts.diagonal())
     shown = np.sort(np.argsort(-wrong.sum(axis=0) - wrong.sum(axis=1), kind="stable")[:_MOST_CLASSES])
@@ -61,47 +59,34 @@ def confusion(model: Any) -> Confusion:
     return Confusion(rows, len(names) - len(shown), mix_ups)
 
 
-def neglected_class(model: Any) -> tuple[str, float] | None:
-    """A small class that a plain fit hardly ever predicts, and the share of its rows that it finds."""
-    if not hasattr(model, "classes_") or model.risk not in (None, Mean()):
+def neglected_class(model: FittedModel) -> tuple[str, float] | None:
+    """A small class that a fit for the mean error hardly ever predicts, and its recall."""
+    if model.classes is None:
         return None
-    size, scores = len(model.classes_), model._held_out_scores
-    given = np.bincount(_labels(model), minlength=size)
-    rate = np.bincount(scores.argmax(axis=1), minlength=size) / np.maximum(given, 1)
+    given = np.bincount(model.labeled.labels, minlength=len(model.classes))
+    rate = np.bincount(model.labeled.held_out, minlength=len(given)) / np.maximum(given, 1)
     # Balancing can help only a class that is smaller than the rest, and has a few labels to learn from.
     rate[(given < _FEWEST_TO_BALANCE) | (given >= given.mean())] = np.inf
-    name = model.classes_.tolist()[rate.argmin()]
-    return (str(name), model.assessment_.recall.get(name, 0.0)) if rate.min() <= _HARDLY_EVER else None
+    name = model.classes.tolist()[rate.argmin()]
+    return (str(name), model.assessment.recall.get(name, 0.0)) if rate.min() <= _HARDLY_EVER else None
 
 
-def residuals(model: Any) -> Residuals:
-    given, predicted = _labels(model), _held_out_values(model)
+def residuals(labeled: LabeledRows) -> Residuals:
+    given, predicted = labeled.labels, labeled.held_out
     usual, large = np.quantile(np.abs(given - predicted), [0.5, 0.9]).tolist()
     shown = np.random.default_rng(0).permutation(len(given))[:_MOST_POINTS]
     return Residuals(Chart.on_diagonal(predicted[shown], given[shown]), usual, large)
 
 
-def calibration(model: Any) -> ReliabilityDiagram | None:
-    given, scores, classify = _labels(model), model._held_out_scores, hasattr(model, "classes_")
+def calibration(labeled: LabeledRows) -> ReliabilityDiagram | None:
+    given, probabilities, classify = labeled.labels, labeled.probabilities, labeled.probabilities is not None
     if (bins := min(len(given) // _ROWS_PER_BIN, _MOST_BINS)) < 2:
         return None
-    predicted = scores.max(axis=1).astype(float) if classify else _held_out_values(model)
-    found = (scores.argmax(axis=1) == given).astype(float) if classify else given
+    predicted = labeled.held_out if probabilities is None else probabilities.max(axis=1).astype(float)
+    found = (labeled.held_out == given).astype(float) if classify else given
     # Shuffled first, or rows of equal confidence would be binned in the table's order, often by class.
     shuffled = np.random.default_rng(0).permutation(len(given))
     parts = np.array_split(shuffled[np.argsort(predicted[shuffled], kind="stable")], bins)
     x, y = (np.array([values[part].mean() for part in parts]) for values in (predicted, found))
     chart = Chart.on_diagonal(x, y, 0, 1, shares=True) if classify else Chart.on_diagonal(x, y)
     return ReliabilityDiagram(chart, len(given) // bins, float(predicted.mean()), float(found.mean()))
-
-
-def _labels(model: Any) -> Any:
-    return model._filled[_labeled(model)]
-
-
-def _held_out_values(model: Any) -> Floats:
-    return model.held_out_[_labeled(model)]
-
-
-def _labeled(model: Any) -> Ints:
-    return np.flatnonzero(~np.isnan(model.label_doubt_))

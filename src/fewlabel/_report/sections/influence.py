@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewlabel._arrays import Ints
-from fewlabel._report.shown_rows import Sample, predict
+from fewlabel._report.shown_rows import Sample
 
 _MOST_TRIED, _MOST_SHOWN = 40, 10
 _ROWS, _FEWEST_ROWS, _CELLS = 250, 25, 50_000
@@ -34,12 +34,14 @@ def influence(sample: Sample) -> Influence | None:
     for copy, column in zip(np.split(copies.matrix, len(tried) + 1), tried, strict=False):
         copy[:, layout.source == column] = pool.rows.matrix[np.ix_(others, layout.source == column)]
     copies = replace(copies, picked=pool.positions[np.r_[np.tile(chosen, len(tried)), others]])
-    after = predict(sample.model, copies).reshape(len(tried) + 1, len(chosen), -1)
+    after = sample.model.outputs(copies).reshape(len(tried) + 1, len(chosen), -1)
     *moves, swapped = np.abs(after - sample.predicted[chosen]).sum(axis=2).mean(axis=1) / (
         1 + sample.classify
     )
     if swapped > _ROUNDING * sample.spread:
-        return None  # A user's own encoder reads the table itself, which shuffling the matrix does not reach.
+        return (
+            None  # A user's own encoder reads the table itself, which shuffling the matrix does not change.
+        )
     ranked = sorted(zip(moves, tried, strict=True), reverse=True)[:_MOST_SHOWN]
     columns = [
         (layout.positions[at], layout.names[at], float(moved))

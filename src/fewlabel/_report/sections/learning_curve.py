@@ -31,7 +31,7 @@ class LearningCurve:
 
 def learning_curve(sample: Sample, candidates: list[Candidate]) -> LearningCurve | None:
     """`candidates` come heaviest first. None where the labels are too few to split."""
-    labels, assessment = sample.labels, sample.model.assessment_
+    labels, assessment = sample.labels, sample.model.assessment
     n_units = int(labels.units.max()) + 1
     outputs, n_links = labels.targets.shape[1], sample.n_links
     largest = min(n_units // 2, min(_MOST_LABELS, _MOST_TARGETS // outputs) * n_units // len(labels))
@@ -46,17 +46,17 @@ def learning_curve(sample: Sample, candidates: list[Candidate]) -> LearningCurve
     results = [[_refit(sample, candidates[:_PRIORS], turn, size) for turn in turns] for size in sizes]
     counts, errors = np.mean(results, axis=1).T
     errors = errors if sample.classify else sample.spread * np.sqrt(errors)
-    counted, total = counts.round().astype(int).tolist(), len(sample.model._held_out_scores)
+    counted, total = counts.round().astype(int).tolist(), len(sample.model.labeled)
     y = Axis.over(0, errors, *assessment.interval, assessment.baseline_error, shares=sample.classify)
     chart = Chart(Axis.of_counts([*counted, total]), y, list(zip(counted, errors.tolist(), strict=True)))
     names = [candidate.name for candidate in candidates[:_PRIORS]]
-    return LearningCurve(chart, total, names, repeats, sample.model.risk in (None, Mean()))
+    return LearningCurve(chart, total, names, repeats, sample.risk == Mean())
 
 
 def _refit(sample: Sample, candidates: list[Candidate], ranks: Ints, size: int) -> tuple[float, float]:
     """The labels in the first `size` units, and the mean error of a fit to them on the other labels."""
-    pool, taught = sample.pool, np.flatnonzero(ranks < size)
-    few = replace(sample.labels[taught], units=ranks[taught], folds=ranks[taught] % _FOLDS)
+    pool, training = sample.pool, np.flatnonzero(ranks < size)
+    few = replace(sample.labels[training], units=ranks[training], folds=ranks[training] % _FOLDS)
     test = sample.labels[np.flatnonzero(ranks >= size)[:_MOST_TESTED]]
     blend = train(pool, few, Objective(), lambda _: candidates, verbose=False).blend
     return len(few), float(row_errors(blend.function()(pool.rows.part(test.rows)), test).mean())

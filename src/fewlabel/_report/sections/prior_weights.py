@@ -57,8 +57,8 @@ def weighted_priors(weights: dict[str, float]) -> list[WeightedPrior]:
 
 def blended_candidates(sample: Sample) -> list[Candidate]:
     """Those that have weight in the model, heaviest first."""
-    model, weights = sample.model, sample.model.assessment_.weights
-    found = candidates_for(model.prior, model.filter, sample.pool, sample.zero, sample.labels)
+    estimator, weights = sample.estimator, sample.model.assessment.weights
+    found = candidates_for(estimator.prior, estimator.filter, sample.pool, sample.zero, sample.labels)
     return sorted((each for each in found if weights.get(each.name)), key=lambda each: -weights[each.name])
 
 

@@ -1,7 +1,6 @@
 """The rows that deserve the user's time: labels that look wrong, and blanks worth labeling."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +11,7 @@ from fewlabel._columns.sparse import is_sparse
 from fewlabel._compute.neighbors import nearest
 from fewlabel._io.conversion import as_text
 from fewlabel._learn.batch_choice import choose_batch
+from fewlabel._learn.model.fitted_model import LabeledRows
 from fewlabel._report.shown_rows import MOST_LISTED, Sample
 from fewlabel._spectral.pool import Pool
 
@@ -49,24 +49,23 @@ class NextRows:
     columns: list[str]
 
 
-def doubtful_positions(model: Any) -> Ints:
-    """The most doubtful first."""
-    doubt = np.nan_to_num(model.label_doubt_)
-    rows = np.flatnonzero(doubt >= WORTH_A_LOOK)
-    return rows[np.argsort(-doubt[rows], kind="stable")]
+def most_doubtful(labeled: LabeledRows) -> Ints:
+    """Indices into `labeled` of the rows that are worth a look, the most doubtful first."""
+    rows = np.flatnonzero(labeled.doubt >= WORTH_A_LOOK)
+    return rows[np.argsort(-labeled.doubt[rows], kind="stable")]
 
 
 def doubts(sample: Sample, points: Floats) -> Doubts:
-    model, labeled = sample.judge, sample.positions[: len(sample.labels)]
-    doubtful, rows = doubtful_positions(model), []
-    for position in doubtful[:MOST_LISTED].tolist():
+    checked, labeled = sample.checked, sample.positions[: len(sample.labels)]
+    doubtful, rows = most_doubtful(checked), []
+    for index in doubtful[:MOST_LISTED]:
+        position = int(checked.positions[index])
         own = np.flatnonzero(labeled == position)
         near = nearest(points[own], points[: len(labeled)], _NEIGHBORS + 1, sample.pool.machine)[0]
         neighbors = [(int(labeled[at]), sample.label(at)) for at in near if at != own[0]]
-        likelier = model.held_out_[position]
-        likelier = str(likelier) if sample.classify else sample.name(likelier)
+        likelier = sample.name(checked.held_out[index])
         rows.append(DoubtfulRow(position, sample.label(own[0]), likelier, neighbors[:_NEIGHBORS]))
-    return Doubts(rows, len(doubtful), len(labeled) < len(model._held_out_scores))
+    return Doubts(rows, len(doubtful), len(labeled) < len(checked))
 
 
 def next_rows(sample: Sample, placed: Pool, order: Ints, columns: list[int]) -> NextRows | None:

@@ -58,7 +58,7 @@ def row_map(sample: Sample, points: Floats) -> RowMap:
 
 
 def _class_colors(sample: Sample, classes: Ints) -> tuple[Ints, list[tuple[str, str]]]:
-    counts = np.bincount(classes, minlength=len(sample.model.classes_))
+    counts = np.bincount(classes, minlength=len(sample.model.class_names))
     named = np.sort(np.argsort(-counts, kind="stable")[:_CLASS_COLORS])
     legend = [(sample.name(each), f"c{at}") for at, each in enumerate(named)]
     if others := len(counts) - len(named):

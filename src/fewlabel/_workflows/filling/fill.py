@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fewlabel._estimators.few_labels import fitted_model
 from fewlabel._report.contents import Context
 from fewlabel._report.page import write_report
 from fewlabel._report.wording import group_name
@@ -18,7 +19,7 @@ def write_page(fitted: Fitted, summary: FillSummary, path: Path, source: str) ->
         row_numbers=fitted.table.rows,
         warnings=summary.warnings,
         notices=summary.notices,
-        judge=fitted.fits.judge,
+        label_checker=fitted_model(fitted.fits.judge),
         plain_error=summary.plain_error,
         plain_scores={group_name(each.group): each.plain_score for each in summary.groups},
     )

@@ -1,22 +1,26 @@
 """Predicting a table's blank labels, and writing them into it."""
 
 import math
-import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
+from sklearn.base import clone
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.slicing import numbered
 from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError
+from fewlabel._estimators.few_labels import fitted_model
 from fewlabel._io.conversion import as_numbers, as_text, is_text
 from fewlabel._io.table import Table
+from fewlabel._learn.model.fitted_model import FittedModel
+from fewlabel._learn.model.row_reader import TableFunction
 from fewlabel._target.label_style import ClassStyle, QuantityStyle
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.roles.added_columns import GIVEN, PREDICTED
@@ -32,7 +36,8 @@ _TELLING_QUANTITIES = np.array([1 / 3, -1e14, 1e14])  # A type that holds these 
 class Filler:
     """Fills a batch. Nothing in it depends on the batch, so all batches get the same types and spellings."""
 
-    model: Any
+    model: FittedModel
+    answers: TableFunction
     step: int  # rows to predict at once. A sheet is one batch, however long.
     read: LabelReader
     columns: dict[str, str | None]  # the model's, each with its name in the table if the model uses it
@@ -43,8 +48,11 @@ class Filler:
 
     @classmethod
     def of(cls, job: Job, model: Any, *others: Any, foreign: bool = False) -> "Filler":
-        step = job.step(model, len(model.classes_) if hasattr(model, "classes_") else 3)
-        return replace(cls(job.for_batches(model), step, *others), foreign=foreign)
+        fitted, settings = fitted_model(model).for_prediction(), job.for_batches(clone(model))
+        work = partial(fitted.answers, coverage=COVERAGE)
+        answers = TableFunction(fitted.reader, work, settings.memory, settings.n_jobs, settings.device)
+        step = job.step(fitted.reader.featurizer, len(fitted.class_names) or 3)
+        return replace(cls(fitted, answers, step, *others), foreign=foreign)
 
     def fill(self, job: Job) -> tuple[Counter[str], list[str]]:
         """Write the filled table. Returns the counts of all batches, and the writer's notices."""
@@ -52,7 +60,7 @@ class Filler:
 
     def __call__(self, table: Table) -> tuple[Table, Counter[str]]:
         """`table` with its blank labels filled, and the columns that tell fills from labels."""
-        labels, classify = self.read(table), hasattr(self.model, "classes_")
+        labels, classify = self.read(table), self.model.task == "classify"
         blank = ~labels.given
         rows = np.flatnonzero(blank)
         scores = np.empty((len(rows), 2 if classify else 3))
@@ -93,17 +101,13 @@ class Filler:
             cells = {own: unused if name is None else table.cells[name] for own, name in self.columns.items()}
             X = pa.table(cells).filter(np.isin(np.arange(len(table)), rows))
         links = links if self.columns else None
-        with warnings.catch_warnings(), numbered(table.start + rows):
-            # A model of an array calls its columns x0, x1 and so on, and they were found by those names.
-            warnings.filterwarnings("ignore", "X has feature names")
-            if hasattr(self.model, "classes_"):
-                probabilities = self.model.predict_proba(X, links=links)
-                return np.c_[probabilities.argmax(axis=1), probabilities.max(axis=1)]
-            return self.model._predict_with_interval(X, COVERAGE, links=links)
+        with numbered(table.start + rows):
+            return self.answers(X, links)
 
     def _classes(self, table: Table) -> pa.Array:
         """As this file would hold them, which may not be how the labels' file did."""
-        classes = self.style.format(self.model.classes_) if self.style else pa.array(self.model.classes_)
+        names = np.asarray(self.model.classes)
+        classes = self.style.format(names) if self.style else pa.array(names)
         if table.is_text:
             return as_text(classes, table.dialect.decimal)
         return as_numbers(classes, ".") if is_text(classes.type) and not self._holds_words(table) else classes

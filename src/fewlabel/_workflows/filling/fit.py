@@ -1,6 +1,5 @@
 """What to fit: from a table and the user's options to the fitted model."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +16,8 @@ from fewlabel._errors import InputError
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.regressor import SpectralRegressor
 from fewlabel._io.table import Table
-from fewlabel._learn.robust.risk_checks import INTERPOLATES
+from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS
+from fewlabel._messages import silenced
 from fewlabel._target.label_style import Origin
 from fewlabel._target.target_column import Target, Task, read_target
 from fewlabel._workflows.filling.filler import Filler, check_min_confidence
@@ -50,9 +50,7 @@ class Problem:
         groups = self.groups
         if groups is None and risk is not None and risk._group_risk() is not None:
             groups = pa.repeat("", len(self.labels.given))  # One nameless group, split by class.
-        with warnings.catch_warnings():
-            # The summary has both among its notices and warnings.
-            warnings.filterwarnings("ignore", f".* of y is -1|{INTERPOLATES}")
+        with silenced("minus-one", IDLE_WEIGHTS):  # The summary has both.
             return model.fit(
                 self.X, self.target.values, sensitive_features=groups, units=self.units, links=self.links
             )

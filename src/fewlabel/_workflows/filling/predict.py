@@ -10,7 +10,7 @@ import pyarrow as pa
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._columns.sparse import Projection
 from fewlabel._errors import InputError, nearest_names
-from fewlabel._estimators.few_labels import FewLabelEstimator
+from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
 from fewlabel._io.table import Table
 from fewlabel._persist.model_files import load
 from fewlabel._target.label_style import ClassStyle, Origin, QuantityStyle
@@ -46,12 +46,12 @@ def load_predictor(path: Path) -> Any:
         raise InputError(
             f"{path} holds a {type(model).__name__}, which does not predict labels here. Use it from Python."
         )
-    if getattr(model, "_linked_rows", 0):
+    if fitted_model(model).reader.linked_rows:
         raise InputError(
             f"{path} was fitted on links between rows, which `predict` does not take. Add the new rows and "
             "their edges to the original files, and run `fewlabel fill --edges` again."
         )
-    if isinstance(model._featurizer, Projection):
+    if isinstance(fitted_model(model).reader.featurizer, Projection):
         raise InputError(
             f"{path} was fitted on a wide sparse matrix, which no table holds. Use it from Python."
         )

@@ -8,11 +8,13 @@ from typing import Any
 from scipy.sparse import issparse
 
 from fewlabel._columns.featurizer import ColumnReport
+from fewlabel._estimators.few_labels import fitted_model
 from fewlabel._io.conversion import as_text
 from fewlabel._io.table import Table
-from fewlabel._learn.robust.risk_checks import INTERPOLATES
+from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS, idle_weights
+from fewlabel._messages import Notice
 from fewlabel._report.sections.held_out import neglected_class
-from fewlabel._report.sections.row_lists import doubtful_positions
+from fewlabel._report.sections.row_lists import most_doubtful
 from fewlabel._target.target_column import Target
 from fewlabel._workflows.filling.filler import prediction_notices
 from fewlabel._workflows.filling.fit import Fitted
@@ -78,7 +80,7 @@ def summarize(fitted: Fitted, counts: Counter[str]) -> FillSummary:
     notices += graph.notices if graph else ()
     if issparse(problem.X):
         notices.append("No other column is usable, so the predictions come from the links alone.")
-    neglected = neglected_class(model)
+    neglected = neglected_class(fitted_model(model)) if model.risk is None else None
     if chosen := counts["suggested"]:
         cautions.append(
             f"`fewlabel suggest` chose {chosen:,} of the labeled rows. They are not a random sample but the "
@@ -118,14 +120,14 @@ def summarize(fitted: Fitted, counts: Counter[str]) -> FillSummary:
 
 def _without_python(warning: str) -> str:
     """The library's remedies for this one are arguments that the command lacks."""
-    remedy = "If a group is still served badly, label more of it."
-    return f"{INTERPOLATES} {remedy}" if warning.startswith(INTERPOLATES) else warning
+    return idle_weights() if isinstance(warning, Notice) and warning.code == IDLE_WEIGHTS else warning
 
 
 def _doubtful_labels(
     table: Table, labels: LabelColumn, target: Target, model: Any
 ) -> tuple[DoubtfulLabel, ...]:
-    doubt, rows = model.label_doubt_, doubtful_positions(model)
+    labeled = fitted_model(model).labeled
+    doubt, rows = model.label_doubt_, labeled.positions[most_doubtful(labeled)]
     given = as_text(labels.column.take(rows)).to_pylist()
     likelier = as_text(target.style.format(model.held_out_[rows])).to_pylist()
     return tuple(

@@ -10,9 +10,10 @@ from operator import add
 from pathlib import Path
 from typing import Any, TypeVar
 
+from fewlabel._columns.featurizer import Featurizer
+from fewlabel._columns.sparse import Projection
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.progress import Advance, progress
-from fewlabel._estimators.linked import LinkedEstimator
 from fewlabel._io.formats import write_batches
 from fewlabel._io.source import Source
 from fewlabel._io.table import Table
@@ -58,13 +59,13 @@ class Job:
 
     def for_batches(self, model: Any) -> Any:
         """A copy of `model` that shows no progress of its own."""
-        quiet = model._bare() if isinstance(model, LinkedEstimator) else copy(model)
+        quiet = copy(model)
         quiet.verbose = False
         return quiet
 
-    def step(self, model: Any, outputs: int) -> int:
+    def step(self, featurizer: Featurizer | Projection, outputs: int) -> int:
         """How many rows' features and results fit in a quarter of the budget."""
-        bytes_per_row = 8 * len(model._featurizer.layout.source) + 32 * outputs
+        bytes_per_row = 8 * len(featurizer.layout.source) + 32 * outputs
         return min(max(self.memory // 4 // bytes_per_row, 1), _MOST_ROWS_AT_ONCE)
 
     def in_memory(self) -> tuple["Job", Table]:

@@ -21,10 +21,11 @@ from fewlabel._columns.frame import plain_array
 from fewlabel._columns.parse.number_text import guess_number_format
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
-from fewlabel._estimators.encoder import KernelEncoder
+from fewlabel._estimators.encoder import LOW_RANK, KernelEncoder
 from fewlabel._estimators.neural import NeuralEncoder
 from fewlabel._io.conversion import as_text
 from fewlabel._io.table import Table
+from fewlabel._messages import silenced
 from fewlabel._report.wording import share
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.kept_rows import Kept, Scan
@@ -134,8 +135,7 @@ def embed_table(
         if method in _KERNELS
         else NeuralEncoder(method.replace("-", "_"), n_components=dims, **settings)
     )
-    with warnings.catch_warnings(record=True) as cautions:
-        warnings.filterwarnings("ignore", ".*outputs are 0")  # Such columns are left out here.
+    with warnings.catch_warnings(record=True) as cautions, silenced(LOW_RANK):  # Such columns are left out.
         encoder.fit(X)
     notices = [*empty.notices, *encoder.notices_, *(str(caution.message) for caution in cautions)]
     if not (found := int(np.count_nonzero(encoder.eigenvalues_ > 0))):
@@ -148,7 +148,8 @@ def embed_table(
         notices.append(f"The embedding was fitted on a sample of {len(X):,} rows.")
 
     embedder = Embedder(job.for_batches(encoder), X.column_names, _free_names(empty, found))
-    notices += job.write("Embedding", embedder, job.step(encoder, dims))[1]
+    featurizer = encoder._reader.featurizer if isinstance(encoder, KernelEncoder) else encoder._featurizer
+    notices += job.write("Embedding", embedder, job.step(featurizer, dims))[1]
     eigenvalues = tuple(encoder.eigenvalues_[:found].tolist())
     summary = EmbedSummary(
         str(job.output),

@@ -1,0 +1,1 @@
+"""The fitted model, and the way that rows take through it."""

@@ -1,0 +1,113 @@
+"""All that a fit leaves behind. The estimators, the workflows, the report and the files share it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._learn.assess.assessment import Assessment
+from fewlabel._learn.model.chunks import LazyRows, in_chunks
+from fewlabel._learn.model.row_reader import RowReader
+from fewlabel._learn.predictor import ClassPredictor, QuantityPredictor, in_batches
+from fewlabel._spectral.rows import Rows
+from fewlabel._stored import fitted, listed
+from fewlabel._target.label_style import Origin
+from fewlabel._target.target_column import Task
+
+# Labels in the model's own terms: indices into its classes, or quantities.
+Encoded = NDArray[Any]
+
+
+@fitted("LabeledRows")
+class LabeledRows:
+    """The rows whose labels had weight in the fit, in the table's order."""
+
+    positions: Ints
+    labels: Encoded
+    held_out: Encoded  # each predicted without its label
+    doubt: Floats
+    probabilities: Floats | None = None  # held out too; None for a quantity
+
+    @classmethod
+    def none(cls) -> "LabeledRows":
+        return cls(np.zeros(0, int), np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+
+@listed("Transduction")
+@dataclass(eq=False)
+class Transduction:
+    """Per training row, its label or its prediction. Predicting the blanks waits for the first use."""
+
+    values: Encoded
+    pending: tuple[Ints, Rows | LazyRows] | None = None  # the blanks, and the table that they are in
+
+
+@fitted("FittedModel")
+class FittedModel:
+    """A new field needs a default under which older files predict as they did."""
+
+    reader: RowReader
+    predictor: ClassPredictor | QuantityPredictor
+    classes: NDArray[Any] | None  # sorted, in the labels' own type; None for a quantity
+    assessment: Assessment
+    labeled: LabeledRows
+    transduction: Transduction | None = None  # None after a fit on Dask
+    origin: Origin | None = None  # None unless a workflow fitted it
+
+    def __post_init__(self) -> None:
+        if isinstance(self.predictor, ClassPredictor) == (self.classes is None):
+            raise ValueError("its predictor and its classes are for different tasks")
+
+    @property
+    def task(self) -> Task:
+        return "regress" if self.classes is None else "classify"
+
+    @property
+    def class_names(self) -> list[str]:
+        return [] if self.classes is None else [str(name) for name in self.classes]
+
+    def for_prediction(self) -> "FittedModel":
+        """Without the arrays that grow with the table, so that it is cheap to send to a worker."""
+        return replace(self, labeled=LabeledRows.none(), transduction=None)
+
+    def decode(self, encoded: Encoded) -> NDArray[Any]:
+        return encoded.copy() if self.classes is None else self.classes[encoded]
+
+    def outputs(self, rows: Rows) -> Floats:
+        """Rows × classes of probabilities, or rows × 1 of quantities."""
+        return in_batches(self.predictor, rows, 1 if self.classes is None else len(self.classes))
+
+    def predict(self, rows: Rows) -> NDArray[Any]:
+        return self.decode(self.predict_encoded(rows))
+
+    def predict_encoded(self, rows: Rows) -> Encoded:
+        if isinstance(self.predictor, QuantityPredictor):
+            return self.outputs(rows)[:, 0]
+        return in_batches(self.predictor.likeliest, rows, 2)[:, 0].astype(np.int32)
+
+    def answers(self, rows: Rows, coverage: float) -> Floats:
+        """Rows × (class's index, its probability), or rows × (value, low, high)."""
+        if isinstance(self.predictor, ClassPredictor):
+            return in_batches(self.predictor.likeliest, rows, 2)
+        self.predictor.conformal.bound(coverage)  # refuses a bad one even if no row is at hand yet
+        return in_batches(partial(self.predictor.values_and_intervals, coverage=coverage), rows, 3)
+
+    def conformal_region(self, rows: Rows, coverage: float) -> Bools | Floats:
+        """Rows × classes, true for those in a row's set; or rows × (low, high)."""
+        if isinstance(self.predictor, ClassPredictor):
+            return self.predictor.sets(self.outputs(rows), coverage)
+        return self.answers(rows, coverage)[:, 1:].copy()
+
+    def finish_transduction(self, *, verbose: bool = False) -> None:
+        """Predict the training table's blanks, and let go of that table."""
+        if (training := self.transduction) and training.pending:
+            blanks, table = training.pending
+            work, featurizer = self.predict_encoded, self.reader.featurizer
+            training.values[blanks] = in_chunks(work, table, featurizer, blanks, verbose=verbose)
+            training.pending = None

@@ -1,0 +1,136 @@
+"""From a user's table to rows, which may come with links to the training rows or be nothing else."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, issparse
+
+from fewlabel._arrays import Bools
+from fewlabel._columns.featurizer import Featurizer
+from fewlabel._columns.frame import is_dask
+from fewlabel._columns.layout import Layout
+from fewlabel._columns.sparse import Projection, fit_any_featurizer, shape_of
+from fewlabel._compute.machine import Machine
+from fewlabel._errors import InputError
+from fewlabel._learn.model.chunks import LazyRows, RowWise, in_chunks
+from fewlabel._messages import Notice, warn
+from fewlabel._spectral.rows import Links, Rows
+from fewlabel._stored import fitted
+
+_NO_COLUMNS = Layout((), (), np.zeros(0, int), np.zeros(0, bool), False)
+
+
+@fitted("RowReader")
+class RowReader:
+    """Reads later tables as the training table was read."""
+
+    featurizer: Featurizer | Projection
+    linked_rows: int = 0  # the number of training rows if they came with links
+    sparse_links: bool = False
+
+    @classmethod
+    def fit(
+        cls, X: Any, preprocess: Any, labeled: Bools | None, seed: int, machine: Machine, links: Any = None
+    ) -> tuple["RowReader", Rows]:
+        """Also gives the training rows."""
+        featurizer = fit_any_featurizer(X, preprocess, labeled, seed)
+        matrix = featurizer.transform(X)
+        if links is None:
+            return cls(featurizer), Rows(matrix, machine, None, X)
+        links = symmetric(_checked(csr_array(links), len(matrix), None))
+        return cls(featurizer, len(matrix), True), Rows(matrix, machine, links, X)
+
+    @classmethod
+    def fit_precomputed(
+        cls, X: Any, n_rows: int | None, machine: Machine, links: Any = None
+    ) -> tuple["RowReader", Rows]:
+        """`X` is a graph or a kernel."""
+        links = symmetric(_checked(_one_of(X, links), n_rows, None))
+        reader = cls(Featurizer(_NO_COLUMNS, (), (), (), None, ()), links.shape[0], issparse(links))
+        return reader, Rows(np.empty((links.shape[0], 0)), machine, links, X)
+
+    @property
+    def layout(self) -> Layout:
+        return self.featurizer.layout
+
+    @property
+    def precomputed(self) -> bool:
+        return not self.featurizer.columns
+
+    def read(self, X: Any, machine: Machine, links: Any = None) -> Rows | LazyRows:
+        """`X` has the fitted columns in the fitted order, whatever their names."""
+        X, links = by_rows(X), _one_of(X, links) if self.precomputed else links
+        if (links is None) == bool(self.linked_rows):
+            how = "with links, so it needs the rows' links= too" if links is None else "without links"
+            raise InputError(f"This model was fitted {how}.")
+        if links is None:
+            return LazyRows(X, shape_of(X)[0], self.featurizer, machine)
+        matrix = None if self.precomputed else self.featurizer.transform(X)
+        links = csr_array(links) if self.sparse_links else links.toarray() if issparse(links) else links
+        links = _checked(links, None if matrix is None else len(matrix), self.linked_rows)
+        return Rows(np.empty((links.shape[0], 0)) if matrix is None else matrix, machine, links, X)
+
+
+@dataclass(frozen=True, eq=False)
+class TableFunction:
+    """`work` on whole tables. It can be sent to another process, and counts the cores where it runs."""
+
+    reader: RowReader
+    work: RowWise
+    memory: str | int
+    n_jobs: int | None
+    device: str
+    verbose: bool = False
+
+    def __call__(self, X: Any, links: Any = None) -> NDArray[Any]:
+        table = self.reader.read(X, Machine.from_settings(self.memory, self.n_jobs, self.device), links)
+        return in_chunks(self.work, table, self.reader.featurizer, verbose=self.verbose)
+
+
+def by_rows(X: Any) -> Any:
+    """Of the sparse formats, only CSR gives up rows cheaply."""
+    return X.tocsr() if issparse(X) and X.ndim == 2 else X
+
+
+def _one_of(X: Any, links: Any) -> Any:
+    if links is not None:
+        raise InputError("With prior='precomputed', X holds the links. Leave out links=.")
+    return X
+
+
+def _checked(links: Any, n_rows: int | None, n_columns: int | None) -> Links:
+    """Without `n_columns`, it must be square."""
+    if is_dask(links):
+        raise InputError("Links and precomputed kernels must be in memory. Call compute() on them.")
+    links = csr_array(links, dtype=float) if issparse(links) else np.asarray(links, dtype=float)
+    n_rows = (links.shape[0] if links.ndim else 0) if n_rows is None else n_rows
+    wanted = (n_rows, n_rows if n_columns is None else n_columns)
+    if links.shape != wanted:
+        raise InputError(
+            f"The links have shape {links.shape}, but need {wanted}: a row for each row given, "
+            "and a column for each training row."
+        )
+    values = links.data if issparse(links) else links
+    if not np.isfinite(values).all():
+        raise InputError("The links hold NaN or inf. Replace those values.")
+    if issparse(links) and (values < 0).any():
+        raise InputError("A link has a negative weight. Make it 0, or pass a kernel as a dense array.")
+    return links
+
+
+def symmetric(links: Links) -> Links:
+    """A link given in one direction holds in both."""
+    if isinstance(links, csr_array):
+        if (links != links.T).nnz:
+            message = (
+                "Some links run one way. In fit they hold both ways, so give predict both directions too."
+            )
+            warn(Notice("one-way-links", message), stacklevel=6)
+        return csr_array(links.maximum(links.T))
+    if np.abs(links - links.T).max() > 1e-5 * np.abs(links).max():
+        raise InputError(
+            "A dense X is taken as a kernel, but it is not symmetric. Pass a graph as a sparse matrix."
+        )
+    return links
