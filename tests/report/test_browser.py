@@ -36,7 +36,7 @@ onload = () => document.querySelector("pre").textContent = JSON.stringify(Array.
   const root = frame.document.documentElement;
   return {
     sideways: root.scrollWidth - root.clientWidth,
-    verdictEnds: box(all("h1")[0]).bottom,
+    headlineEnds: box(all("h1")[0]).bottom,
     columns: new Set(all("section").map(node => box(node).left)).size,
     dots: all(".map circle").filter(node => box(node).width > 0 && !outside(node, all(".map")[0])).length,
     strays: all(".chart text, .bars *, .legend li")
@@ -78,6 +78,6 @@ def test_layout_on_a_phone_and_a_desktop(page, tmp_path):
     assert (phone["columns"], desktop["columns"]) == (1, 2)
     for seen in phone, desktop:
         assert (seen["sideways"], seen["strays"], seen["dots"]) == (0, 0, 200)
-        assert seen["verdictEnds"] < 300
+        assert seen["headlineEnds"] < 300
         assert seen["shortestBars"] > 20
         assert set(NAMES[:3]) < set(seen["legend"])

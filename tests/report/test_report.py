@@ -47,13 +47,13 @@ def page(fitted, page_of):
     return page_of(*fitted)
 
 
-def test_the_verdict_comes_first_and_every_section_follows(page, fitted):
+def test_the_headline_comes_first_and_every_section_follows(page, fitted):
     assert page.parts == [
-        *("verdict", "map", "curve", "confusion", "calibration", "doubts", "next"),
+        *("headline", "map", "curve", "confusion", "calibration", "doubts", "next"),
         *("influence", "priors", "spectrum", "columns"),
     ]
-    assert f"About {1 - fitted[0].assessment_.error:.0%} of the predictions" in page["verdict"]
-    assert "kind · 240 rows, 60 labeled · 3 classes" in page["verdict"]
+    assert f"About {1 - fitted[0].assessment_.error:.0%} of the predictions" in page["headline"]
+    assert "kind · 240 rows, 60 labeled · 3 classes" in page["headline"]
 
 
 def test_a_wrong_label_is_listed_with_its_neighbours(page):
@@ -97,9 +97,9 @@ def test_a_quantity_gets_residuals_and_a_curve_in_its_own_units(page_of):
 def test_labels_that_are_noise_are_not_praised(page_of):
     X, y = trees(labeled=100)
     y[:100] = np.random.default_rng(0).choice(["usual", "rare"], 100, p=[0.85, 0.15])
-    verdict = page_of(quick().fit(X, y), X, y)["verdict"]
-    assert re.search("The predictions are (no|not clearly) better than guessing", verdict)
-    assert "rare is hardly ever predicted" in verdict
+    headline = page_of(quick().fit(X, y), X, y)["headline"]
+    assert re.search("The predictions are (no|not clearly) better than guessing", headline)
+    assert "rare is hardly ever predicted" in headline
 
 
 def test_groups_come_worst_first(page_of):
@@ -107,7 +107,7 @@ def test_groups_come_worst_first(page_of):
     town = np.where(np.arange(len(X)) % 4, "Bath", "Zug")
     y[:120:4] = np.random.default_rng(0).choice(KINDS, 30)
     page = page_of(quick().fit(X, y, sensitive_features=town), X, y)
-    assert "It does worst on the group Zug" in page["verdict"]
+    assert "It does worst on the group Zug" in page["headline"]
     assert re.search(r"Zug 30 labeled .* Bath 90 labeled", page["groups"])
 
 
@@ -122,7 +122,7 @@ def test_a_graph(page_of, columns):
         page = page_of(SpectralClassifier("precomputed").fit(links, y), links, y)
     assert ("columns" in page.parts) == columns
     assert {"map", "curve", "next"} <= set(page.parts)
-    assert "to 3 of the nodes" in page["verdict"]
+    assert "to 3 of the nodes" in page["headline"]
 
 
 def test_no_ranking_of_columns_where_an_encoder_reads_the_table_itself(page_of):
@@ -211,7 +211,7 @@ def test_a_sparse_table_has_a_page_without_quoted_cells(page_of, spare_columns):
     X, y = trees(60, 30)
     X = coo_array(np.pad(X, ((0, 0), (0, spare_columns))))
     page = page_of(quick().fit(X, y), X, y)
-    assert "60 rows, 30 labeled" in page["verdict"]
+    assert "60 rows, 30 labeled" in page["headline"]
     assert len(re.findall(r"\d+ (?:oak|elm|ash) [\d.]+%", page["next"])) == 10
 
 

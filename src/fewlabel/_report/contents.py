@@ -16,7 +16,7 @@ from fewlabel._report.sections.influence import Influence, influence
 from fewlabel._report.sections.learning_curve import LearningCurve, learning_curve
 from fewlabel._report.sections.likeness import with_columns
 from fewlabel._report.sections.row_map import RowMap, row_map
-from fewlabel._report.shown_rows import Sample
+from fewlabel._report.shown_rows import ShownRows
 from fewlabel._report.wording import Standing, standing
 from fewlabel.priors._parts.spaces import clipped, compact, raw
 from fewlabel.risks import Mean
@@ -73,7 +73,7 @@ class Contents:
     notices: tuple[str, ...]
 
 
-def summarize(sample: Sample, context: Context) -> Contents:
+def summarize(sample: ShownRows, context: Context) -> Contents:
     model, assessment, featurizer = sample.model, sample.model.assessment, sample.model.reader.featurizer
     placed, order = with_columns(sample.pool)
     points = compact(clipped(raw(placed))).points[np.argsort(order)]

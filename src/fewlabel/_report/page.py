@@ -11,9 +11,10 @@ from fewlabel._compute.progress import progress
 from fewlabel._errors import InputError
 from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
 from fewlabel._io.atomic import check_writable, replacing
+from fewlabel._messages import for_either
 from fewlabel._report import wording
 from fewlabel._report.contents import Contents, Context, summarize
-from fewlabel._report.shown_rows import draw_sample
+from fewlabel._report.shown_rows import draw_shown_rows
 
 
 def report(
@@ -69,7 +70,7 @@ def write_report(
 ) -> None:
     check_writable(path)
     with progress("Writing the report", 1, show=model.verbose), single_threaded_blas():
-        page = _render(summarize(draw_sample(model, context.label_checker, X, y, links, units), context))
+        page = _render(summarize(draw_shown_rows(model, context.label_checker, X, y, links, units), context))
     with replacing(path) as file:
         file.write(page.encode())
 
@@ -85,6 +86,7 @@ def _render(summary: Contents) -> str:
     pages.filters.update(
         amount=wording.share if summary.classes else wording.figure,
         commas="{:,}".format,
+        for_either=for_either,
         group_name=wording.group_name,
         name=_isolated,
         share=wording.share,

@@ -31,7 +31,7 @@ _REMEDY = "Pass the X and y that were given to fit, with the rows in the same or
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ShownRows:
     """Labeled rows, the most doubtful among them, and then unlabeled rows."""
 
     estimator: FewLabelEstimator  # for its parameters
@@ -82,9 +82,9 @@ class Sample:
         return self.name(self.given[row]) if self.classify else f"{self.given[row]:,.12g}"
 
 
-def draw_sample(
+def draw_shown_rows(
     estimator: FewLabelEstimator, label_checker: FittedModel | None, X: Any, y: Any, links: Any, units: Any
-) -> Sample:
+) -> ShownRows:
     """Refuses an `X` or `y` that is not the fit's."""
     model = fitted_model(estimator)
     if (transduction := model.transduction) is None:
@@ -117,7 +117,7 @@ def draw_sample(
     units = None if units is None else as_units(units, len(known), labeled)
     labels = labels_of(pool, targets, np.ones(len(labeled)), units)
     predicted = model.outputs(pool.rows)
-    sample = Sample(estimator, model, checked, known, pool, positions, labels, given, zero, predicted)
+    sample = ShownRows(estimator, model, checked, known, pool, positions, labels, given, zero, predicted)
     if not _looks_like_training_rows(sample, transduction):
         raise InputError(f"X holds other values than the model was fitted on. {_REMEDY}")
     return sample
@@ -150,7 +150,7 @@ def _spelt_alike(one: Any, other: Any) -> bool:
         return str(one) == str(other)
 
 
-def _looks_like_training_rows(sample: Sample, transduction: Transduction) -> bool:
+def _looks_like_training_rows(sample: ShownRows, transduction: Transduction) -> bool:
     """A fresh model still has its table. A stored one has only what it predicted for it."""
     labeled, rows = sample.model.labeled, sample.pool.rows
     if transduction.pending:

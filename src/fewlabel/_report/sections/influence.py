@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewlabel._arrays import Ints
-from fewlabel._report.shown_rows import Sample
+from fewlabel._report.shown_rows import ShownRows
 
 _MOST_TRIED, _MOST_SHOWN = 40, 10
 _ROWS, _FEWEST_ROWS, _CELLS = 250, 25, 50_000
@@ -21,7 +21,7 @@ class Influence:
     used: int
 
 
-def influence(sample: Sample) -> Influence | None:
+def influence(sample: ShownRows) -> Influence | None:
     pool, layout = sample.pool, sample.pool.layout
     if not layout.names:
         return None
@@ -51,7 +51,7 @@ def influence(sample: Sample) -> Influence | None:
     return Influence(columns, len(tried), len(layout.names)) if columns else None
 
 
-def _likeliest(sample: Sample) -> Ints:
+def _likeliest(sample: ShownRows) -> Ints:
     """The columns that go most closely with the predictions. Shuffling thousands would take minutes."""
     layout, matrix = sample.pool.layout, sample.pool.rows.matrix
     if len(layout.names) <= _MOST_TRIED:

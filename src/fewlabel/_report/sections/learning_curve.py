@@ -10,7 +10,7 @@ from fewlabel._learn.robust.objective import Objective
 from fewlabel._learn.select.candidates import Candidate
 from fewlabel._learn.training import train
 from fewlabel._report.charts import Axis, Chart
-from fewlabel._report.shown_rows import Sample
+from fewlabel._report.shown_rows import ShownRows
 from fewlabel.risks import Mean
 
 _PRIORS, _REPEATS, _FOLDS = 2, 4, 3
@@ -29,7 +29,7 @@ class LearningCurve:
     comparable: bool  # the model minimises the mean error, as the refits do
 
 
-def learning_curve(sample: Sample, candidates: list[Candidate]) -> LearningCurve | None:
+def learning_curve(sample: ShownRows, candidates: list[Candidate]) -> LearningCurve | None:
     """`candidates` come heaviest first. None where the labels are too few to split."""
     labels, assessment = sample.labels, sample.model.assessment
     n_units = int(labels.units.max()) + 1
@@ -53,7 +53,7 @@ def learning_curve(sample: Sample, candidates: list[Candidate]) -> LearningCurve
     return LearningCurve(chart, total, names, repeats, sample.risk == Mean())
 
 
-def _refit(sample: Sample, candidates: list[Candidate], ranks: Ints, size: int) -> tuple[float, float]:
+def _refit(sample: ShownRows, candidates: list[Candidate], ranks: Ints, size: int) -> tuple[float, float]:
     """The labels in the first `size` units, and the mean error of a fit to them on the other labels."""
     pool, training = sample.pool, np.flatnonzero(ranks < size)
     few = replace(sample.labels[training], units=ranks[training], folds=ranks[training] % _FOLDS)

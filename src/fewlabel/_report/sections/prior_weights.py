@@ -6,7 +6,7 @@ import numpy as np
 
 from fewlabel._learn.select.candidates import Candidate, candidates_for
 from fewlabel._report.charts import Axis, Chart
-from fewlabel._report.shown_rows import Sample
+from fewlabel._report.shown_rows import ShownRows
 from fewlabel.priors._base import KernelPrior
 
 _MOST_PRIORS, _COMPONENTS = 8, 16
@@ -55,14 +55,14 @@ def weighted_priors(weights: dict[str, float]) -> list[WeightedPrior]:
     ]
 
 
-def blended_candidates(sample: Sample) -> list[Candidate]:
+def blended_candidates(sample: ShownRows) -> list[Candidate]:
     """Those that have weight in the model, heaviest first."""
     estimator, weights = sample.estimator, sample.model.assessment.weights
     found = candidates_for(estimator.prior, estimator.filter, sample.pool, sample.zero, sample.labels)
     return sorted((each for each in found if weights.get(each.name)), key=lambda each: -weights[each.name])
 
 
-def spectrum(sample: Sample, candidates: list[Candidate]) -> SpectrumChart | None:
+def spectrum(sample: ShownRows, candidates: list[Candidate]) -> SpectrumChart | None:
     """The eigenvalues of the centred kernel, for the heaviest prior that needs no labels."""
     pool = sample.pool
     if sample.n_links > _MOST_LINKS:

@@ -12,7 +12,7 @@ from fewlabel._compute.neighbors import nearest
 from fewlabel._io.conversion import as_text
 from fewlabel._learn.batch_choice import choose_batch
 from fewlabel._learn.model.fitted_model import LabeledRows
-from fewlabel._report.shown_rows import MOST_LISTED, Sample
+from fewlabel._report.shown_rows import MOST_LISTED, ShownRows
 from fewlabel._spectral.pool import Pool
 
 WORTH_A_LOOK = 0.8  # of `label_doubt_`
@@ -55,7 +55,7 @@ def most_doubtful(labeled: LabeledRows) -> Ints:
     return rows[np.argsort(-labeled.doubt[rows], kind="stable")]
 
 
-def doubts(sample: Sample, points: Floats) -> Doubts:
+def doubts(sample: ShownRows, points: Floats) -> Doubts:
     checked, labeled = sample.checked, sample.positions[: len(sample.labels)]
     doubtful, rows = most_doubtful(checked), []
     for index in doubtful[:MOST_LISTED]:
@@ -68,7 +68,7 @@ def doubts(sample: Sample, points: Floats) -> Doubts:
     return Doubts(rows, len(doubtful), len(labeled) < len(checked))
 
 
-def next_rows(sample: Sample, placed: Pool, order: Ints, columns: list[int]) -> NextRows | None:
+def next_rows(sample: ShownRows, placed: Pool, order: Ints, columns: list[int]) -> NextRows | None:
     """`order` gives each row of `placed` in the sample's pool. `columns` are the ones worth quoting."""
     others = order[placed.n_labeled :]
     blank = ~sample.known[sample.positions[others]]
@@ -94,7 +94,7 @@ def next_rows(sample: Sample, placed: Pool, order: Ints, columns: list[int]) -> 
     return NextRows(rows, names)
 
 
-def _cells(sample: Sample, rows: Ints, columns: list[int]) -> tuple[list[str], list[list[str]]]:
+def _cells(sample: ShownRows, rows: Ints, columns: list[int]) -> tuple[list[str], list[list[str]]]:
     if not columns or is_sparse(sample.pool.rows.table):
         return [], []
     table = as_frame(sample.pool.rows.subset(rows).as_given())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.neighbors import nearest
 from fewlabel._report.sections.likeness import flatten
-from fewlabel._report.shown_rows import Sample
+from fewlabel._report.shown_rows import ShownRows
 
 _MOST_LABELED, _MOST_DOTS = 400, 2000
 _CLASS_COLORS, _QUANTITY_COLORS = 10, 6
@@ -34,7 +34,7 @@ class RowMap:
     shown: int
 
 
-def row_map(sample: Sample, points: Floats) -> RowMap:
+def row_map(sample: ShownRows, points: Floats) -> RowMap:
     """`points` has a row for each of the pool's."""
     pool, blank = sample.pool, sample.unlabeled
     n_labeled = min(len(sample.labels), max(_MOST_LABELED, _MOST_DOTS - len(blank)))
@@ -57,7 +57,7 @@ def row_map(sample: Sample, points: Floats) -> RowMap:
     return RowMap(colors, len(shown))
 
 
-def _class_colors(sample: Sample, classes: Ints) -> tuple[Ints, list[tuple[str, str]]]:
+def _class_colors(sample: ShownRows, classes: Ints) -> tuple[Ints, list[tuple[str, str]]]:
     counts = np.bincount(classes, minlength=len(sample.model.class_names))
     named = np.sort(np.argsort(-counts, kind="stable")[:_CLASS_COLORS])
     legend = [(sample.name(each), f"c{at}") for at, each in enumerate(named)]
@@ -66,7 +66,7 @@ def _class_colors(sample: Sample, classes: Ints) -> tuple[Ints, list[tuple[str, 
     return np.where(np.isin(classes, named), np.searchsorted(named, classes), len(named)), legend
 
 
-def _quantity_colors(sample: Sample, values: NDArray[Any]) -> tuple[Ints, list[tuple[str, str]]]:
+def _quantity_colors(sample: ShownRows, values: NDArray[Any]) -> tuple[Ints, list[tuple[str, str]]]:
     edges = np.unique(np.quantile(values, np.linspace(0, 1, _QUANTITY_COLORS + 1)))
     names = [f"{sample.name(low)} to {sample.name(high)}" for low, high in pairwise(edges)]
     names = names or [sample.name(edges[0])]
@@ -75,7 +75,7 @@ def _quantity_colors(sample: Sample, values: NDArray[Any]) -> tuple[Ints, list[t
     return np.searchsorted(edges[1:-1], values, side="right"), legend
 
 
-def _middles(sample: Sample, places: Floats, codes: Ints) -> dict[int, list[float]]:
+def _middles(sample: ShownRows, places: Floats, codes: Ints) -> dict[int, list[float]]:
     """A spot for each class that has a patch of its own, clear of the other classes' names."""
     alike = (codes[nearest(places, places, _CROWD, sample.pool.machine)] == codes[:, None]).mean(axis=1)
     spots: dict[int, list[float]] = {}
