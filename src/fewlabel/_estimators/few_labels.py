@@ -127,7 +127,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         """
         # A fit that fails halfway must not leave the old model behind the new columns.
         for name in "_model", *_NOT_STORED:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         seed, X = seed_from(self.random_state), by_rows(X)
         columns = {"sample_weight": sample_weight, "sensitive_features": sensitive_features, "units": units}
         if links is None and not self._precomputed():

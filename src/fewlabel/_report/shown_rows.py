@@ -155,8 +155,10 @@ def _looks_like_training_rows(sample: ShownRows, transduction: Transduction) -> 
     labeled, rows = sample.model.labeled, sample.pool.rows
     if transduction.pending:
         theirs = transduction.pending[1].subset(sample.positions)
-        same_links = rows.links is None or abs(rows.links - theirs.links).max() <= 1e-6 * rows.links.max()
-        return bool(same_links and np.allclose(rows.matrix, theirs.matrix, atol=1e-5))
+        own, stored = rows.links, theirs.links
+        if own is not None and stored is not None and abs(own - stored).max() > 1e-6 * own.max():
+            return False
+        return np.allclose(rows.matrix, theirs.matrix, atol=1e-5)
 
     def errors(guesses: Encoded, truth: Encoded) -> Floats:
         return (guesses != truth) * 1.0 if sample.classify else np.abs(guesses - truth) / (sample.spread or 1)
