@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from fewlabel._persist.model_files import load as load
     from fewlabel._persist.model_files import save as save
     from fewlabel._report.page import report as report
+    from fewlabel._workflows.filling.fill import fill as fill
+    from fewlabel._workflows.filling.predict import predict as predict
+    from fewlabel._workflows.reading import read_table as read_table
 
 # Names load on first use, so that `fewlabel --help` need not import scikit-learn.
 _HOMES = {
@@ -31,7 +34,10 @@ _HOMES = {
     "PSDRegressor": "_estimators.psd.psd_regressor",
     "SpectralClassifier": "_estimators.classifier",
     "SpectralRegressor": "_estimators.regressor",
+    "fill": "_workflows.filling.fill",
     "load": "_persist.model_files",
+    "predict": "_workflows.filling.predict",
+    "read_table": "_workflows.reading",
     "report": "_report.page",
     "save": "_persist.model_files",
     "suggest": "_estimators.suggest",

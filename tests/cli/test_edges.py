@@ -42,7 +42,7 @@ def test_predict_refuses_a_model_of_links(run, trees):
     model = fewlabel.SpectralClassifier(fewlabel.priors.Linear()).fit(X, y, links=eye_array(20, k=2))
     fewlabel.save(model, "model.fewlabel")
     refused = run("predict model.fewlabel trees.csv")
-    assert (refused.code, "fill --edges" in refused.err) == (2, True)
+    assert (refused.code, "`fill` with --edges" in refused.err) == (2, True)
 
 
 def test_columns_speak_where_the_links_say_nothing(run, linked):

@@ -11,7 +11,8 @@ import pytest
 
 import fewlabel
 from fewlabel._columns.fit_sample import sampled
-from fewlabel._workflows.passes import job
+from fewlabel._learn.model import chunks
+from fewlabel._learn.model.fitted_model import FittedModel
 
 
 @pytest.fixture
@@ -146,15 +147,15 @@ def test_all_rows_labeled(both, trees):
 
 @pytest.mark.parametrize("name", ["trees.csv", "trees.xlsx"])
 def test_a_batch_is_predicted_in_steps_that_fit_the_budget(run, trees, in_batches, monkeypatch, name):
-    def counting(model, X, links):
-        sizes.append(len(X))
-        return predict(model, X)
+    def counting(model, rows, coverage):
+        sizes.append(len(rows))
+        return answers(model, rows, coverage)
 
     pd.read_csv("trees.csv").to_excel("trees.xlsx", index=False)
     run(f"fill {name} --target kind -o whole.csv --model m")
-    sizes, predict = [], fewlabel.SpectralClassifier.predict_proba
-    monkeypatch.setattr(fewlabel.SpectralClassifier, "predict_proba", counting)
-    monkeypatch.setattr(job, "_MOST_ROWS_AT_ONCE", 7)
+    sizes, answers = [], FittedModel.answers
+    monkeypatch.setattr(FittedModel, "answers", counting)
+    monkeypatch.setattr(chunks, "_MOST_ROWS", 7)
     run(f"predict m {name} -o steps.csv")
     assert (max(sizes), sum(sizes)) == (7, 42)
     assert trees.load("steps.csv") == trees.load("whole.csv")

@@ -8,4 +8,5 @@ def demo(seed: options.Seed = 0, json: options.Json = False, quiet: options.Quie
     from fewlabel._workflows.filling.demo import fill_digits
 
     summary = fill_digits(seed, verbose=not quiet)
-    terminal.show(summary, summary.lines(), as_json=json, quiet=quiet)
+    lines = [*summary.lines(), "", "Now on your own table: fewlabel fill TABLE --target COLUMN"]
+    terminal.show(summary, lines, as_json=json, quiet=quiet)

@@ -1,6 +1,5 @@
 """`fewlabel embed`."""
 
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -54,26 +53,7 @@ def embed(
 
     Writes NAME.embedded.EXT: the table, with the columns embed_1, embed_2 and so on.
     """
-    from fewlabel._workflows.passes.opening import open_job
-    from fewlabel._workflows.unlabeled.embedding import check_plot, draw_map, embed_table
+    from fewlabel._workflows.unlabeled.embedding import EmbedOptions, embed_table
 
-    check_plot(plot, color, dims)
-    with open_job(
-        path,
-        files.reading(color),
-        output,
-        "embedded",
-        resources,
-        results,
-        other_outputs=[plot],
-    ) as job:
-        rules = columns.rules(job.source.empty)
-        color = None if color is None else job.source.empty.require(color, "--color")
-        settings = {"memory": resources.memory} | ({"device": resources.device} if resources.device else {})
-        embedded = embed_table(job, rules, color, method.value, dims, settings, seed)
-
-    summary = embedded.summary
-    if plot is not None:
-        notices = draw_map(embedded, rules, color, plot, seed)
-        summary = replace(summary, plot=str(plot), notices=(*summary.notices, *notices))
-    results.show(summary)
+    summary = embed_table(path, EmbedOptions.of(option_groups.flattened(locals())))
+    results.show(summary, summary.lines())

@@ -1,16 +1,14 @@
 """Options that always go together, which a command takes as one parameter."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
+from enum import Enum
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fewlabel._cli import options, terminal
-
-if TYPE_CHECKING:
-    from fewlabel._columns.rules import ColumnRules
-    from fewlabel._io.table import ReadOptions, Table
+from fewlabel._workflows.summaries import Summary
 
 
 @dataclass(frozen=True)
@@ -26,12 +24,8 @@ class Results:
     json: options.Json = False
     quiet: options.Quiet = False
 
-    @property
-    def verbose(self) -> bool:
-        return not self.quiet
-
-    def show(self, summary: Any, lines: Any = None) -> None:
-        terminal.show(summary, lines or summary.lines(), as_json=self.json, quiet=self.quiet)
+    def show(self, summary: Summary, lines: Iterable[str]) -> None:
+        terminal.show(summary, lines, as_json=self.json, quiet=self.quiet)
 
 
 @dataclass(frozen=True)
@@ -43,14 +37,6 @@ class Columns:
     decimal: options.Decimal = None
     day_first: options.DayFirst = None
 
-    def rules(self, table: "Table") -> "ColumnRules":
-        """Where a column's own values leave the decimal mark open, the rest of the file settles it."""
-        from fewlabel._columns.rules import ColumnRules
-
-        decimal: Any = self.decimal or table.dialect.decimal
-        named = self.ignore or (), self.keep or (), self.categorical or (), self.missing or ()
-        return ColumnRules(*named, decimal, self.day_first)
-
 
 @dataclass(frozen=True)
 class Files:
@@ -59,12 +45,14 @@ class Files:
     delimiter: options.Delimiter = None
     header_row: options.HeaderRow = None
 
-    def reading(self, target: str | None = None, expected: tuple[str, ...] = ()) -> "ReadOptions":
-        """The header is known by the `expected` names, or else by the target's."""
-        from fewlabel._io.table import ReadOptions
 
-        expected = expected or ((target,) if target else ())
-        return ReadOptions(self.encoding, self.delimiter, self.sheet, self.header_row, expected, target)
+def flattened(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A command's `locals()` as a workflow takes them. A command always writes its output."""
+    flat: dict[str, Any] = {}
+    for name, value in arguments.items():
+        is_group = isinstance(value, Resources | Results | Columns | Files)
+        flat |= vars(value) if is_group else {name: value.value if isinstance(value, Enum) else value}
+    return flat | {"output": flat.get("output") or True}
 
 
 def ungrouped(command: Callable[..., None]) -> Callable[..., None]:

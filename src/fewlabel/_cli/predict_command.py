@@ -28,19 +28,8 @@ def predict(
 
     Writes NAME.predicted.EXT. Columns are matched by name, and labels that the table has are kept.
     """
-    from fewlabel._workflows.filling.predict import load_predictor, needed_columns, predict_table, target_name
-    from fewlabel._workflows.passes.opening import open_job
+    from fewlabel._workflows.filling.fill_options import PredictOptions
+    from fewlabel._workflows.filling.predict import predict_table
 
-    model = load_predictor(model_path)
-    model.memory, model.device = resources.memory, resources.device or "cpu"
-    with open_job(
-        path,
-        files.reading(target_name(model, target), needed_columns(model)),
-        output,
-        "predicted",
-        resources,
-        results,
-        other_inputs=[model_path],
-    ) as job:
-        summary = predict_table(job, model, target, min_confidence)
-    results.show(summary)
+    filled = predict_table(model_path, path, target, PredictOptions.of(option_groups.flattened(locals())))
+    results.show(filled.summary, filled.lines)

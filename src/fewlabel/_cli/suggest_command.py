@@ -1,6 +1,6 @@
 """`fewlabel suggest`."""
 
-from dataclasses import replace
+import shlex
 from typing import Annotated
 
 from typer import Option
@@ -24,21 +24,8 @@ def suggest(
 
     Writes NAME.suggested.EXT. It needs no labels to start, and adds the target column if there is none.
     """
-    from fewlabel._io.folders import list_parts
-    from fewlabel._io.formats import read_table, write_table
-    from fewlabel._workflows.passes.outputs import check_outputs, check_room, table_output
-    from fewlabel._workflows.unlabeled.suggesting import mark_rows
+    from fewlabel._workflows.unlabeled.suggesting import SuggestOptions, suggest_table
 
-    table = read_table(path, files.reading(target))
-    output = table_output(output, list_parts(path), "suggested")
-    check_outputs([output], list_parts(path).parts, force=results.force)
-    check_room(table, output)
-    rules = columns.rules(table)
-
-    marked, summary = mark_rows(
-        table, target, rules, count, task=task.value if task else None, seed=seed, verbose=results.verbose
-    )
-
-    notices = write_table(marked, output, verbose=results.verbose)
-    summary = replace(summary, output=str(output), notices=(*summary.notices, *notices))
-    results.show(summary)
+    summary = suggest_table(path, target, SuggestOptions.of(option_groups.flattened(locals())))
+    next_command = shlex.join(["fewlabel", "fill", str(summary.output), "--target", summary.target])
+    results.show(summary, [*summary.lines(), f"  {next_command}"])

@@ -38,7 +38,7 @@ class Frame:
     def column(self, position: int) -> pa.Array:
         source, name = self.sources[position], self.names[position]
         if not isinstance(source, pa.ChunkedArray):
-            source = _to_arrow(source, name)
+            source = to_arrow(source, name)
         return plain_array(source, name)
 
 
@@ -131,7 +131,7 @@ def _from_array(X: Any) -> Frame:
     return Frame(names, False, len(array), list(array.T), array if array.dtype.kind in "iuf" else None)
 
 
-def _to_arrow(source: Any, name: str) -> pa.Array | pa.ChunkedArray:
+def to_arrow(source: Any, name: str) -> pa.Array | pa.ChunkedArray:
     if hasattr(source, "sparse"):
         source = source.sparse.to_dense()
     if source.dtype.kind == "S":

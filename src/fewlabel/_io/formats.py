@@ -98,7 +98,7 @@ def write_batches(batches: Iterable[Table], path: Path, *, verbose: bool = False
     batches = chain([first], batches)
     with replacing(path) as file:
         if format == "xlsx":
-            table = _with_numbers(joined(list(batches)))
+            table = with_numbers(joined(list(batches)))
             with progress("Writing", len(table), show=verbose) as advance:
                 write_workbook(table, file, advance)
             return [_NEW_WORKBOOK]
@@ -124,7 +124,7 @@ def _dialect_for(table: Table, format: Format) -> Dialect:
     return table.dialect
 
 
-def _with_numbers(table: Table) -> Table:
+def with_numbers(table: Table) -> Table:
     """Delimited text has no types, but a typed file should hold its numbers as numbers."""
     if not table.is_text:
         return table

@@ -10,7 +10,6 @@ from fewlabel._columns.featurizer import ColumnReport
 from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.assess.group_scores import GroupScore, GroupScores
 from fewlabel._learn.model.fitted_model import FittedModel
-from fewlabel._learn.robust.objective import Objective
 from fewlabel._report.sections import held_out, prior_weights, row_lists
 from fewlabel._report.sections.influence import Influence, influence
 from fewlabel._report.sections.learning_curve import LearningCurve, learning_curve
@@ -87,7 +86,7 @@ def summarize(sample: ShownRows, context: Context) -> Contents:
         by_links=placed is not sample.pool,
         assessment=assessment,
         standing=standing(assessment.error, assessment.interval[1], assessment.baseline_error),
-        balanced=sample.classify and Objective(sample.risk).by_groups,
+        balanced=sample.classify and sample.risk._group_risk() is not None,
         warnings=_few(assessment.warnings if context.warnings is None else context.warnings),
         neglected=held_out.neglected_class(model) if sample.risk == Mean() else None,
         groups=worst_first(assessment.by_group)[:_MOST_GROUPS],

@@ -9,9 +9,9 @@ from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
-from fewlabel._columns.rules import ColumnRules
 from fewlabel._io.source import Source
 from fewlabel._io.table import Table
+from fewlabel._workflows.filling.fill_options import FillOptions
 from fewlabel._workflows.filling.fit import fit_table
 from fewlabel._workflows.filling.summary import FillSummary, summarize
 from fewlabel._workflows.filling.summary_text import fill_lines
@@ -33,8 +33,6 @@ class DemoSummary(FillSummary):
         yield f"True error on the {self.filled:,} hidden labels:"
         yield f"  fewlabel       {self.true_error:6.1%}"
         yield f"  random forest  {self.forest_error:6.1%}  (from the same {self.labeled} labels)"
-        yield ""
-        yield "Now on your own table: fewlabel fill TABLE --target COLUMN"
 
 
 def fill_digits(seed: int, *, verbose: bool) -> DemoSummary:
@@ -45,7 +43,7 @@ def fill_digits(seed: int, *, verbose: bool) -> DemoSummary:
     cells = pa.table([*pixels.T, pa.array(truth, mask=hidden)], names=[*digits.feature_names, "digit"])
 
     table = Table(cells, rows + 1, "parquet")
-    fitted = fit_table(Job(Source.of(table), verbose=verbose), "digit", ColumnRules(), seed=seed)
+    fitted = fit_table(Job(Source.of(table), verbose=verbose), "digit", FillOptions(seed=seed))
     filled, counts = fitted.filler(table)
     forest = RandomForestClassifier(random_state=seed).fit(pixels[kept], truth[kept])
 

@@ -1,27 +1,147 @@
-"""`fewlabel.fill`."""
+"""`fewlabel.fill`, step by step."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from fewlabel._estimators.few_labels import fitted_model
+from fewlabel._messages import for_either
+from fewlabel._persist.model_files import save
 from fewlabel._report.contents import Context
 from fewlabel._report.page import write_report
 from fewlabel._report.wording import group_name
-from fewlabel._workflows.filling.fit import Fitted
-from fewlabel._workflows.filling.summary import FillSummary
+from fewlabel._workflows.filling.fill_options import FillOptions
+from fewlabel._workflows.filling.fit import TableFit, fit_table
+from fewlabel._workflows.filling.result import Filled, FillResult
+from fewlabel._workflows.filling.summary import FillSummary, summarize
+from fewlabel._workflows.filling.summary_text import fill_lines
+from fewlabel._workflows.job_options import as_name, takes
+from fewlabel._workflows.passes.job import Job
+from fewlabel._workflows.passes.opening import open_job
 
 
-def write_page(fitted: Fitted, summary: FillSummary, path: Path, source: str) -> None:
-    problem = fitted.problem
+@takes(FillOptions)
+def fill(table: Any, target: str, **options: Any) -> FillResult:
+    """Fill in the blank cells of one column, and estimate the error.
+
+    This is `fewlabel fill`, with the same options, cells and summary. Labels that differ only in case or
+    spacing are one class, and marks such as "?" are blanks. In a table that was filled before, the
+    predictions are blanks again and your corrections are labels.
+
+    Parameters
+    ----------
+    table : path, pandas.DataFrame, polars.DataFrame or pyarrow.Table
+        A path names a .csv, .tsv, .csv.gz, .parquet or .xlsx file, or a folder of parts. The table itself
+        is never changed.
+    target : str
+        The column of labels. A blank cell has no label yet.
+    output : path or True, optional
+        Write the result here, or with True to NAME.filled.EXT beside the input. A file is then streamed
+        in batches, so it may be larger than memory. By default nothing is written.
+    task : {"classify", "regress"}, optional
+        Whether the labels are classes or a quantity. Guessed if not given.
+    min_confidence : float, optional
+        Leave a cell blank if its class is less likely than this.
+    unit : str, optional
+        Rows that share this column's value, such as one patient's visits, are held out together.
+    groups : str or list of str, optional
+        Report the error in each group of these columns.
+    risk : {"mean", "balanced", "worst-group", "cvar", "chi2"}, default="mean"
+        Whose errors count: every row alike, every class and group alike, the worst group, or the
+        hardest rows.
+    outliers : float, default=0.0
+        Discount this share of the labels as wrong.
+    edges : path or frame, optional
+        Links between rows, with the columns source, target and optionally weight.
+    id : str, optional
+        The column that `edges` refers to.
+    effort : {"fast", "default", "best"}, default="default"
+        How much time to trade for accuracy.
+    seed : int, default=0
+        The same seed gives the same result.
+    model : path, optional
+        Also save the model, for `predict`.
+    report : path, optional
+        Also write an HTML page with plots.
+    ignore, keep, categorical : str or list of str, optional
+        Columns not to learn from, to use though they would be left out, and to read as categories.
+    missing : str or list of str, optional
+        Marks to read as blanks, such as "-999".
+    decimal : {".", ","}, optional
+        The decimal mark, for numbers such as 1.234 that could have either.
+    day_first : bool, optional
+        For dates such as 01/02/2024 that could be read either way.
+    sheet, encoding, delimiter, header_row : optional
+        How to read a file, as for `read_table`.
+    memory : str or int, default="2GB"
+        The memory budget.
+    device : str, optional
+        "cpu", or a PyTorch device such as "cuda".
+    scheduler : str, optional
+        Work on the Dask cluster at this address, or on "local" processes. `output` is then a folder of
+        Parquet files.
+    force : bool, default=False
+        Replace outputs that exist.
+    quiet : bool, default=False
+        Show no progress.
+
+    Returns
+    -------
+    FillResult
+        The filled `table`, the `summary` and the fitted `model`. Print it to see the verdict.
+
+    Raises
+    ------
+    InputError
+        If the table or an option cannot be used. The message names the cause and a remedy.
+
+    Examples
+    --------
+    >>> import pyarrow as pa, fewlabel
+    >>> trees = pa.table({"height": [2, 3, 4, 30, 31, 32], "kind": ["box", "Box", "?", "fir", "fir", None]})
+    >>> result = fewlabel.fill(trees, "kind", effort="fast")
+    >>> result.table["kind"].to_pylist()
+    ['box', 'Box', 'box', 'fir', 'fir', 'fir']
+    >>> result.summary["filled"]
+    2
+    """
+    return FillResult(fill_table(table, as_name(target, "target"), FillOptions.checked(options)))
+
+
+def fill_table(table: Any, target: str, options: FillOptions) -> Filled:
+    """`table` is a path or a frame."""
+    inputs, outputs = [options.edges_file], [options.model, options.report]
+    with open_job(table, options.reading(target), options, "filled", inputs, outputs) as job:
+        return finish_fill(job, fit_table(job, target, options), options)
+
+
+def finish_fill(job: Job, fit: TableFit, options: FillOptions) -> Filled:
+    """Predict every blank of the job's table, and write all that the options ask for."""
+    written = fit.filler.fill(job)
+    summary = summarize(fit, written.counts)
+    if options.model is not None:
+        save(fit.estimator, options.model)
+    if options.report is not None:
+        _write_page(fit, summary, options.report, job.name)
+    output, model, report = (
+        str(path) if path else None for path in (job.output, options.model, options.report)
+    )
+    notices = (*summary.notices, *written.notices)
+    summary = replace(summary, output=output, model=model, report=report, notices=notices)
+    return Filled(job, written.table, fit.estimator, summary, tuple(fill_lines(summary)))
+
+
+def _write_page(fit: TableFit, summary: FillSummary, path: Path, source: str | None) -> None:
+    problem = fit.problem
     context = Context(
         target=summary.target,
         source=source,
-        n_rows=fitted.n_rows,
-        row_numbers=fitted.table.rows,
-        warnings=summary.warnings,
-        notices=summary.notices,
-        label_checker=fitted_model(fitted.fits.judge),
+        n_rows=fit.n_rows,
+        row_numbers=fit.table.rows,
+        warnings=tuple(map(for_either, summary.warnings)),
+        notices=tuple(map(for_either, summary.notices)),
+        label_checker=fit.label_checker,
         plain_error=summary.plain_error,
         plain_scores={group_name(each.group): each.plain_score for each in summary.groups},
     )
     y = problem.target.values
-    write_report(fitted.fits.model, problem.X, y, path, context, links=problem.links, units=problem.units)
+    write_report(fit.estimator, problem.X, y, path, context, links=problem.links, units=problem.units)

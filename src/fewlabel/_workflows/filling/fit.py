@@ -14,19 +14,23 @@ from fewlabel._columns.infer.type_inference import TypeInference
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._estimators.classifier import SpectralClassifier
+from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
 from fewlabel._estimators.regressor import SpectralRegressor
 from fewlabel._io.table import Table
+from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS
 from fewlabel._messages import silenced
 from fewlabel._target.label_style import Origin
-from fewlabel._target.target_column import Target, Task, read_target
+from fewlabel._target.target_column import Target, read_target
+from fewlabel._workflows.filling.fill_options import FillOptions
 from fewlabel._workflows.filling.filler import Filler, check_min_confidence
 from fewlabel._workflows.filling.risk_choice import RiskChoice, read_groups
+from fewlabel._workflows.filling.spelling import Spelling
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.kept_rows import scan_labels
-from fewlabel._workflows.roles.edges import EdgeList
+from fewlabel._workflows.roles.edges import EdgeList, read_graph
 from fewlabel._workflows.roles.inputs import read_features, read_units
-from fewlabel._workflows.roles.labels import LabelColumn, LabelReader
+from fewlabel._workflows.roles.label_reader import LabelColumn, LabelReader
 from fewlabel.risks import Risk
 
 
@@ -43,62 +47,62 @@ class Problem:
     groups: pa.Table | None
     settings: dict[str, Any]  # the estimator's
 
-    def fit(self, risk: Risk | None, seed: int, verbose: bool) -> Any:
-        estimator = SpectralClassifier if self.target.task == "classify" else SpectralRegressor
+    def fit(self, risk: Risk | None) -> FewLabelEstimator:
+        kind = SpectralClassifier if self.target.task == "classify" else SpectralRegressor
         settings: dict[str, Any] = self.settings | ({"prior": "precomputed"} if issparse(self.X) else {})
-        model = estimator(risk=risk, preprocess=self.rules, random_state=seed, verbose=verbose, **settings)
-        groups = self.groups
+        estimator, groups = kind(risk=risk, preprocess=self.rules, **settings), self.groups
         if groups is None and risk is not None and risk._group_risk() is not None:
             groups = pa.repeat("", len(self.labels.given))  # One nameless group, split by class.
-        with silenced("minus-one", IDLE_WEIGHTS):  # The summary has both.
-            return model.fit(
+        with silenced("minus-one", IDLE_WEIGHTS):  # The summary says both.
+            return estimator.fit(
                 self.X, self.target.values, sensitive_features=groups, units=self.units, links=self.links
             )
 
 
 @dataclass(frozen=True, eq=False)
-class Fits:
-    model: Any
-    plain: Any | None  # for the mean error, if `model` is not
-    judge: Any  # the one whose doubts about the labels count
+class TableFit:
+    """All that is known of a table once its model is fitted, before any blank is predicted."""
 
-
-@dataclass(frozen=True, eq=False)
-class Fitted:
     table: Table  # the rows that the fit saw
     n_rows: int  # of the whole table
+    options: FillOptions
     problem: Problem
     graph: EdgeList | None
     choice: RiskChoice
-    fits: Fits
+    estimator: FewLabelEstimator
+    plain: FewLabelEstimator | None  # for the mean error, if `estimator` is not
     filler: Filler
 
+    @property
+    def model(self) -> FittedModel:
+        return fitted_model(self.estimator)
 
-def fit_table(
-    job: Job,
-    target_name: str,
-    rules: ColumnRules,
-    *,
-    task: Task | None = None,
-    unit: str | None = None,
-    graph: EdgeList | None = None,
-    choice: RiskChoice = RiskChoice(),  # noqa: B008 (it is frozen)
-    min_confidence: float | None = None,
-    settings: dict[str, Any] | None = None,
-    seed: int = 0,
-) -> Fitted:
-    """`settings` are for the estimator."""
-    empty = job.source.empty
-    name = empty.require(target_name, "--target")
+    @property
+    def label_checker(self) -> FittedModel:
+        """Whose doubts count. A fit that favours small classes would doubt right labels of large ones."""
+        favours_classes = self.choice.by_groups and self.model.task == "classify"
+        return fitted_model(self.plain) if favours_classes and self.plain is not None else self.model
+
+
+def fit_table(job: Job, target_name: str, options: FillOptions) -> TableFit:
+    """Writes nothing. The job's table may be one in memory, with labels of the caller's own."""
+    empty, unit, seed = job.source.empty, options.unit, options.seed
+    rules, choice = options.rules(empty), RiskChoice(options.risk, options.outliers, options.groups)
+    name = empty.require(target_name, "`target=`")
     if unit is not None:
-        unit = empty.require(unit, "--unit")
+        unit = empty.require(unit, "`unit=`")
         if unit == name:
-            raise InputError(f"--unit and --target both name {name!r}. A unit is what rows share: a patient.")
+            raise InputError(
+                f"`unit=` and `target=` both name {name!r}. A unit is what rows share: a patient."
+            )
         rules = replace(rules, ignore=[*rules.ignore, unit])
-    if graph is not None:
+    graph = None
+    if options.id is not None:  # A sample of a graph's nodes would have hardly any links.
+        job, table = job.in_memory()
+        graph = read_graph(table, options.id, options.edges, options.encoding)
         if graph.id_column == name:
             raise InputError(
-                f"--id and --target both name {name!r}. Name the column that the edges refer to."
+                f"`id=` and `target=` both name {name!r}. Name the column that the edges refer to."
             )
         rules = replace(rules, ignore=[*rules.ignore, graph.id_column])
     group_names = choice.group_names(empty, name)
@@ -108,12 +112,10 @@ def fit_table(
     if graph is None:
         scan = partial(scan_labels, read=read, size=sample_size(X.num_columns), seed=seed, memory=job.memory)
         table = job.gather("Sampling", scan).table()
-    else:  # A sample of a graph's nodes would have hardly any links.
-        table = job.source.whole()
 
     X, labels = table.cells.select(X.column_names), read(table)
-    target = read_target(labels.column, name, task, rules, table.rows)
-    check_min_confidence(min_confidence, name, quantity=target.task == "regress")
+    target = read_target(labels.column, name, options.task, rules, table.rows)
+    check_min_confidence(options.min_confidence, name, quantity=target.task == "regress")
     risk = choice.risk(name, classify=target.task == "classify")
     groups = read_groups(table, group_names, labels.given, rules)
     units = None if unit is None else read_units(table, unit, rules)
@@ -121,15 +123,16 @@ def fit_table(
     links = graph.links if graph else None
     if graph and not _any_usable(X, rules, labels, seed):
         X, links, columns = links, None, {}
-    problem = Problem(X, labels, target, rules, links, units, groups, settings or {})
+    settings = {"effort": options.effort, "memory": options.memory, "device": options.device or "cpu"}
+    settings |= {"random_state": seed, "verbose": job.verbose}
+    problem = Problem(X, labels, target, rules, links, units, groups, settings)
 
-    model = problem.fit(risk, seed, job.verbose)
-    plain = None if risk is None else problem.fit(None, seed, job.verbose)
-    model.origin_ = Origin(name, target.style, table.is_text)
-    filler = Filler.of(job, model, read, columns, target.style, min_confidence, graph and graph.links)
-    # A fit that favours small classes would doubt correct labels of the large ones.
-    judge = plain if choice.by_groups and target.task == "classify" else model
-    return Fitted(table, len(job.source), problem, graph, choice, Fits(model, plain, judge), filler)
+    estimator = problem.fit(risk)
+    plain = None if risk is None else problem.fit(None)
+    estimator.origin_ = Origin(name, target.style, table.is_text)
+    filler = Filler.of(fitted_model(estimator), Spelling(target.style, read), columns, options)
+    filler = replace(filler, links=graph.links if graph else None)
+    return TableFit(table, len(job.source), options, problem, graph, choice, estimator, plain, filler)
 
 
 def _any_usable(X: pa.Table, rules: ColumnRules, labels: LabelColumn, seed: int) -> bool:

@@ -1,8 +1,7 @@
-"""`--groups`, `--risk` and `--outliers`: whose errors count, and how each group fared."""
+"""`groups=`, `risk=` and `outliers=`: whose errors count."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,24 +14,13 @@ from fewlabel._columns.frame import plain_array
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._io.table import Table
-from fewlabel._report.contents import worst_first
 from fewlabel._target.groups import named_groups
-from fewlabel._target.target_column import Target
 from fewlabel._workflows.roles.inputs import named_columns
-from fewlabel.metrics import by_group
 
 _GROUP_RISKS = {"balanced": risks.ImportanceWeighted, "worst-group": risks.GroupDRO}
 _ROW_RISKS = {"mean": risks.Mean(), "cvar": risks.CVaR(0.5), "chi2": risks.ChiSquare()}
+RISK_NAMES = (*_ROW_RISKS, *_GROUP_RISKS)
 _ALWAYS_ALLOWED_GROUPS = 10
-
-
-@dataclass(frozen=True)
-class GroupResult:
-    group: tuple[str | None, ...]  # a value for each column of --groups, then the class if the risk has it
-    labeled: int
-    score: float  # held-out accuracy, or RMSE
-    interval: tuple[float, float]
-    plain_score: float | None
 
 
 @dataclass(frozen=True)
@@ -49,8 +37,8 @@ class RiskChoice:
         """None for the plain mean."""
         if self.by_groups and not (classify or self.groups):
             raise InputError(
-                f"--risk {self.name} needs --groups COL, because {target_name!r} is a quantity and has no "
-                "classes. Without groups, --risk cvar looks after the worst rows."
+                f"`risk={self.name!r}` needs `groups=`, because {target_name!r} is a quantity and has no "
+                "classes. Without groups, `risk='cvar'` looks after the worst rows."
             )
         risk = _ROW_RISKS.get(self.name) or _GROUP_RISKS[self.name](per_class=classify)
         if self.outliers:
@@ -61,33 +49,9 @@ class RiskChoice:
         names = [name for wanted in self.groups for name in named_columns(table, wanted, "groups")]
         if target in names:
             raise InputError(
-                f"--groups: {target!r} is the target. To serve its classes, use --risk balanced."
+                f"`groups=`: {target!r} is the target. To serve its classes, use `risk='balanced'`."
             )
         return names
-
-    def results(
-        self, groups: pa.Table | None, target: Target, model: Any, plain: Any | None
-    ) -> tuple[GroupResult, ...]:
-        """Worst first. `plain` is the fit to compare with."""
-        columns = [] if groups is None else list(groups.columns)
-        if self.by_groups and target.task == "classify":
-            columns.append(pa.array(target.values, pa.string(), from_pandas=True))
-        if not columns:
-            return ()
-        cells = pa.table(columns, names=[str(at) for at in range(len(columns))])
-        own = by_group(target.values, model.held_out_, cells, task=target.task)
-        others = () if plain is None else by_group(target.values, plain.held_out_, cells, task=target.task)
-        plain_scores = {each.group: each.score for each in others}
-        return tuple(
-            GroupResult(
-                each.group if isinstance(each.group, tuple) else (each.group,),
-                each.size,
-                each.score,
-                each.interval,
-                plain_scores.get(each.group),
-            )
-            for each in worst_first(own)
-        )
 
 
 def read_groups(table: Table, names: list[str], labeled: Bools, rules: ColumnRules) -> pa.Table | None:
@@ -98,7 +62,7 @@ def read_groups(table: Table, names: list[str], labeled: Bools, rules: ColumnRul
     count = len(named_groups(groups.filter(labeled), n_labels)[0])
     if count > max(n_labels / 2, _ALWAYS_ALLOWED_GROUPS):
         raise InputError(
-            f"--groups: {quoted(names)} makes {count:,} groups of the {n_labels:,} labeled rows, so most "
+            f"`groups=`: {quoted(names)} makes {count:,} groups of the {n_labels:,} labeled rows, so most "
             "could not be judged. Choose columns with a few values, such as bands of age."
         )
     return groups

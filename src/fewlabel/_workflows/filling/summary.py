@@ -3,31 +3,17 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 from scipy.sparse import issparse
 
 from fewlabel._columns.featurizer import ColumnReport
-from fewlabel._estimators.few_labels import fitted_model
-from fewlabel._io.conversion import as_text
-from fewlabel._io.table import Table
 from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS, idle_weights
 from fewlabel._messages import Notice
 from fewlabel._report.sections.held_out import neglected_class
-from fewlabel._report.sections.row_lists import most_doubtful
-from fewlabel._target.target_column import Target
-from fewlabel._workflows.filling.filler import prediction_notices
-from fewlabel._workflows.filling.fit import Fitted
-from fewlabel._workflows.filling.risk_choice import GroupResult
-from fewlabel._workflows.roles.labels import LabelColumn
-
-
-@dataclass(frozen=True)
-class DoubtfulLabel:
-    row: int  # in the input, as a spreadsheet numbers it
-    given: str
-    likelier: str
-    doubt: float
+from fewlabel._workflows.filling.additions import prediction_notices
+from fewlabel._workflows.filling.doubtful_labels import DoubtfulLabel, doubtful_labels
+from fewlabel._workflows.filling.fit import TableFit
+from fewlabel._workflows.filling.group_results import GroupResult, group_results
 
 
 @dataclass(frozen=True)
@@ -51,7 +37,7 @@ class FillSummary:
     unlabeled_helped: str
     risk: str
     outliers: float
-    plain_error: float | None  # with neither --risk nor --outliers, if one was given
+    plain_error: float | None  # with neither `risk=` nor `outliers=`, if one was given
     groups: tuple[GroupResult, ...]
     neglected_class: str | None
     recall: dict[str, float | None]
@@ -62,15 +48,14 @@ class FillSummary:
     notices: tuple[str, ...]
 
 
-def summarize(fitted: Fitted, counts: Counter[str]) -> FillSummary:
+def summarize(fit: TableFit, counts: Counter[str]) -> FillSummary:
     """`counts` are the filler's, over the whole table."""
-    table, problem, graph, choice = fitted.table, fitted.problem, fitted.graph, fitted.choice
-    fits, n_rows = fitted.fits, fitted.n_rows
-    model, plain = fits.model, fits.plain
-    assessment, labels, target = model.assessment_, problem.labels, problem.target
+    table, problem, graph, choice = fit.table, fit.problem, fit.graph, fit.choice
+    model, plain, n_rows = fit.model, fit.plain, fit.n_rows
+    assessment, labels, target = model.assessment, problem.labels, problem.target
     low, high = map(_known, assessment.interval)
-    cautions = [*(graph.warnings if graph else ()), *map(_without_python, assessment.warnings)]
-    notices = [*table.notices, *labels.notices(counts), *target.notices, *model.notices_]
+    cautions = [*(graph.warnings if graph else ()), *map(_with_own_remedy, assessment.warnings)]
+    notices: list[str] = [*table.notices, *labels.notices(counts), *target.notices, *fit.estimator.notices_]
     notices += prediction_notices(counts)
     if len(table) < n_rows:
         notices.append(
@@ -80,7 +65,7 @@ def summarize(fitted: Fitted, counts: Counter[str]) -> FillSummary:
     notices += graph.notices if graph else ()
     if issparse(problem.X):
         notices.append("No other column is usable, so the predictions come from the links alone.")
-    neglected = neglected_class(fitted_model(model)) if model.risk is None else None
+    neglected = neglected_class(model) if plain is None else None
     if chosen := counts["suggested"]:
         cautions.append(
             f"`fewlabel suggest` chose {chosen:,} of the labeled rows. They are not a random sample but the "
@@ -107,34 +92,20 @@ def summarize(fitted: Fitted, counts: Counter[str]) -> FillSummary:
         risk=choice.name,
         outliers=choice.outliers,
         plain_error=None if plain is None else _known(plain.assessment_.error),
-        groups=choice.results(problem.groups, target, model, plain),
+        groups=group_results(fit),
         neglected_class=neglected[0] if neglected else None,
-        recall={str(name): _known(assessment.recall.get(name)) for name in getattr(model, "classes_", ())},
+        recall={name: _known(assessment.recall.get(name)) for name in model.class_names},
         weights={name: float(weight) for name, weight in assessment.weights.items()},
-        columns=tuple(model.columns_),
-        doubtful=_doubtful_labels(table, labels, target, fits.judge),
+        columns=tuple(fit.estimator.columns_),
+        doubtful=doubtful_labels(fit),
         warnings=tuple(cautions),
         notices=tuple(notices),
     )
 
 
-def _without_python(warning: str) -> str:
-    """The library's remedies for this one are arguments that the command lacks."""
+def _with_own_remedy(warning: str) -> str:
+    """The estimators' remedies for this one are arguments that `fill` lacks."""
     return idle_weights() if isinstance(warning, Notice) and warning.code == IDLE_WEIGHTS else warning
-
-
-def _doubtful_labels(
-    table: Table, labels: LabelColumn, target: Target, model: Any
-) -> tuple[DoubtfulLabel, ...]:
-    labeled = fitted_model(model).labeled
-    doubt, rows = model.label_doubt_, labeled.positions[most_doubtful(labeled)]
-    given = as_text(labels.column.take(rows)).to_pylist()
-    likelier = as_text(target.style.format(model.held_out_[rows])).to_pylist()
-    return tuple(
-        DoubtfulLabel(int(table.rows[row]), typed.strip(), value, round(float(doubt[row]), 3))
-        for row, typed, value in zip(rows, given, likelier, strict=True)
-        if model.held_out_[row] != target.values[row]
-    )
 
 
 def _known(value: float | None) -> float | None:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from fewlabel._columns.cells import counted
-from fewlabel._report.wording import figure, group_name, share, shortened, standing
+from fewlabel._report.wording import figure, share, shortened, standing
+from fewlabel._workflows.filling.doubtful_labels import doubtful_lines
+from fewlabel._workflows.filling.group_results import group_lines
 from fewlabel._workflows.filling.summary import FillSummary
 from fewlabel._workflows.phrases import by_kind, listed
 
-_DOUBTS_SHOWN = 5
-_GROUPS_SHOWN = 12
 _PRIORS_SHOWN = 4
 _GROUP_RISKS = ("balanced", "worst-group")
 
@@ -23,22 +23,20 @@ def fill_lines(summary: FillSummary) -> Iterator[str]:
     if summary.neglected_class is not None:
         yield (
             f"Warning: The class {shortened(summary.neglected_class)!r} is hardly ever predicted. "
-            "If it matters as much as the others, add --risk balanced."
+            "If it matters as much as the others, add `risk='balanced'`."
         )
     yield ""
     for label, text in _facts(summary):
         if text:
             yield f"  {label:<10} {text}"
-    if summary.groups:
-        yield ""
-        yield from _group_table(summary)
-    if summary.doubtful:
-        yield ""
-        yield "Labels worth a second look (none was changed):"
-        for each in summary.doubtful[:_DOUBTS_SHOWN]:
-            yield f"  row {each.row}: {shortened(each.given)}, but {shortened(each.likelier)} is likelier"
-        if len(summary.doubtful) > _DOUBTS_SHOWN:
-            yield f"  and {len(summary.doubtful) - _DOUBTS_SHOWN:,} more, which --json lists"
+    for section in _sections(summary):
+        if lines := list(section):
+            yield from ("", *lines)
+
+
+def _sections(summary: FillSummary) -> Iterator[Iterator[str]]:
+    yield group_lines(summary.groups, summary.task, partial(_amount, summary))
+    yield doubtful_lines(summary.doubtful)
 
 
 def _verdict(summary: FillSummary) -> str:
@@ -58,7 +56,7 @@ def _verdict(summary: FillSummary) -> str:
     rank = standing(summary.error, summary.interval[1] if summary.interval else None, summary.baseline_error)
     if rank == "better":
         return f"{verdict}. That beats {baseline}."
-    traded = ", but --risk trades overall error for the small groups" * (summary.risk in _GROUP_RISKS)
+    traded = ", but `risk=` trades overall error for the small groups" * (summary.risk in _GROUP_RISKS)
     return f"{verdict}. That is {rank} than {baseline}{traded}."
 
 
@@ -94,25 +92,6 @@ def _cost_of_risk(summary: FillSummary) -> str:
     return f"{chosen}: overall error {own}, against {plain} for a plain fit{caveat}"
 
 
-def _group_table(summary: FillSummary) -> Iterator[str]:
-    yield "Held-out results by group, worst first:"
-    rows = [
-        ("Group", "Labels", "Right" if summary.task == "classify" else "RMSE", "90% interval", "Plain fit")
-    ]
-    for each in summary.groups[:_GROUPS_SHOWN]:
-        interval = " to ".join(map(partial(_amount, summary), each.interval))
-        plain = _amount(summary, each.plain_score or 0)
-        rows.append(
-            (group_name(each.group), f"{each.labeled:,}", _amount(summary, each.score), interval, plain)
-        )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    widths = widths[:-1] if summary.groups[0].plain_score is None else widths
-    for name, *figures in rows:
-        yield "  ".join(["", name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
-    if len(summary.groups) > _GROUPS_SHOWN:
-        yield f"  and {len(summary.groups) - _GROUPS_SHOWN:,} more, which --json lists"
-
-
 def _amount(summary: FillSummary, error: float) -> str:
     return share(error) if summary.task == "classify" else figure(error)
 
@@ -122,5 +101,5 @@ def filled_line(target: str, filled: int, left_blank: int, output: str | None) -
         done = f"Every row of {target!r} has a label, so there was nothing to fill"
     else:
         done = f"Filled {counted(filled, 'blank')} in {target!r}"
-        done += f" and left {left_blank:,} below --min-confidence" * bool(left_blank)
+        done += f" and left {left_blank:,} below `min_confidence=`" * bool(left_blank)
     return f"{done}. Wrote {output}" if output else f"{done}."

@@ -1,4 +1,4 @@
-"""`--scheduler`: the same passes over a table, made by Dask's workers, which read and write the files."""
+"""`scheduler=`: the same passes over a table, made by Dask's workers, which read and write the files."""
 
 import logging
 import sys
@@ -12,7 +12,7 @@ from importlib.metadata import version
 from itertools import chain
 from operator import add
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 
@@ -27,7 +27,7 @@ from fewlabel._io.formats import open_file, open_part
 from fewlabel._io.parquet import write_numbers, write_parquet
 from fewlabel._io.source import Piece
 from fewlabel._io.table import ReadOptions, Table, format_of
-from fewlabel._workflows.passes.job import Job, Rewrite, Total, batch_bytes, rewritten
+from fewlabel._workflows.passes.job import Job, Rewrite, Total, Written, batch_bytes, rewritten
 
 _SECONDS_TO_CONNECT = 5
 # Each run of pieces sends on a whole sample, so there are few. Dask spreads two a thread less evenly.
@@ -38,7 +38,10 @@ _DEAF_TO_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 @dataclass(frozen=True, eq=False)
 class ClusterJob(Job):
+    output: Path = Path()
     client: Any = None
+
+    n_jobs: ClassVar[int | None] = 1  # Dask runs a task on each core.
 
     def gather(self, description: str, work: Callable[[Table], Total]) -> Total:
         pieces, sent = self.source.pieces, self._sent(work)
@@ -51,7 +54,7 @@ class ClusterJob(Job):
         list(_finished(self.client, description, tasks, verbose=self.verbose))
         return totals[0].result()
 
-    def write(self, description: str, rewrite: Rewrite, step: int) -> tuple[Counter[str], list[str]]:
+    def write(self, description: str, rewrite: Rewrite, step: int) -> Written:
         pieces, sent = self.source.pieces, self._sent(rewrite)
         each = partial(_on_each, self.client, verbose=self.verbose)
         with replacing_folder(self.output) as draft, _explained():
@@ -60,17 +63,12 @@ class ClusterJob(Job):
             counts: Counter[str] = Counter()
             numerals: dict[str, Numerals] = {}
             for _, (done, seen) in each(description, works, sent):
-                counts += done
+                counts.update(done)
                 numerals = {name: numerals[name] + own for name, own in seen.items()} if numerals else seen
             if types := {name: seen.type() for name, seen in numerals.items()}:
                 decimal = self.source.empty.dialect.decimal
                 list(each("Writing", [partial(_retype, path, types, decimal) for path in paths]))
-        return counts, []
-
-    def for_batches(self, model: Any) -> Any:
-        model = super().for_batches(model)
-        model.n_jobs = 1  # Dask runs a task on each core.
-        return model
+        return Written(counts, [], None)
 
     def _sent(self, work: Any) -> Any:
         return self.client.compute(sent_once((work, self.source.empty)))
@@ -81,7 +79,7 @@ def cluster_job(
     address: str, listing: Listing, options: ReadOptions, output: Path, memory: int, *, verbose: bool
 ) -> Iterator[Job]:
     if format_of(listing.parts[0]) == "xlsx":
-        raise InputError("--scheduler: a workbook is read whole, by one process. Leave out --scheduler.")
+        raise InputError("`scheduler=`: a workbook is read whole, by one process. Leave out `scheduler=`.")
     # The workers have folders of their own to work in.
     listing = replace(listing, path=listing.path.absolute(), parts=(*map(Path.absolute, listing.parts),))
     with _connected(address) as client, _explained():
@@ -91,7 +89,7 @@ def cluster_job(
         found = dict(_on_each(client, "Checking the rows", works, verbose=verbose))
         parts = [found[at] for at in range(len(works))]
         source = join_parts(listing, parts, options.may_lack) if listing.is_folder else parts[0]
-        yield ClusterJob(source, output, memory, verbose, client)
+        yield ClusterJob(source, output, memory, verbose, client=client)
 
 
 @contextmanager
@@ -106,7 +104,7 @@ def _connected(address: str) -> Iterator[Any]:
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
-                memory_limit=None,  # --memory is the budget, and the workers hold nothing to spill.
+                memory_limit=None,  # `memory=` is the budget, and the workers hold nothing to spill.
                 silence_logs=logging.CRITICAL,  # They would print a traceback for each `InputError`.
                 preload=_DEAF_TO_CTRL_C,
             )
@@ -118,7 +116,7 @@ def _connected(address: str) -> Iterator[Any]:
             client.__init__(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(
-                f"--scheduler: no Dask scheduler answers at {address!r} ({error}). Give the address that "
+                f"`scheduler=`: no Dask scheduler answers at {address!r} ({error}). Give the address that "
                 "`dask scheduler` prints, such as tcp://HOST:8786, or the word local."
             ) from None
         yield client
@@ -129,7 +127,7 @@ def _check_workers(client: Any, *, verbose: bool) -> None:
     for worker, theirs in versions.items():
         if theirs != version("fewlabel"):
             raise InputError(
-                f"--scheduler: the worker at {worker} does not have fewlabel {version('fewlabel')}. "
+                f"`scheduler=`: the worker at {worker} does not have fewlabel {version('fewlabel')}. "
                 "Install that version on the scheduler and on every worker."
             )
     if verbose and not versions:
@@ -143,12 +141,12 @@ def _explained() -> Iterator[None]:
         yield
     except distributed.KilledWorker:
         raise InputError(
-            "--scheduler: one piece of the table ended several workers in turn, so nothing was written. "
-            "If they ran out of memory, lower --memory, which holds for each of their threads."
+            "`scheduler=`: one piece of the table ended several workers in turn, so nothing was written. "
+            "If they ran out of memory, lower `memory=`, which holds for each of their threads."
         ) from None
     except (CancelledError, distributed.comm.CommClosedError):
         raise InputError(
-            "--scheduler: the scheduler went away or cancelled the work, so nothing was written. Try again."
+            "`scheduler=`: the scheduler went away or cancelled the work, so nothing was written. Try again."
         ) from None
 
 

@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import ClassVar, TypeVar
 
-from fewlabel._columns.featurizer import Featurizer
-from fewlabel._columns.sparse import Projection
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.progress import Advance, progress
-from fewlabel._io.formats import write_batches
-from fewlabel._io.source import Source
+from fewlabel._io.formats import write_batches, write_table
+from fewlabel._io.source import Source, joined
 from fewlabel._io.table import Table
+from fewlabel._messages import Notice
+from fewlabel._workflows.passes.outputs import check_room
+from fewlabel._workflows.passes.user_frame import UserFrame
 from fewlabel._workflows.roles.added_columns import has_candidates
-from fewlabel._workflows.roles.labels import Survey
+from fewlabel._workflows.roles.label_reader import Survey
 
 Total = TypeVar("Total")
 Rewrite = Callable[[Table], tuple[Table, Counter[str]]]  # also counts what it did
@@ -26,51 +26,70 @@ Rewrite = Callable[[Table], tuple[Table, Counter[str]]]  # also counts what it d
 # A batch is held as bytes, as cells, and again as both on its way out.
 _BATCHES_IN_MEMORY = 64
 _FEWEST_BATCH_BYTES, _MOST_BATCH_BYTES = 2**16, 2**28
-_MOST_ROWS_AT_ONCE = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Written:
+    counts: Counter[str]  # the sum of the batches'
+    notices: list[Notice]
+    table: Table | None  # None if it was streamed to the output
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
     source: Source
-    output: Path = Path()
+    output: Path | None = None  # None keeps the result in memory
     memory: int = Machine().memory
     verbose: bool = False
+    frame: UserFrame | None = None  # if the table came as one
+    inputs: tuple[Path, ...] = ()  # files that must not be overwritten
+
+    n_jobs: ClassVar[int | None] = None  # threads for the work on one batch
+
+    @property
+    def name(self) -> str | None:
+        """Of the table's file or folder."""
+        return None if self.frame else self.source.path.absolute().name
 
     def gather(self, description: str, work: Callable[[Table], Total]) -> Total:
         """The sum of `work` on each batch, in order."""
         with progress(description, len(self.source), show=self.verbose) as advance:
             return reduce(add, map(work, _counting(self.source.batches(), advance)))
 
-    def write(self, description: str, rewrite: Rewrite, step: int) -> tuple[Counter[str], list[str]]:
-        """Rewrite up to `step` rows at a time into the output. Returns the counts' sum, and notices."""
+    def write(self, description: str, rewrite: Rewrite, step: int) -> Written:
+        """Rewrite up to `step` rows at a time, into the output if there is one."""
         counts: Counter[str] = Counter()
 
         def batches() -> Generator[Table]:
             with progress(description, len(self.source), show=self.verbose) as advance:
                 yield from _counting(rewritten(self.source.batches(), rewrite, step, counts), advance)
 
-        with closing(batches()) as written:
-            return counts, list(write_batches(written, self.output, verbose=self.verbose))
+        with closing(batches()) as rewritten_batches:
+            if self.output is not None and self.frame is None:
+                return Written(
+                    counts, write_batches(rewritten_batches, self.output, verbose=self.verbose), None
+                )
+            table = joined(list(rewritten_batches))
+        return Written(counts, save_table(table, self.frame, self.output) if self.output else [], table)
 
     def survey(self, target: str) -> Survey:
         if target not in self.source.empty.names and not has_candidates(self.source.empty, target):
             return Survey.of(self.source.empty, target)
         return self.gather("Looking for labels", partial(Survey.of, target=target))
 
-    def for_batches(self, model: Any) -> Any:
-        """A copy of `model` that shows no progress of its own."""
-        quiet = copy(model)
-        quiet.verbose = False
-        return quiet
-
-    def step(self, featurizer: Featurizer | Projection, outputs: int) -> int:
-        """How many rows' features and results fit in a quarter of the budget."""
-        bytes_per_row = 8 * len(featurizer.layout.source) + 32 * outputs
-        return min(max(self.memory // 4 // bytes_per_row, 1), _MOST_ROWS_AT_ONCE)
+    def on(self, table: Table) -> "Job":
+        """The same job on a table in memory, such as its own with more labels."""
+        return replace(self, source=Source.of(table, self.source.path))
 
     def in_memory(self) -> tuple["Job", Table]:
         table = self.source.whole()
-        return replace(self, source=Source.of(table, self.source.path)), table
+        return self.on(table), table
+
+
+def save_table(table: Table, frame: UserFrame | None, path: Path) -> list[Notice]:
+    table = table if frame is None else frame.for_file(table)
+    check_room(table, path)
+    return write_table(table, path)
 
 
 def batch_bytes(memory: int) -> int:

@@ -11,7 +11,7 @@ from fewlabel._compute.machine import size_text
 from fewlabel._errors import InputError
 from fewlabel._io.source import joined
 from fewlabel._io.table import Table
-from fewlabel._workflows.roles.labels import LabelReader
+from fewlabel._workflows.roles.label_reader import LabelReader
 
 _COPIES_IN_A_FIT = 3  # the cells, their features, and the same in a prior's space
 
@@ -60,8 +60,8 @@ class Scan:
         if self.labeled_bytes * _COPIES_IN_A_FIT > self.memory:
             raise InputError(
                 f"The fit holds every labeled row, and {len(self.labeled.table):,} of them already need more "
-                f"than the memory budget of {size_text(self.memory)}. Raise --memory, or run `fill "
-                "--model` on a part of the table and `predict` on the rest."
+                f"than the memory budget of {size_text(self.memory)}. Raise `memory=`, or run `fill` with "
+                "`model=` on a part of the table and `predict` on the rest."
             )
 
     def __add__(self, later: "Scan") -> "Scan":

@@ -2,45 +2,81 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fewlabel._compute.machine import Machine
+from fewlabel._errors import InputError
 from fewlabel._io.folders import list_parts
-from fewlabel._io.formats import open_source
-from fewlabel._io.table import ReadOptions, format_of
+from fewlabel._io.formats import open_source, read_table
+from fewlabel._io.source import Source
+from fewlabel._io.table import ReadOptions, Table, format_of
 from fewlabel._io.workbook.sheet_writer import check_fits_sheet, check_sheet_size
+from fewlabel._workflows.job_options import JobOptions, is_path
 from fewlabel._workflows.passes.cluster import cluster_job
 from fewlabel._workflows.passes.job import Job, batch_bytes
-from fewlabel._workflows.passes.outputs import check_outputs, table_output
+from fewlabel._workflows.passes.outputs import check_outputs, check_table_name, table_output
+from fewlabel._workflows.passes.user_frame import UserFrame
 
 
 @contextmanager
 def open_job(
-    path: Path,
+    table: Any,
     reading: ReadOptions,
-    output: Path | None,
+    options: JobOptions,
     tag: str,
-    resources: Any,
-    results: Any,
-    *,
     other_inputs: Sequence[Path | None] = (),
     other_outputs: Sequence[Path | None] = (),
 ) -> Iterator[Job]:
-    """Settles the output, by default NAME.tag.EXT, before it reads the table."""
-    scheduler, force, verbose = resources.scheduler, results.force, results.verbose
-    budget = Machine.from_settings(resources.memory, None, resources.device or "cpu").memory
-    listing = list_parts(path)
-    output = table_output(output, listing, tag, in_parts=scheduler is not None)
-    inputs = [*listing.parts, *filter(None, other_inputs)]
-    check_outputs([output, *other_outputs], inputs, force=force, folder=output if scheduler else None)
-    if scheduler is not None:
-        with cluster_job(scheduler, listing, reading, output, budget, verbose=verbose) as job:
-            yield job
+    """`table` is a path or a frame. The outputs are settled first; the usual one is NAME.tag.EXT."""
+    scheduler, verbose = options.scheduler, options.verbose
+    budget = Machine.from_settings(options.memory, None, options.device or "cpu").memory
+    inputs = [*filter(None, other_inputs)]
+    if not is_path(table):
+        frame, output = UserFrame.of(table), _output_of_frame(options)
+        check_outputs([output, *other_outputs], inputs, force=options.force)
+        yield Job(Source.of(frame.table), output, budget, verbose, frame, (*inputs,))
         return
-    job = Job(open_source(listing, reading, batch_bytes(budget), verbose=verbose), output, budget, verbose)
-    if format_of(output) == "xlsx":
+    listing = list_parts(Path(table))
+    output = table_output(options.output, listing, tag, in_parts=bool(scheduler)) if options.output else None
+    folder = output if scheduler else None
+    inputs += listing.parts
+    check_outputs([output, *other_outputs], inputs, force=options.force, folder=folder)
+    if scheduler is not None:
+        if output is None:
+            raise InputError("With `scheduler=` the workers write the result. Name a folder with `output=`.")
+        with cluster_job(scheduler, listing, reading, output, budget, verbose=verbose) as job:
+            yield replace(job, inputs=(*inputs,))
+        return
+    if output is None:
+        source = Source.of(read_table(listing.path, reading), listing.path)
+    else:
+        source = open_source(listing, reading, batch_bytes(budget), verbose=verbose)
+    job = Job(source, output, budget, verbose, inputs=(*inputs,))
+    if output is not None and format_of(output) == "xlsx":
         check_sheet_size(len(job.source), len(job.source.empty.names))
-        job, table = job.in_memory()
-        check_fits_sheet(table)
+        job, whole = job.in_memory()
+        check_fits_sheet(whole)
     yield job
+
+
+def open_whole(
+    path: Path, reading: ReadOptions, options: JobOptions, tag: str, other_output: Path | None = None
+) -> tuple[Table, Path]:
+    """For a job that needs all rows at once: the table, and where to write."""
+    table, listing = read_table(path, reading), list_parts(path)
+    output = table_output(options.output, listing, tag)
+    check_outputs([output, other_output], listing.parts, force=options.force)
+    return table, output
+
+
+def _output_of_frame(options: JobOptions) -> Path | None:
+    for name in ("scheduler", "sheet", "encoding", "delimiter", "header_row"):
+        if getattr(options, name) is not None:
+            raise InputError(f"`{name}=` is for a table in files, but this one is a frame. Leave it out.")
+    if isinstance(options.output, bool):
+        raise InputError("A frame has no file to name the output after. Give `output=` a path.")
+    if options.output is not None:
+        check_table_name(options.output)
+    return options.output

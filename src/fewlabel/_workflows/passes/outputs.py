@@ -1,4 +1,4 @@
-"""Settling where a command will write, before its long work."""
+"""Settling where a job will write, before its long work."""
 
 import os
 from collections.abc import Sequence
@@ -11,22 +11,26 @@ from fewlabel._io.table import Table, format_of, is_table_name, split_suffix
 from fewlabel._io.workbook.sheet_writer import check_fits_sheet
 
 
-def table_output(chosen: Path | None, source: Listing, tag: str, *, in_parts: bool = False) -> Path:
+def table_output(chosen: Path | bool | None, source: Listing, tag: str, *, in_parts: bool = False) -> Path:
     """The user's choice, or NAME.tag.EXT beside the source. With `in_parts` it is a folder of Parquet."""
-    if chosen is None:
+    if not isinstance(chosen, Path):
         path, (stem, suffix) = source.path, split_suffix(source.parts[0])
         if source.is_folder:
             path = path.resolve() if path.name in ("", "..") else path
             stem = split_suffix(path)[0] if is_table_name(path) else path.name
         return path.parent / f"{stem}.{tag}{'.parquet' if in_parts else suffix}"
     if not in_parts:
-        check_writable(chosen)  # A folder is better refused as a folder than for its suffix.
-        split_suffix(chosen)
+        check_table_name(chosen)
     elif is_table_name(chosen) and format_of(chosen) != "parquet":
-        raise InputError(f"--scheduler writes a folder of Parquet files, so {chosen} must end in .parquet.")
+        raise InputError(f"`scheduler=` writes a folder of Parquet files, so {chosen} must end in .parquet.")
     if source.is_folder and source.path.resolve() in chosen.resolve().parents:
         raise InputError(f"{chosen} would become a part of the input {source.path}. Write it elsewhere.")
     return chosen
+
+
+def check_table_name(path: Path) -> None:
+    check_writable(path)  # A folder is better refused as a folder than for its suffix.
+    split_suffix(path)
 
 
 def check_outputs(
@@ -47,12 +51,14 @@ def check_outputs(
             raise InputError(f"Two outputs would both be written to {output}. Give each its own name.")
         check_writable(output, folder=output is folder)
         if output.exists() and not force:
-            raise InputError(f"{output} exists already. Add --force to replace it, or choose another name.")
+            raise InputError(
+                f"{output} exists already. Add `force=True` to replace it, or choose another name."
+            )
 
 
-def check_report(path: Path | None) -> None:
-    if path is not None and path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report: {path} does not end in .html, so a browser would not open it. Add that.")
+def check_png(plot: Path | None) -> None:
+    if plot is not None and plot.suffix.lower() != ".png":
+        raise InputError(f"`plot=` writes a PNG image, so {plot} must end in .png.")
 
 
 def check_room(table: Table, output: Path) -> None:

@@ -80,7 +80,7 @@ class AddedColumns:
         if self.present(("source",)):
             if self._rows("any source"):
                 return 2 * self._rows("known source") >= self._rows("any source")
-            return bool(self.present(("predicted",)))  # --min-confidence left every row blank.
+            return bool(self.present(("predicted",)))  # `min_confidence=` left every row blank.
         # Our predictions skip the given labels and equal the fills. Another model's do neither.
         return self._rows("skipped label") > 0 and 2 * self._rows("same fill") > self._rows("any fill")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,8 @@ from fewlabel._errors import InputError, nearest_names
 from fewlabel._io.conversion import as_text
 from fewlabel._io.formats import read_table
 from fewlabel._io.table import ReadOptions, Table
+from fewlabel._workflows.job_options import is_path
+from fewlabel._workflows.passes.user_frame import UserFrame
 
 _ENDS = ("source", "target")
 _EDGES_AT_ONCE = 2**21
@@ -35,44 +38,36 @@ class EdgeList:
     warnings: tuple[str, ...]
 
 
-def check_graph_options(edges: Path | None, id_column: str | None, model: Path | None) -> None:
-    if edges is not None and model is not None:
-        raise InputError(
-            "--model saves a model for `predict`, which does not take edges. Leave it out. To label new "
-            "nodes, add them and their edges to the files, and run `fill` again."
-        )
-    if edges is not None and id_column is None:
-        raise InputError("--edges needs --id COL: the column of the table that source and target refer to.")
-    if edges is None and id_column is not None:
-        raise InputError("--id is for --edges. To keep a column out of the features, use --ignore.")
-
-
-def read_graph(nodes: Table, id_column: str, path: Path, encoding: str | None) -> EdgeList:
-    id_column = nodes.require(id_column, "--id")
+def read_graph(nodes: Table, id_column: str, given: Any, encoding: str | None) -> EdgeList:
+    """`given` is the path of the edges, or a frame of them."""
+    id_column = nodes.require(id_column, "`id=`")
     ids = _node_ids(nodes, id_column)
-    edges = read_table(path, ReadOptions(encoding, expected=_ENDS))
-    names = [_end_column(edges, end, path) for end in _ENDS]
+    if is_path(given):
+        edges, where = read_table(Path(given), ReadOptions(encoding, expected=_ENDS)), str(given)
+    else:
+        edges, where = UserFrame.of(given, "`edges=`").table, "the table of edges"
+    names = [_end_column(edges, end, where) for end in _ENDS]
     # In parts, since long ids take far more room as text than the graph does.
     parts = (_trimmed(edges, name, rows) for name in names for rows in slices(len(edges), _EDGES_AT_ONCE))
     found, notices = _find(parts, ids)
-    ends, weights = found.reshape(2, -1), _weights(edges, path)
+    ends, weights = found.reshape(2, -1), _weights(edges, where)
 
     warnings = []
     if (stray := (ends < 0).any(axis=0)).any():
         first = int(stray.argmax())
         example = _cell(edges, names[int(ends[0, first] >= 0)], first)
         problem = (
-            f"{stray.sum():,} of the {counted(len(edges), 'edge')} in {path} name an id that {id_column!r} "
+            f"{stray.sum():,} of the {counted(len(edges), 'edge')} in {where} name an id that {id_column!r} "
             f"lacks, such as {quoted([example])} in row {edges.rows[first]}."
         )
         if stray.mean() > 0.5:
-            raise InputError(f"{problem} Its ids are {quoted(ids.drop_null()[:4].to_pylist())}. Check --id.")
+            raise InputError(f"{problem} Its ids are {quoted(ids.drop_null()[:4].to_pylist())}. Check `id=`.")
         warnings.append(f"{problem} They were left out.")
     if (loops := ~stray & (ends[0] == ends[1])).any():
         notices.append(f"Left out {counted(loops.sum(), 'edge')} from a node to itself.")
     if not (kept := ~stray & ~loops & (weights > 0)).any():
         raise InputError(
-            f"{path} has no edge of positive weight between two nodes. Add some, or drop --edges."
+            f"{where} has no edge of positive weight between two nodes. Add some, or drop `edges=`."
         )
     links, repeats = _adjacency(ends[:, kept], weights[kept], len(nodes))
     if repeats:
@@ -81,7 +76,7 @@ def read_graph(nodes: Table, id_column: str, path: Path, encoding: str | None) -
             "at its largest weight."
         )
     return EdgeList(
-        id_column, links, (*(f"{path}: {each}" for each in edges.notices), *notices), (*warnings,)
+        id_column, links, (*(f"{where}: {each}" for each in edges.notices), *notices), (*warnings,)
     )
 
 
@@ -101,16 +96,16 @@ def _node_ids(nodes: Table, name: str) -> pa.Array:
     if len(again := np.flatnonzero((first >= 0) & (first != np.arange(len(ids))))):
         row = again[0]
         raise InputError(
-            f"--id: column {name!r} has {quoted([ids[row]])} in row {nodes.rows[first[row]]} and again in "
+            f"`id=`: column {name!r} has {quoted([ids[row]])} in row {nodes.rows[first[row]]} and again in "
             f"row {nodes.rows[row]}. Give each node one row, and an id of its own."
         )
     return ids
 
 
-def _end_column(edges: Table, wanted: str, path: Path) -> str:
+def _end_column(edges: Table, wanted: str, where: str) -> str:
     if (name := edges.find(wanted)) is None:
         raise InputError(
-            f"--edges: {path} has no column {wanted!r}. Name its columns source, target and, optionally, "
+            f"`edges=`: {where} has no column {wanted!r}. Name its columns source, target and, optionally, "
             f"weight. {nearest_names(wanted, edges.names)}"
         )
     return name
@@ -147,7 +142,7 @@ def _loosely(text: str) -> str:
     return str(int(Decimal(text))) if _WHOLE_NUMBER.fullmatch(text) else text.casefold()
 
 
-def _weights(edges: Table, path: Path) -> Floats:
+def _weights(edges: Table, where: str) -> Floats:
     if (name := edges.find("weight")) is None:
         return np.ones(len(edges))
     cells = read_cells(plain_array(edges.cells[name], name), ())
@@ -157,7 +152,7 @@ def _weights(edges: Table, path: Path) -> Floats:
     if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
         typed = _cell(edges, name, int(bad[0]))
         raise InputError(
-            f"--edges: {path}, column {name!r}, row {edges.rows[bad[0]]} is "
+            f"`edges=`: {where}, column {name!r}, row {edges.rows[bad[0]]} is "
             f"{quoted([typed]) if typed else 'blank'}, but a weight must be a number, 0 or more. "
             "Correct it, or remove the column to weigh all edges alike."
         )

@@ -31,8 +31,8 @@ def read_features(
     for option in ("ignore", "keep", "categorical"):
         names = [name for wanted in getattr(rules, option) for name in named_columns(table, wanted, option)]
         if option != "ignore" and (barred := dropped.intersection(names)):
-            remedy = "For labels that are classes, use --task classify." * (option == "categorical")
-            raise InputError(f"--{option}: {min(barred)!r} holds labels, so it is never a feature. {remedy}")
+            remedy = "For labels that are classes, use `task='classify'`." * (option == "categorical")
+            raise InputError(f"`{option}=`: {min(barred)!r} holds labels, so it is never a feature. {remedy}")
         named[option] = [name for name in names if name not in dropped]
     return X, replace(rules, **named)
 
@@ -47,4 +47,4 @@ def read_units(table: Table, name: str, rules: ColumnRules) -> Ints:
 def named_columns(table: Table, wanted: str, option: str) -> list[str]:
     """One column, or several with commas between them."""
     parts = [wanted] if table.find(wanted) else wanted.split(",")
-    return [table.require(part, f"--{option}") for part in parts]
+    return [table.require(part, f"`{option}=`") for part in parts]

@@ -11,10 +11,14 @@ from fewlabel._columns.cells import counted
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._estimators.comparison import RELIABILITY, Ranked, Reliability, rank_encodings
+from fewlabel._io.atomic import replacing
+from fewlabel._io.formats import read_table
 from fewlabel._io.table import Table
 from fewlabel._target.target_column import Target, Task, read_target
+from fewlabel._workflows.job_options import LearningOptions
+from fewlabel._workflows.passes.outputs import check_outputs, check_png
 from fewlabel._workflows.roles.inputs import read_features
-from fewlabel._workflows.roles.labels import read_labels
+from fewlabel._workflows.roles.label_reader import read_labels
 from fewlabel._workflows.unlabeled.embedding_files import read_embedding
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_LABELED = 20, 5000, 2000
@@ -87,17 +91,31 @@ class CompareSummary:
             ]
 
 
-def compare_embeddings(
-    table: Table,
-    paths: Sequence[Path],
-    target_name: str | None,
-    rules: ColumnRules,
-    *,
-    task: Task | None,
-    labels: int,
-    seed: int,
-    verbose: bool,
-) -> CompareSummary:
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(LearningOptions):
+    target: str | None = None
+    task: Task | None = None
+    labels: int = 200
+    plot: Path | None = None
+
+
+def compare_embeddings(path: Path, embeddings: Sequence[Path], options: CompareOptions) -> CompareSummary:
+    check_png(options.plot)
+    table = read_table(path, options.reading(options.target))
+    check_outputs([options.plot], [path, *embeddings], force=options.force)
+    summary = _ranked(table, embeddings, options)
+    if options.plot is None:
+        return summary
+    from fewlabel._report.plots.compare_plot import plot_comparison
+
+    with replacing(options.plot) as file:
+        plot_comparison(summary.ranking, summary.labels, file)
+    return replace(summary, plot=str(options.plot))
+
+
+def _ranked(table: Table, paths: Sequence[Path], options: CompareOptions) -> CompareSummary:
+    rules, task, seed = options.rules(table), options.task, options.seed
+    target_name = None if options.target is None else table.require(options.target, "`target=`")
     if len(table) < _FEWEST_ROWS:
         raise InputError(f"A comparison needs at least {_FEWEST_ROWS} rows, but the table has {len(table)}.")
     # No column is nameless, so without a target none is set aside.
@@ -109,10 +127,10 @@ def compare_embeddings(
         notices += more
     if target is not None:
         target = replace(target, labeled=target.labeled[rows], values=target.values[rows])
-    labels = min(labels, len(rows) - 1)
+    labels = min(options.labels, len(rows) - 1)
 
     ranking, guesses = rank_encodings(
-        X.take(rows), rules, given, target, labels=labels, seed=seed, verbose=verbose
+        X.take(rows), rules, given, target, labels=labels, seed=seed, verbose=options.verbose
     )
 
     return CompareSummary(

@@ -18,7 +18,11 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._estimators.psd.psd_density import PSDDensity
 from fewlabel._io.atomic import replacing
+from fewlabel._io.formats import write_table
 from fewlabel._io.table import Table
+from fewlabel._workflows.job_options import LearningOptions
+from fewlabel._workflows.passes.opening import open_whole
+from fewlabel._workflows.passes.outputs import check_png, check_room
 from fewlabel._workflows.phrases import listed
 from fewlabel._workflows.roles.inputs import named_columns
 
@@ -45,7 +49,7 @@ class DensitySummary:
 
 
 @dataclass(frozen=True, eq=False)
-class FittedTable:
+class TableDensity:
     table: Table
     model: PSDDensity
     complete: Ints  # the rows without a gap, which the next two fields follow
@@ -72,7 +76,7 @@ class FittedTable:
             plot_density(self.model, self.numbers, self._unusual(), file)
         crowded = len(self.model.columns_) > MOST_COLUMNS
         return [
-            f"The plot shows only the first {MOST_COLUMNS} columns; --columns sets their order."
+            f"The plot shows only the first {MOST_COLUMNS} columns; `columns=` sets their order."
         ] * crowded
 
     def summary(self) -> DensitySummary:
@@ -84,7 +88,31 @@ class FittedTable:
         return np.argsort(self.logs, kind="stable")[:_UNUSUAL_ROWS]
 
 
-def fit_table(table: Table, rules: ColumnRules, *, seed: int, verbose: bool) -> FittedTable:
+@dataclass(frozen=True, kw_only=True)
+class DensityOptions(LearningOptions):
+    columns: Sequence[str] = ()
+    sample: int | None = None
+    plot: Path | None = None
+
+
+def model_density(path: Path, options: DensityOptions) -> DensitySummary:
+    sample, plot, seed = options.sample, options.plot, options.seed
+    check_png(plot)
+    table, output = open_whole(path, options.reading(), options, "sample" if sample else "density", plot)
+    if not sample:
+        check_room(table, output)
+    density = _fit(
+        table, replace(options.rules(table), keep=options.columns), seed=seed, verbose=options.verbose
+    )
+    notices: list[str] = [
+        *write_table(density.synthetic(sample, seed) if sample else density.scored(), output)
+    ]
+    notices += density.draw(plot) if plot else []
+    summary = replace(density.summary(), output=str(output), plot=str(plot) if plot else None, sampled=sample)
+    return replace(summary, notices=(*summary.notices, *notices))
+
+
+def _fit(table: Table, rules: ColumnRules, *, seed: int, verbose: bool) -> TableDensity:
     """`rules.keep` names the columns to model, if the user chose them."""
     columns, notices = _read_columns(table, rules, seed)
     numbers = np.column_stack(list(columns.values()))
@@ -94,7 +122,7 @@ def fit_table(table: Table, rules: ColumnRules, *, seed: int, verbose: bool) -> 
         notices.append(f"Left out, for a gap: {counted(gaps, 'row')}. Most gaps are in {worst!r}.")
     if len(complete) < 2:
         raise InputError(
-            "Fewer than 2 rows have a number in every column. Add rows, or choose fewer --columns."
+            "Fewer than 2 rows have a number in every column. Add rows, or choose fewer `columns=`."
         )
     X = pa.table(list(numbers[complete].T), names=list(columns))
     with warnings.catch_warnings(record=True) as caught:
@@ -102,7 +130,7 @@ def fit_table(table: Table, rules: ColumnRules, *, seed: int, verbose: bool) -> 
         model = PSDDensity(random_state=seed, verbose=verbose).fit(X)
     if any(warning.category is ConvergenceWarning for warning in caught):
         notices.append(f"The fit stopped up to {model.gap_:.2g} nats per row short of the best one.")
-    return FittedTable(table, model, complete, numbers[complete], model.score_samples(X), tuple(notices))
+    return TableDensity(table, model, complete, numbers[complete], model.score_samples(X), tuple(notices))
 
 
 def _read_columns(table: Table, rules: ColumnRules, seed: int) -> tuple[dict[str, Floats], list[str]]:
@@ -121,12 +149,12 @@ def _read_columns(table: Table, rules: ColumnRules, seed: int) -> tuple[dict[str
                 notices += [guess.about(f"Column {name!r}") for guess in verdict.guesses]
             elif chosen:
                 raise InputError(
-                    f"--columns: {name!r} does not hold varied numbers ({verdict.detail}). Leave it out."
+                    f"`columns=`: {name!r} does not hold varied numbers ({verdict.detail}). Leave it out."
                 )
             else:
                 left_out.append(f"{name!r} ({verdict.kind})")
     if not columns:
-        raise InputError("No column of measurements is left for a density. Name some with --columns.")
+        raise InputError("No column of measurements is left for a density. Name some with `columns=`.")
     if left_out:
         notices.append(f"Only measurements are modelled, so not {listed(left_out, 6)}.")
     if ADDED in table.names:

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -25,10 +25,13 @@ from fewlabel._estimators.encoder import LOW_RANK, KernelEncoder
 from fewlabel._estimators.neural import NeuralEncoder
 from fewlabel._io.conversion import as_text
 from fewlabel._io.table import Table
+from fewlabel._learn.model.chunks import chunk_rows
 from fewlabel._messages import silenced
 from fewlabel._report.wording import share
+from fewlabel._workflows.job_options import LearningOptions
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.kept_rows import Kept, Scan
+from fewlabel._workflows.passes.opening import open_job
 from fewlabel._workflows.phrases import by_kind, listed
 from fewlabel._workflows.roles.inputs import read_features
 from fewlabel.augment import Corrupt
@@ -80,7 +83,7 @@ class EmbedSummary:
 class Embedder:
     """Adds the embedding to a batch."""
 
-    encoder: Any
+    encoder: KernelEncoder | NeuralEncoder
     columns: list[str]
     names: tuple[str, ...]  # to add
 
@@ -103,25 +106,40 @@ class Embedded:
     summary: EmbedSummary
 
 
-def check_plot(plot: Path | None, color: str | None, dims: int) -> None:
-    if plot is None and color is not None:
-        raise InputError("--color is for the map. Add --plot MAP.png, or leave the column out with --ignore.")
-    if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"--plot: {plot} does not end in .png, .svg or .pdf. Use one of those.")
-    if plot is not None and dims < 2:
-        raise InputError("--plot needs at least 2 dimensions. Raise --dims.")
+@dataclass(frozen=True, kw_only=True)
+class EmbedOptions(LearningOptions):
+    dims: int = 16
+    method: str = "gaussian"
+    plot: Path | None = None
+    color: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.plot is None:
+            if self.color is not None:
+                raise InputError(
+                    "`color=` is for the map. Add `plot='MAP.png'`, or leave the column out with `ignore=`."
+                )
+        elif self.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError(f"`plot=`: {self.plot} does not end in .png, .svg or .pdf. Use one of those.")
+        elif self.dims < 2:
+            raise InputError("`plot=` needs at least 2 dimensions. Raise `dims=`.")
 
 
-def embed_table(
-    job: Job,
-    rules: ColumnRules,
-    color: str | None,
-    method: str,
-    dims: int,
-    settings: dict[str, Any],
-    seed: int,
-) -> Embedded:
-    """`settings` are for the encoder."""
+def embed_table(path: Path, options: EmbedOptions) -> EmbedSummary:
+    with open_job(path, options.reading(options.color), options, "embedded", [], [options.plot]) as job:
+        rules = options.rules(job.source.empty)
+        color = None if options.color is None else job.source.empty.require(options.color, "`color=`")
+        embedded = _embed(job, rules, color, options)
+    summary = embedded.summary
+    if options.plot is None:
+        return summary
+    notices = _draw_map(embedded, rules, color, options.plot, options.seed)
+    return replace(summary, plot=str(options.plot), notices=(*summary.notices, *notices))
+
+
+def _embed(job: Job, rules: ColumnRules, color: str | None, options: EmbedOptions) -> Embedded:
+    method, dims, seed = options.method, options.dims, options.seed
     empty = job.source.empty
     if len(job.source) < 2:
         raise InputError("The table has only 1 row, but an embedding compares rows. Add more.")
@@ -129,27 +147,29 @@ def embed_table(
     size = sample_size(X.num_columns)
     scan = job.gather("Sampling", partial(_scan, color=color, missing=rules.missing, size=size, seed=seed))
     X = scan.others.chosen().table.cells.select(X.column_names)
-    settings = {**settings, "preprocess": rules, "random_state": seed, "verbose": job.verbose}
+    settings: dict[str, Any] = {"preprocess": rules, "random_state": seed, "verbose": job.verbose}
+    settings |= {"memory": options.memory} | ({"device": options.device} if options.device else {})
     encoder = (
         KernelEncoder(_KERNELS[method], n_components=dims, **settings)
         if method in _KERNELS
         else NeuralEncoder(method.replace("-", "_"), n_components=dims, **settings)
     )
-    with warnings.catch_warnings(record=True) as cautions, silenced(LOW_RANK):  # Such columns are left out.
+    with warnings.catch_warnings(record=True) as cautions, silenced(LOW_RANK):  # Empty columns are left out.
         encoder.fit(X)
     notices = [*empty.notices, *encoder.notices_, *(str(caution.message) for caution in cautions)]
     if not (found := int(np.count_nonzero(encoder.eigenvalues_ > 0))):
-        raise InputError(f"--method {method} finds no difference between the rows. Try another method.")
+        raise InputError(f"`method={method!r}` finds no difference between the rows. Try another method.")
     if found < dims:
         notices.append(
-            f"--method {method} finds only {counted(found, 'dimension')} in this table, not {dims}."
+            f"`method={method!r}` finds only {counted(found, 'dimension')} in this table, not {dims}."
         )
     if len(X) < len(job.source):
         notices.append(f"The embedding was fitted on a sample of {len(X):,} rows.")
 
-    embedder = Embedder(job.for_batches(encoder), X.column_names, _free_names(empty, found))
+    encoder.set_params(verbose=False, n_jobs=job.n_jobs)
+    embedder = Embedder(encoder, X.column_names, _free_names(empty, found))
     featurizer = encoder._reader.featurizer if isinstance(encoder, KernelEncoder) else encoder._featurizer
-    notices += job.write("Embedding", embedder, job.step(featurizer, dims))[1]
+    notices += job.write("Embedding", embedder, chunk_rows(featurizer, job.memory, dims)).notices
     eigenvalues = tuple(encoder.eigenvalues_[:found].tolist())
     summary = EmbedSummary(
         str(job.output),
@@ -172,7 +192,7 @@ def _scan(batch: Table, *, color: str | None, missing: Sequence[str], size: int,
     return Scan(Kept.of(batch, colored, _COLORED_DOTS, seed), Kept.of(batch, every, size, seed))
 
 
-def draw_map(embedded: Embedded, rules: ColumnRules, color: str | None, path: Path, seed: int) -> list[str]:
+def _draw_map(embedded: Embedded, rules: ColumnRules, color: str | None, path: Path, seed: int) -> list[str]:
     """Returns notices."""
     from fewlabel._report.plots.embedding_plot import MOST_DOTS, plot_embedding
 

@@ -1,26 +1,29 @@
 """Marking the rows to label next."""
 
-import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from fewlabel._arrays import Bools
 from fewlabel._columns.cells import counted
-from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._estimators.suggest import suggest
 from fewlabel._io.conversion import as_text, is_blank
+from fewlabel._io.formats import write_table
 from fewlabel._io.table import Table, folded
 from fewlabel._target.target_column import Task, read_target
+from fewlabel._workflows.job_options import LearningOptions
+from fewlabel._workflows.passes.opening import open_whole
+from fewlabel._workflows.passes.outputs import check_room
 from fewlabel._workflows.phrases import listed
 from fewlabel._workflows.roles.added_columns import LABELED, TO_LABEL
+from fewlabel._workflows.roles.cell_writing import with_cells
 from fewlabel._workflows.roles.inputs import read_features
-from fewlabel._workflows.roles.label_column import with_cells
-from fewlabel._workflows.roles.labels import LabelColumn, read_labels
+from fewlabel._workflows.roles.label_reader import LabelColumn, read_labels
 
 
 @dataclass(frozen=True)
@@ -38,19 +41,24 @@ class SuggestSummary:
         yield f"  Rows  {listed([str(row) for row in self.suggested], 30)}"
         yield ""
         yield f"Type into {self.target!r} where {self.mark_column!r} says {TO_LABEL}, then run:"
-        yield f"  {shlex.join(['fewlabel', 'fill', str(self.output), '--target', self.target])}"
 
 
-def mark_rows(
-    table: Table,
-    target_name: str,
-    rules: ColumnRules,
-    count: int,
-    *,
-    task: Task | None,
-    seed: int,
-    verbose: bool,
-) -> tuple[Table, SuggestSummary]:
+@dataclass(frozen=True, kw_only=True)
+class SuggestOptions(LearningOptions):
+    count: int = 20
+    task: Task | None = None
+
+
+def suggest_table(path: Path, target: str, options: SuggestOptions) -> SuggestSummary:
+    table, output = open_whole(path, options.reading(target), options, "suggested")
+    check_room(table, output)
+    marked, summary = mark_rows(table, target, options)
+    notices = write_table(marked, output, verbose=options.verbose)
+    return replace(summary, output=str(output), notices=(*summary.notices, *notices))
+
+
+def mark_rows(table: Table, target_name: str, options: SuggestOptions) -> tuple[Table, SuggestSummary]:
+    rules, count, task = options.rules(table), options.count, options.task
     name = table.find(target_name) or target_name.strip()
     notices: list[str] = list(table.notices)
     if name not in table.names:
@@ -77,7 +85,10 @@ def mark_rows(
             y, task = np.where(labels.given, "labeled", np.array(None)), "classify"
             notices.append(f"The choice avoids the labeled rows, but cannot use their values yet. {error}")
     chosen = np.zeros(len(table), dtype=bool)
-    chosen[suggest(X, y, count, task=task, preprocess=rules, random_state=seed, verbose=verbose)] = True
+    rows = suggest(
+        X, y, count, task=task, preprocess=rules, random_state=options.seed, verbose=options.verbose
+    )
+    chosen[rows] = True
 
     return _with_marks(table, labels, chosen), SuggestSummary(
         output=None,
@@ -93,12 +104,12 @@ def mark_rows(
 def _check_new_column(name: str, table: Table) -> None:
     """A name close to that of a column with blanks is more likely a slip than a fresh start."""
     if not name:
-        raise InputError("--target needs the name of a column.")
+        raise InputError("`target=` needs the name of a column.")
     by_folded = {folded(other): other for other in table.names}
     for close in get_close_matches(folded(name), by_folded, cutoff=0.8):
         if is_blank(as_text(table.cells[by_folded[close]])).any():
             raise InputError(
-                f"--target: there is no column {name!r}. Did you mean {by_folded[close]!r}? "
+                f"`target=`: there is no column {name!r}. Did you mean {by_folded[close]!r}? "
                 "If not, add an empty column of that name."
             )
 

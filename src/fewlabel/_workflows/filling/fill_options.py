@@ -1,0 +1,78 @@
+"""The options of `predict` and `fill`, and the checks that need no table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fewlabel._arguments import check_choice, check_number
+from fewlabel._errors import InputError
+from fewlabel._target.target_column import Task
+from fewlabel._workflows.filling.risk_choice import RISK_NAMES
+from fewlabel._workflows.job_options import JobOptions, LearningOptions, as_name, as_names, as_path, is_path
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(JobOptions):
+    """Which cells to fill and which columns to add, whichever way the model came."""
+
+    min_confidence: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_confidence is not None:
+            check_number(self.min_confidence, "`min_confidence=`", least=0, most=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FillOptions(PredictOptions, LearningOptions):
+    task: Task | None = None
+    unit: str | None = None
+    groups: Sequence[str] = ()
+    risk: str = "mean"
+    outliers: float = 0.0
+    edges: Any = None  # a path or a frame
+    id: str | None = None
+    effort: str = "default"
+    model: Path | None = None
+    report: Path | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.task is not None:
+            check_choice(self.task, "`task=`", ("classify", "regress"))
+        check_choice(self.risk, "`risk=`", RISK_NAMES)
+        check_choice(self.effort, "`effort=`", ("fast", "default", "best"))
+        check_number(self.outliers, "`outliers=`", least=0, below=0.5)
+        self._set("outliers", float(self.outliers))
+        self._set("groups", as_names(self.groups))
+        for name in ("unit", "id"):
+            if getattr(self, name) is not None:
+                self._set(name, as_name(getattr(self, name), name))
+        for name in ("model", "report"):
+            self._set(name, as_path(getattr(self, name), name))
+        if self.report is not None and self.report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(
+                f"`report=`: {self.report} does not end in .html, so a browser would not open it. Add that."
+            )
+        self._check_edges()
+
+    @property
+    def edges_file(self) -> Path | None:
+        return Path(self.edges) if is_path(self.edges) else None
+
+    def _check_edges(self) -> None:
+        if self.edges is None:
+            if self.id is not None:
+                raise InputError(
+                    "`id=` is for `edges=`. To keep a column out of the features, use `ignore=`."
+                )
+        elif self.model is not None:
+            raise InputError(
+                "`model=` saves a model for `predict`, which does not take edges. Leave it out. To label new "
+                "nodes, add them and their edges to the files, and run `fill` again."
+            )
+        elif self.id is None:
+            raise InputError("`edges=` needs `id=`: the column of the table that source and target refer to.")
+        elif self.scheduler is not None:
+            raise InputError("`edges=` needs the whole graph in one process. Leave out `scheduler=`.")
