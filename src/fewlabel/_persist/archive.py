@@ -140,4 +140,6 @@ def _array_name(index: int) -> str:
 
 
 def _not_a_model() -> UnusableModel:
-    return UnusableModel("it is not a fewlabel model. Give a file from fewlabel.save or fill --model")
+    return UnusableModel(
+        "it is not a fewlabel model. Give a file from fewlabel.save, or `fill` with `model=`"
+    )
