@@ -1,8 +1,12 @@
+import ast
 import copy
 import pickle
+import re
+from pathlib import Path
 
 import pytest
 
+import fewlabel
 from fewlabel._messages import Notice, for_command, for_either, silenced, warn
 
 
@@ -38,3 +42,20 @@ def test_a_warning_is_silenced_by_its_code(recwarn):
     warn(Notice("one", "Shown again."))
     assert [str(each.message) for each in recwarn] == ["Shown.", "Shown again."]
     assert {each.filename for each in recwarn} == {__file__}
+
+
+def flags_in(source):
+    """The flags that a module's strings name, docstrings aside."""
+    nodes = list(ast.walk(ast.parse(source)))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    texts = [node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
+    return [flag for text in texts for flag in re.findall(r"(?<![\w-])--[a-z][a-z-]+", str(text))]
+
+
+def test_no_message_below_the_commands_names_a_flag():
+    assert flags_in('"""Serves --risk."""\nerror = f"{path} exists. Add --force."') == ["--force"]
+    package = Path(fewlabel.__file__).parent
+    modules = [path for path in package.rglob("*.py") if "_cli" not in path.relative_to(package).parts]
+    found = {str(path.relative_to(package)): flags_in(path.read_text("utf-8")) for path in modules}
+    assert "_messages.py" in found
+    assert not {module: flags for module, flags in found.items() if flags}
