@@ -66,6 +66,8 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
         How each column was read: its `name`, `kind`, whether it is `used`, and a `detail`.
     notices_ : tuple of str
         The guesses that reading the columns took.
+    origin_ : object
+        Only in a model from `fewlabel.fill`: the name of its `target` column, and how it was spelt.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of str
