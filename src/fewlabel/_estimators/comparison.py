@@ -1,7 +1,6 @@
 """Ranking encodings of a table's rows without labels, against the table's own prior."""
 
 import json
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +19,8 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.neighbors import nearest
 from fewlabel._compute.progress import progress
-from fewlabel._estimators.encoder import KernelEncoder
+from fewlabel._estimators.encoder import LOW_RANK, KernelEncoder
+from fewlabel._messages import silenced
 from fewlabel._target.target_column import Target
 from fewlabel.metrics._probe import probe_target
 
@@ -66,8 +66,7 @@ class Eigenbasis:
 
     @classmethod
     def fit(cls, encoder: KernelEncoder, X: Any) -> "Eigenbasis":
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The kernel has only")
+        with silenced(LOW_RANK):
             functions = encoder.fit_transform(X)
         # Outputs beyond the kernel's rank are constant, and the others have unit variance.
         kept = functions.std(axis=0) > 0.5

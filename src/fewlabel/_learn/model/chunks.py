@@ -55,7 +55,8 @@ class LazyRows:
             return replace(self, X=self.X.copy()) if size <= room else None
         if self.subset(slice(1)).matrix.nbytes * self.n_rows > room:
             return None
-        return Rows(in_chunks(lambda rows: rows.matrix, self, self.featurizer), self.machine)
+        # Without preprocessing, a chunk's matrix may be a view of X.
+        return Rows(in_chunks(lambda rows: rows.matrix.copy(), self, self.featurizer), self.machine)
 
 
 def in_chunks(

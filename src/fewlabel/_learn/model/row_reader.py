@@ -19,6 +19,7 @@ from fewlabel._messages import Notice, warn
 from fewlabel._spectral.rows import Links, Rows
 from fewlabel._stored import fitted
 
+ONE_WAY_LINKS = "one-way-links"
 _NO_COLUMNS = Layout((), (), np.zeros(0, int), np.zeros(0, bool), False)
 
 
@@ -127,7 +128,7 @@ def symmetric(links: Links) -> Links:
             message = (
                 "Some links run one way. In fit they hold both ways, so give predict both directions too."
             )
-            warn(Notice("one-way-links", message), stacklevel=6)
+            warn(Notice(ONE_WAY_LINKS, message), stacklevel=6)
         return csr_array(links.maximum(links.T))
     if np.abs(links - links.T).max() > 1e-5 * np.abs(links).max():
         raise InputError(
