@@ -195,7 +195,7 @@ def test_a_cluster_gets_the_model_once_per_worker_and_survives_losing_one(client
             os.kill(os.getpid(), 9)
         return part
 
-    model.witness = Witness()
+    vars(model._model.predictor)["witness"] = Witness()  # Workers get the predictor, not the estimator.
     result = model.predict_proba(lazy)
     expected = pd.DataFrame(local.predict_proba(X), X.index, local.classes_)
     pd.testing.assert_frame_equal(result.compute(scheduler=client), expected, atol=1e-5)
