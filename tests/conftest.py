@@ -73,3 +73,11 @@ def one_blas_thread():
     """The tests run in several processes, whose BLAS threads would spin against each other."""
     with single_threaded_blas():
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_vector_cache(tmp_path_factory):
+    """The tests neither read nor fill the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FEWLABEL_CACHE", str(tmp_path_factory.mktemp("vectors")))
+        yield

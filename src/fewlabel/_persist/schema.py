@@ -25,6 +25,7 @@ _HOMES = (
     "_estimators.psd.psd_quantiles",
     "_estimators.psd.psd_regressor",
     "_estimators.regressor",
+    "_pretrained.text_encoder",
     "_target.label_style",
     "filters",
     "priors",
