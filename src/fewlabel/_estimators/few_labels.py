@@ -38,6 +38,7 @@ from fewlabel._spectral.pool import draw_pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._target.groups import named_groups
 from fewlabel._target.label_arrays import (
+    as_chosen,
     as_units,
     as_weights,
     check_enough_labels,
@@ -100,6 +101,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         sensitive_features: Any = None,
         units: Any = None,
         links: Any = None,
+        chosen: Any = None,
     ) -> Self:
         """Learn from all rows of `X`, and from the labels that `y` has.
 
@@ -119,6 +121,10 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             Rows that share a value, such as a patient's visits, are held out together.
         links : sparse matrix of shape (n_rows, n_rows), optional
             Links between the rows, to blend with the columns.
+        chosen : array-like of bool, of shape (n_rows,), optional
+            True for rows that were not labeled at random, such as suggested rows and corrected
+            predictions. They train the model, but the error, probabilities, sets and intervals come from
+            the other labels, if there are 20 or more.
 
         Returns
         -------
@@ -130,6 +136,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             self.__dict__.pop(name, None)
         seed, X = seed_from(self.random_state), by_rows(X)
         columns = {"sample_weight": sample_weight, "sensitive_features": sensitive_features, "units": units}
+        columns["chosen"] = chosen
         if links is None and not self._precomputed():
             sample = draw(X, required(y), self.unlabeled, seed, self._machine(), **columns)
         elif is_dask(X):
@@ -198,6 +205,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         sample_weight: Any = None,
         sensitive_features: Any = None,
         units: Any = None,
+        chosen: Any = None,
     ) -> tuple[FittedModel, Rows, bool]:
         """The model, the sample's rows, and whether predicting will need them as the user gave them."""
         values, known = sample.values, sample.known
@@ -206,6 +214,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         reader, table = self._fit_reader(sample.X, known, seed, links)
         weights = as_weights(sample_weight, known)
         check_enough_labels(weights)
+        chosen = as_chosen(chosen, len(table))
         classes, encoded = self._encode(values, known, weights > 0)
         groups, codes = (
             ((), None) if sensitive_features is None else named_groups(sensitive_features, len(table))
@@ -222,7 +231,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             objective = self._objective(None if codes is None else codes[labeled])
             candidates = partial(candidates_for, self.prior, self.filter, pool, zero)
             training = train(pool, labels, objective, candidates, self.verbose)
-            outcome = conclude(training, table, encoded, classes, groups)
+            outcome = conclude(training, table, encoded, classes, groups, chosen[labeled])
 
         for notice in outcome.assessment.warnings:
             if isinstance(notice, Notice) and notice.code == IDLE_WEIGHTS:
@@ -235,6 +244,8 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             held_out[:, 0].astype(float) if classes is None else held_out.argmax(axis=1),
             outcome.doubt[order],
             None if classes is None else held_out.astype(np.float32),
+            chosen[rows] if chosen[rows].any() else None,
+            labels.units[order] if labels.units.max() + 1 < len(rows) else None,
         )
         transduction = None
         if sample.partitions is None:

@@ -17,6 +17,7 @@ from fewlabel._learn.batch_choice import MOST_SUGGESTIONS, choose_batch
 from fewlabel._learn.model.row_reader import RowReader, by_rows
 from fewlabel._spectral.effort import Resolution
 from fewlabel._spectral.pool import draw_pool
+from fewlabel._spectral.randomness import RandomStreams
 from fewlabel._target.target_column import few_enough_for_classes
 
 _ROWS_TO_CHOOSE_FROM = 5000
@@ -28,6 +29,7 @@ def suggest(
     n: int,
     *,
     task: Literal["classify", "regress"] | None = None,
+    random: bool = False,
     preprocess: Any = "auto",
     unlabeled: Any = None,
     random_state: Any = 0,
@@ -48,6 +50,9 @@ def suggest(
         How many rows to choose, up to 1,000.
     task : {"classify", "regress"}, optional
         Without it, numbers count as classes if they are whole, few and repeat.
+    random : bool, default=False
+        Draw the rows at random instead, as a spot check. Only random labels can judge a model: mark all
+        others with `chosen` in `fit`.
     preprocess : "auto", ColumnRules or None, default="auto"
         "auto" types each column, a `ColumnRules` overrules its guesses, and None takes a numeric array
         as it is.
@@ -77,6 +82,8 @@ def suggest(
     values, known = sample.values, sample.known
     if known.all():
         raise InputError("Every row has a label already, so there is none to suggest.")
+    if random:  # The sample of a long table is itself drawn at random.
+        return RandomStreams(seed)("spot check").permutation(sample.positions[~known])[:n]
     classify = _looks_like_classes(values[known]) if task is None else task == "classify"
     with numbered(sample.positions):
         if classify and len(set(values[known].tolist())) > 1:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewlabel._arrays import Floats
+from fewlabel._arrays import Bools, Floats
 from fewlabel._learn.assess import assessment
 from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.assess.calibration import Calibration
 from fewlabel._learn.assess.conformal import ConformalScores, ErrorScale
 from fewlabel._learn.assess.group_scores import GroupScores
+from fewlabel._learn.assess.judging import chosen_warnings, judging
 from fewlabel._learn.assess.sampling_checks import sampling_warnings
 from fewlabel._learn.assess.support import Support, WhereReached, fallback_shares, reached_nodes
 from fewlabel._learn.predictor import ClassPredictor, QuantityPredictor
@@ -41,36 +42,49 @@ def conclude(
     encoded: NDArray[Any],
     classes: NDArray[Any] | None,
     groups: Sequence[Any],
+    chosen: Bools,
 ) -> Outcome:
-    """`encoded` has an entry per row of `table`: a class's index or a quantity, if the row has a label."""
+    """`encoded` has an entry per row of `table`: a class's index or a quantity, if the row has a label.
+
+    `chosen` has one per label: true if its row was not drawn at random.
+    """
     if classes is not None:
-        return _for_classes(training, classes.tolist(), groups, Support.fit(table, training.pool))
+        return _for_classes(training, chosen, classes.tolist(), groups, Support.fit(table, training.pool))
     labels = encoded[training.pool.positions[training.labels.rows]]
-    return _for_quantity(training, *mean_and_deviation(labels), groups)
+    return _for_quantity(training, chosen, *mean_and_deviation(labels), groups)
 
 
 def _for_classes(
-    training: Training, classes: Sequence[Any], groups: Sequence[Any], support: Support
+    training: Training, chosen: Bools, classes: Sequence[Any], groups: Sequence[Any], support: Support
 ) -> Outcome:
-    labels, scores = training.labels, _scores(training)
+    labels, scores, judges = training.labels, _scores(training), judging(chosen)
 
     def calibrate(blend: Blend) -> Calibration:
-        return Calibration.fit(blend.held_out, labels, training.weights, training.objective)
+        return Calibration.fit(blend.held_out, labels, training.weights, training.objective, judges)
 
     calibration = calibrate(training.blend)
     held_out = calibration(training.blend.held_out)
-    conformal = ConformalScores.of(1 - (held_out * labels.targets).sum(axis=1))
+    conformal = ConformalScores.of(1 - (held_out * labels.targets).sum(axis=1)[judges])
     return Outcome(
         ClassPredictor(scores, calibration, fallback_shares(training.pool, labels), support, conformal),
         _assess(
-            training, scores, held_out, lambda blend: calibrate(blend)(blend.held_out), 1.0, classes, groups
+            training,
+            chosen,
+            scores,
+            held_out,
+            lambda blend: calibrate(blend)(blend.held_out),
+            1.0,
+            classes,
+            groups,
         ),
         held_out,
         assessment.label_doubt(held_out, labels, None),
     )
 
 
-def _for_quantity(training: Training, mean: float, unit: float, groups: Sequence[Any]) -> Outcome:
+def _for_quantity(
+    training: Training, chosen: Bools, mean: float, unit: float, groups: Sequence[Any]
+) -> Outcome:
     labels, held_out, scores = training.labels, training.blend.held_out, _scores(training)
     # A slope through a handful of labels can be anything, so few labels may not lead far past their range.
     margin = np.ptp(labels.targets) * len(labels) / 4
@@ -85,11 +99,11 @@ def _for_quantity(training: Training, mean: float, unit: float, groups: Sequence
         error_scale, scales[kept] = ErrorScale.fit(
             training.pool, labels[np.flatnonzero(kept)], held_out[kept]
         )
-    conformal = ConformalScores.of((sizes / scales)[kept])
+    conformal = ConformalScores.of((sizes / scales)[kept & judging(chosen)])
     predictor = QuantityPredictor(scores, mean, unit, limits, never_negative, error_scale, conformal)
     return Outcome(
         predictor,
-        _assess(training, scores, held_out, lambda blend: blend.held_out, unit, (), groups),
+        _assess(training, chosen, scores, held_out, lambda blend: blend.held_out, unit, (), groups),
         predictor.in_units(held_out),
         doubt,
     )
@@ -104,6 +118,7 @@ def _scores(training: Training) -> Function:
 
 def _assess(
     training: Training,
+    chosen: Bools,
     scores: Function,
     held_out: Floats,
     predictions: Callable[[Blend], Floats],
@@ -111,37 +126,46 @@ def _assess(
     classes: Sequence[Any],
     groups: Sequence[Any],
 ) -> Assessment:
-    labels, blend = training.labels, training.blend
+    labels, blend, judges = training.labels, training.blend, judging(chosen)
     weighted = [(blend.trials[i].candidate, float(blend.weights[i])) for i in np.argsort(-blend.weights)]
     helped: assessment.Helped = "unclear"
     labels_only_error = np.nan
     if training.labels_only is not None:
         without = predictions(training.labels_only)
-        labels_only_error = unit * assessment.estimate(without, labels)[0]
+        labels_only_error = unit * assessment.estimate(without, labels, judges)[0]
         in_use = any(weight and candidate.prior._uses_unlabeled() for candidate, weight in weighted)
         helped = "no"
         if in_use and training.pool.n_unlabeled:
-            helped = assessment.unlabeled_helped(blend.held_out, training.labels_only.held_out, labels)
-    error, low, high = assessment.estimate(held_out, labels)
+            helped = assessment.unlabeled_helped(
+                blend.held_out, training.labels_only.held_out, labels, judges
+            )
+    error, low, high = assessment.estimate(held_out, labels, judges)
     return Assessment(
         error=unit * error,
         interval=(unit * low, unit * high),
-        baseline_error=unit * assessment.baseline_error(labels),
+        baseline_error=unit * assessment.baseline_error(labels, judges),
         labels_only_error=labels_only_error,
         unlabeled_helped=helped,
         weights={candidate.name: weight for candidate, weight in weighted},
-        recall=assessment.recall(held_out, labels, classes),
-        by_group=_by_group(training, assessment.row_errors(held_out, labels), unit, classes, groups),
-        warnings=tuple(_warnings(training, scores, classes)),
+        recall=assessment.recall(held_out, labels, judges, classes),
+        by_group=_by_group(training, judges, assessment.row_errors(held_out, labels), unit, classes, groups),
+        warnings=(*chosen_warnings(chosen), *_warnings(training, judges, scores, classes)),
+        n_chosen=int(chosen.sum()),
     )
 
 
 def _by_group(
-    training: Training, errors: Floats, unit: float, classes: Sequence[Any], groups: Sequence[Any]
+    training: Training,
+    judges: Bools,
+    errors: Floats,
+    unit: float,
+    classes: Sequence[Any],
+    groups: Sequence[Any],
 ) -> GroupScores | None:
-    codes, labels = training.objective.groups, training.labels
+    codes, labels = training.objective.groups, training.labels[judges]
     if codes is None:
         return None
+    codes, errors = codes[judges], errors[judges]
     if training.objective.per_class and labels.classify:
         cells, codes = np.unique(np.c_[codes, labels.targets.argmax(axis=1)], axis=0, return_inverse=True)
         parts = [group if isinstance(group, tuple) else (group,) for group in groups]
@@ -149,9 +173,9 @@ def _by_group(
     return GroupScores._of(errors, labels.weights, labels.units, labels.classify, groups, codes.ravel(), unit)
 
 
-def _warnings(training: Training, scores: Function, classes: Sequence[Any]) -> list[str]:
+def _warnings(training: Training, judges: Bools, scores: Function, classes: Sequence[Any]) -> list[str]:
     pool, labels = training.pool, training.labels
-    found: list[str] = [*sampling_warnings(pool, labels)]
+    found: list[str] = [*sampling_warnings(pool, labels, judges)]
     if pool.layout.names:
         found += leakage_warnings(pool.rows.matrix[labels.rows], pool.layout, labels.targets, labels.classify)
     return [*found, *risk_warnings(training, scores, classes)]

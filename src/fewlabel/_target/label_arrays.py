@@ -180,6 +180,19 @@ def scorable(labeled: Ints) -> Ints:
     return labeled
 
 
+def as_chosen(chosen: Any, n_rows: int) -> Bools:
+    """Positions are refused: read as a mask, they would quietly mark other rows."""
+    if chosen is None:
+        return np.zeros(n_rows, bool)
+    mask = np.asarray(chosen.compute() if is_dask(chosen) else chosen)
+    if mask.shape != (n_rows,) or not set(mask.tolist()) <= {False, True}:
+        raise InputError(
+            f"chosen must be True or False for each of the {n_rows} rows. From the positions that suggest "
+            "gives, make it with np.isin(np.arange(n_rows), positions)."
+        )
+    return mask.astype(bool)
+
+
 def as_units(units: Any, n_rows: int, rows: Ints) -> Ints:
     """A code for each of these rows. A row whose unit is not given is a unit of its own."""
     if len(getattr(units, "shape", [0])) != 1:

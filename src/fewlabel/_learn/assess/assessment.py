@@ -34,7 +34,8 @@ class Assessment:
     labels_only_error : float
         The error of the priors that ignore unlabeled rows. NaN if there are none.
     unlabeled_helped : {"yes", "no", "unclear"}
-        "yes" if unlabeled rows clearly cut the squared error by a fifth, "no" if by less than a twentieth.
+        "yes" if unlabeled rows lowered the error and clearly cut the squared error by a fifth, "no" if
+        they cut it by less than a twentieth.
     weights : dict
         Each prior's weight in the blend, largest first.
     recall : dict
@@ -44,6 +45,8 @@ class Assessment:
     warnings : tuple of str
         Reasons to rely less on these figures: few labels, labeled rows unlike the rest, a large cluster
         with no label, a column that gives the label away.
+    n_chosen : int
+        The labels that `fit` was told were chosen. They judge only if fewer than 20 are random.
     """
 
     error: float
@@ -55,6 +58,7 @@ class Assessment:
     recall: dict[Any, float]
     by_group: GroupScores | None
     warnings: tuple[str, ...]
+    n_chosen: int = 0
 
 
 def row_errors(scores: Floats, labels: Labels) -> Floats:
@@ -64,19 +68,19 @@ def row_errors(scores: Floats, labels: Labels) -> Floats:
     return np.square(scores - labels.targets)[:, 0]
 
 
-def estimate(scores: Floats, labels: Labels) -> tuple[float, float, float]:
-    """The error rate, or the RMSE of the standardised target, and its interval."""
-    if labels.units.max() + 1 < FEWEST_UNITS or mostly_alone(labels):
+def estimate(scores: Floats, labels: Labels, judges: Bools) -> tuple[float, float, float]:
+    """The error rate, or the RMSE of the standardised target, and its interval, on the rows `judges`."""
+    judged = labels[judges]
+    if len(np.unique(judged.units)) < FEWEST_UNITS or mostly_alone(labels):
         return np.nan, np.nan, np.nan
     widening = _RATE_WIDENING if labels.classify else _RMSE_WIDENING
     return error_with_interval(
-        row_errors(scores, labels), labels.weights, labels.units, labels.classify, widening
+        row_errors(scores[judges], judged), judged.weights, judged.units, labels.classify, widening
     )
 
 
-def baseline_error(labels: Labels) -> float:
-    mean = labels.weights @ labels.targets / len(labels)
-    return estimate(np.broadcast_to(mean, labels.targets.shape), labels)[0]
+def baseline_error(labels: Labels, judges: Bools) -> float:
+    return estimate(np.broadcast_to(labels[judges].mean, labels.targets.shape), labels, judges)[0]
 
 
 def alone(labels: Labels) -> Bools:
@@ -89,23 +93,26 @@ def mostly_alone(labels: Labels) -> bool:
     return bool(alone(labels).mean() > 0.5)
 
 
-def unlabeled_helped(scores: Floats, labels_only: Floats, labels: Labels) -> Helped:
+def unlabeled_helped(scores: Floats, labels_only: Floats, labels: Labels, judges: Bools) -> Helped:
     """A paired test on squared errors, which few labels measure far better than they do error rates.
 
     A small gain is left unclear, as it often fails to show in the error on new rows.
     """
-    if np.isnan(estimate(scores, labels)[0]):
+    if np.isnan(estimate(scores, labels, judges)[0]):
         return "unclear"
+    scores, labels_only, labels = scores[judges], labels_only[judges], labels[judges]
     with_them, without = (np.square(s - labels.targets).sum(axis=1) for s in (scores, labels_only))
     gain, deviation = mean_and_its_deviation(without - with_them, labels.weights, labels.units)
     loss = labels.weights @ without / len(labels)
     if gain > max(2 * deviation, 0.2 * loss):
-        return "yes"
+        # Surer scores are no help to the user unless fewer rows come out wrong.
+        fewer = labels.weights @ (row_errors(labels_only, labels) - row_errors(scores, labels)) > 0
+        return "yes" if fewer else "unclear"
     return "no" if gain + 2 * deviation < 0.05 * loss else "unclear"
 
 
-def recall(scores: Floats, labels: Labels, classes: Sequence[Any]) -> dict[Any, float]:
-    weighted = (labels.weights * ~alone(labels))[:, None] * labels.targets
+def recall(scores: Floats, labels: Labels, judges: Bools, classes: Sequence[Any]) -> dict[Any, float]:
+    weighted = (labels.weights * (judges & ~alone(labels)))[:, None] * labels.targets
     right, total = (1 - row_errors(scores, labels)) @ weighted, weighted.sum(axis=0)
     return {name: float(right[index] / total[index]) for index, name in enumerate(classes) if total[index]}
 

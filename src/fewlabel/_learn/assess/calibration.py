@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from fewlabel._arrays import Floats
+from fewlabel._arrays import Bools, Floats
 from fewlabel._learn.assess.assessment import mostly_alone
 from fewlabel._learn.robust.objective import Objective
 from fewlabel._spectral.labels import Labels
@@ -28,8 +28,15 @@ class Calibration:
     offsets: Floats
 
     @classmethod
-    def fit(cls, held_out: Floats, labels: Labels, weights: Floats, objective: Objective) -> "Calibration":
-        """`weights` are the risk's, with mean 1."""
+    def fit(
+        cls,
+        held_out: Floats,
+        labels: Labels,
+        weights: Floats,
+        objective: Objective,
+        judges: Bools | None = None,
+    ) -> "Calibration":
+        """`weights` are the risk's, with mean 1. Only the rows `judges` say how sure to be."""
         weighted = weights[:, None] * labels.targets
         shares = np.maximum(weighted.sum(axis=0), 1) / len(labels)
         additive = objective.logit_adjustment == "additive"
@@ -37,6 +44,8 @@ class Calibration:
         floors = _FLOOR * (shares * len(shares) if additive else np.ones(len(shares)))
         logs = np.log(held_out.clip(0, 1) + floors)
         weighted *= not mostly_alone(labels)
+        if judges is not None:
+            weighted[~judges] = 0
 
         def loss(log_sharpness: float) -> float:
             surprise = -np.vdot(weighted, log_softmax(np.exp(log_sharpness) * logs, axis=1))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from fewlabel._arrays import Floats
+from fewlabel._arrays import Bools, Floats
 from fewlabel._compute.kmeans import kmeans
 from fewlabel._learn.assess.assessment import FEWEST_UNITS, alone, mostly_alone
 from fewlabel._learn.assess.support import reached_nodes
@@ -17,11 +17,11 @@ _FEWEST_UNLABELED = 20
 _WEAK_BELOW = 20
 
 
-def sampling_warnings(pool: Pool, labels: Labels) -> list[Notice]:
+def sampling_warnings(pool: Pool, labels: Labels, judges: Bools) -> list[Notice]:
     found = {"few-labels": _too_few(labels), "unreached-nodes": _unreached_nodes(pool)}
     if pool.n_unlabeled >= _FEWEST_UNLABELED and len(pool.layout.source):
         found |= {
-            "unlike-the-rest": _unlike_the_rest(pool),
+            "unlike-the-rest": _unlike_the_rest(pool, judges),
             "unlabeled-cluster": _cluster_without_label(pool),
         }
     return [Notice(code, text) for code, text in found.items() if text]
@@ -55,10 +55,11 @@ def _unreached_nodes(pool: Pool) -> str | None:
     )
 
 
-def _unlike_the_rest(pool: Pool) -> str | None:
+def _unlike_the_rest(pool: Pool, judges: Bools) -> str | None:
     """A permutation test on the column means: would a random choice of rows ever differ this much?"""
-    n, points = min(pool.n_labeled, _LABELED_ROWS), clipped(raw(pool)).points
-    points = np.vstack([points[:n], points[pool.n_labeled :][: min(_ROWS, pool.n_unlabeled)]])
+    n, points = min(int(judges.sum()), _LABELED_ROWS), clipped(raw(pool)).points
+    judged = points[np.flatnonzero(judges)[:n]]
+    points = np.vstack([judged, points[pool.n_labeled :][: min(_ROWS, pool.n_unlabeled)]])
     points = points - points.mean(axis=0)
     # The floor keeps a rare category from standing out merely by being drawn.
     deviations = points.std(axis=0)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._learn.assess.assessment import Assessment
+from fewlabel._learn.assess.judging import judging
 from fewlabel._learn.model.chunks import LazyRows, in_chunks
 from fewlabel._learn.model.row_reader import RowReader
 from fewlabel._learn.predictor import ClassPredictor, QuantityPredictor, in_batches
@@ -30,6 +31,8 @@ class LabeledRows:
     held_out: Encoded  # each predicted without its label
     doubt: Floats
     probabilities: Floats | None = None  # held out too; None for a quantity
+    chosen: Bools | None = None  # not drawn at random; None if all were
+    units: Ints | None = None  # rows that share one were held out together; None if none do
 
     @classmethod
     def none(cls) -> "LabeledRows":
@@ -37,6 +40,16 @@ class LabeledRows:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    def __getitem__(self, kept: Bools) -> "LabeledRows":
+        return replace(self, **{name: each[kept] for name, each in vars(self).items() if each is not None})
+
+    def random(self) -> "LabeledRows":
+        return self if self.chosen is None else self[~self.chosen]
+
+    def judges(self) -> "LabeledRows":
+        """The rows that figures on quality rest on."""
+        return self if self.chosen is None else self[judging(self.chosen)]
 
 
 @listed("Transduction")

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
+from fewlabel._learn.select.near_copies import near_copies
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
 
@@ -25,7 +26,9 @@ def labels_of(pool: Pool, targets: Floats, weights: Floats, units: Ints | None) 
         )
     rows, weights = np.arange(pool.n_labeled), weights / weights.max()  # Their sum could overflow.
     given = rows if units is None else units
-    joined = _join(given, _duplicates(pool))
+    profiles = _duplicates(pool)
+    joined = _join(given, near_copies(pool, profiles))
+    joined = joined if joined.max() > 0 else _join(given, profiles)
     units = joined if joined.max() > 0 else np.unique(given, return_inverse=True)[1]
     return Labels(rows, targets, weights / weights.mean(), units, _folds(units, targets), np.ones(len(rows)))
 

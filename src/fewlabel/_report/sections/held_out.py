@@ -44,8 +44,8 @@ class ReliabilityDiagram:
 
 
 def confusion(model: FittedModel) -> Confusion:
-    given, names = model.labeled.labels, model.class_names
-    cells = given.astype(np.int64) * len(names) + model.labeled.held_out
+    judges, names = model.labeled.judges(), model.class_names
+    cells = judges.labels.astype(np.int64) * len(names) + judges.held_out
     counts = np.bincount(cells, minlength=len(names) ** 2).reshape(len(names), -1)
     wrong = counts - np.diag(counts.diagonal())
     shown = np.sort(np.argsort(-wrong.sum(axis=0) - wrong.sum(axis=1), kind="stable")[:_MOST_CLASSES])
@@ -63,8 +63,9 @@ def neglected_class(model: FittedModel) -> tuple[str, float] | None:
     """A small class that a fit for the mean error hardly ever predicts, and its recall."""
     if model.classes is None:
         return None
-    given = np.bincount(model.labeled.labels, minlength=len(model.classes))
-    rate = np.bincount(model.labeled.held_out, minlength=len(given)) / np.maximum(given, 1)
+    judges = model.labeled.judges()
+    given = np.bincount(judges.labels, minlength=len(model.classes))
+    rate = np.bincount(judges.held_out, minlength=len(given)) / np.maximum(given, 1)
     # Balancing can help only a class that is smaller than the rest, and has a few labels to learn from.
     rate[(given < _FEWEST_TO_BALANCE) | (given >= given.mean())] = np.inf
     name = model.classes.tolist()[rate.argmin()]
