@@ -63,7 +63,8 @@ def test_a_spot_check_draws_every_blank_alike():
     drawn = np.array([fewlabel.suggest(X, y, 3, random=True, random_state=seed) for seed in range(300)])
     counts = np.bincount(drawn.ravel())
 
-    assert counts[:2].sum() == 0 and all(len(set(rows)) == 3 for rows in drawn)
+    assert counts[:2].sum() == 0
+    assert all(len(set(rows)) == 3 for rows in drawn)
     assert np.abs(counts[2:] - 90).max() < 30
 
 
