@@ -166,7 +166,7 @@ def test_parts_get_one_schema(tmp_path):
     pd.DataFrame({"x": [1, 2], "y": np.nan, "z": pd.Categorical(["a", "b"])}).to_parquet(tmp_path / "1.pq")
     pd.DataFrame({"z": ["c"], "x": [2.5], "y": ["oak"]}).to_parquet(tmp_path / "2.pq")
     pd.DataFrame({"x": [3], "z": ["d"]}).to_parquet(tmp_path / "3.pq")
-    batches = list(streamed(tmp_path, may_lack="Y").batches())
+    batches = list(streamed(tmp_path, may_lack=("Y",)).batches())
     assert len({batch.cells.schema for batch in batches}) == 1
     cells = pa.concat_tables(batch.cells for batch in batches).to_pydict()
     assert cells == {"x": [1, 2, 2.5, 3], "y": [None, None, "oak", None], "z": list("abcd")}
@@ -203,7 +203,7 @@ def test_folders_that_are_no_table(tmp_path):
 def test_a_target_spelt_in_two_ways_is_refused_rather_than_split(tmp_path):
     (tmp_path / "1.csv").write_text("x,kind\n1,oak\n")
     (tmp_path / "2.csv").write_text("x,Kind\n2,elm\n")
-    assert "has a column 'Kind', but" in outcome(tmp_path, 300, may_lack="kind")
+    assert "has a column 'Kind', but" in outcome(tmp_path, 300, may_lack=("kind",))
 
 
 def test_a_lost_part_is_named_and_a_table_with_a_log_is_refused(tmp_path):

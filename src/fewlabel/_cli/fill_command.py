@@ -10,9 +10,9 @@ from fewlabel._cli import option_groups, options
 
 def fill(
     path: options.TablePath,
-    target: options.Target,
+    target: options.Targets,
     output: options.Output = None,
-    task: options.TaskChoice = None,
+    task: options.Tasks = None,
     unit: Annotated[
         str | None,
         Option(
@@ -39,12 +39,14 @@ def fill(
     columns: option_groups.Columns,
     files: option_groups.Files,
 ) -> None:
-    """Fill in the blank cells of one column, and estimate the error.
+    """Fill in the blank cells of a column, and estimate the error.
 
     Writes NAME.filled.EXT. Correct or add labels there, and fill that file again.
     """
     from fewlabel._workflows.filling.fill import fill_table
     from fewlabel._workflows.filling.fill_options import FillOptions
+    from fewlabel._workflows.filling.several_targets import tasks_by_target
 
-    filled = fill_table(path, target, FillOptions.of(option_groups.flattened(locals())))
+    given = FillOptions.of(option_groups.flattened(locals()) | {"task": None})
+    filled = fill_table(path, tasks_by_target(target, [each.value for each in task] if task else None), given)
     results.show(filled.summary, filled.lines)

@@ -12,6 +12,12 @@ class Task(StrEnum):
     regress = "regress"
 
 
+class FillTask(StrEnum):
+    auto = "auto"
+    classify = "classify"
+    regress = "regress"
+
+
 class RiskValue(StrEnum):
     mean = "mean"
     balanced = "balanced"
@@ -67,6 +73,16 @@ TablePath = Annotated[
 ]
 Target = Annotated[
     str, Option("--target", "-t", metavar="COL", help="The column of labels. A blank cell has no label yet.")
+]
+Targets = Annotated[
+    list[str],
+    Option(
+        "--target", "-t", metavar="COL", help="The column of labels, where blank is no label yet. Repeatable."
+    ),
+]
+Tasks = Annotated[
+    list[FillTask] | None,
+    Option("--task", help="Whether labels are classes or a quantity. Give it once, or once for each target."),
 ]
 Output = Annotated[
     Path | None,

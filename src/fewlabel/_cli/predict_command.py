@@ -15,8 +15,13 @@ def predict(
     path: options.TablePath,
     output: options.Output = None,
     target: Annotated[
-        str | None,
-        Option("--target", "-t", metavar="COL", help="The column to fill or add. By default, the model's."),
+        list[str] | None,
+        Option(
+            "--target",
+            "-t",
+            metavar="COL",
+            help="The column to fill or add. By default, each that the model learned.",
+        ),
     ] = None,
     min_confidence: options.MinConfidence = None,
     *,

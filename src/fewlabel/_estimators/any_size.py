@@ -18,6 +18,7 @@ from fewlabel._errors import InputError
 from fewlabel._estimators.base import CheckedEstimator
 from fewlabel._learn.model.chunks import LazyRows, RowWise
 from fewlabel._learn.model.row_reader import RowReader, TableFunction
+from fewlabel._learn.model.shared_table import SharedTable
 from fewlabel._spectral.rows import Rows
 
 NO_LINKS = "Links and Dask collections do not go together. Call compute() on X."
@@ -45,12 +46,15 @@ class AnySizeEstimator(CheckedEstimator, ABC):
     def _fit_reader(
         self, X: Any, labeled: Bools | None, seed: int, links: Any = None
     ) -> tuple[RowReader, Rows]:
-        if self._precomputed():
+        if isinstance(X, SharedTable):
+            reader, rows = X.encoded(lambda X, labeled: self._fit_reader(X, labeled, seed, links))
+            validate_data(self, X.X, skip_check_array=True)
+        elif self._precomputed():
             n_rows = None if labeled is None else len(labeled)
             reader, rows = RowReader.fit_precomputed(X, n_rows, self._machine(), links)
             self.n_features_in_ = len(rows)
         else:
-            self._check_training_rows(X, labeled)
+            self._check_training_rows(X, None if labeled is None else np.atleast_2d(labeled)[0])
             reader, rows = RowReader.fit(X, self.preprocess, labeled, seed, self._machine(), links)
             validate_data(self, X, skip_check_array=True)
         self.columns_, self.notices_ = reader.featurizer.columns, reader.featurizer.notices

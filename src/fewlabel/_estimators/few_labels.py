@@ -25,6 +25,7 @@ from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.model.chunks import LazyRows, in_chunks
 from fewlabel._learn.model.fitted_model import Encoded, FittedModel, LabeledRows, Transduction
 from fewlabel._learn.model.row_reader import RowReader, by_rows
+from fewlabel._learn.model.shared_table import SharedTable
 from fewlabel._learn.outcome import conclude
 from fewlabel._learn.robust.objective import Objective
 from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS
@@ -137,7 +138,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         seed, X = seed_from(self.random_state), by_rows(X)
         columns = {"sample_weight": sample_weight, "sensitive_features": sensitive_features, "units": units}
         columns["chosen"] = chosen
-        if links is None and not self._precomputed():
+        if links is None and not (self._precomputed() or isinstance(X, SharedTable)):
             sample = draw(X, required(y), self.unlabeled, seed, self._machine(), **columns)
         elif is_dask(X):
             raise InputError(NO_LINKS)

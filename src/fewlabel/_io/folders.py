@@ -59,8 +59,8 @@ def list_parts(path: Path) -> Listing:
     return Listing(path, tuple(parts), (Notice("files-skipped", skipped),) if others else ())
 
 
-def join_parts(listing: Listing, opened: Sequence[Source | None], may_lack: str | None) -> Source:
-    """`opened` has None for a part without rows. Only the column `may_lack` need not be in every part."""
+def join_parts(listing: Listing, opened: Sequence[Source | None], may_lack: Sequence[str]) -> Source:
+    """`opened` has None for a part without rows. Only the columns `may_lack` need not be in every part."""
     if not (parts := [part for part in opened if part is not None]):
         raise InputError(f"Cannot read {listing.path}: its parts have no rows.")
     keys = [_keys(part, listing.path) for part in parts]
@@ -69,7 +69,7 @@ def join_parts(listing: Listing, opened: Sequence[Source | None], may_lack: str 
     for part, own in zip(parts, names, strict=True):
         for name in (name for name in holders if name not in own):
             # Under two spellings it would become two columns, of which one is a feature.
-            if may_lack is None or find_name(may_lack, [name]) is None or find_name(may_lack, list(own)):
+            if not any(find_name(each, [name]) and not find_name(each, list(own)) for each in may_lack):
                 raise InputError(
                     f"Cannot read {listing.path}: {holders[name].path} has a column {name!r}, but "
                     f"{part.path} has not. Give all parts the same columns, or move out other tables."

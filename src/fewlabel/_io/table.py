@@ -34,7 +34,7 @@ class ReadOptions:
     sheet: str | None = None
     header_row: int | None = None  # counting from 1
     expected: tuple[str, ...] = ()  # names that the caller will look for; they point to the header and sheet
-    may_lack: str | None = None  # a column that some parts of a folder need not have
+    may_lack: tuple[str, ...] = ()  # columns that some parts of a folder need not have
 
 
 @dataclass(frozen=True)

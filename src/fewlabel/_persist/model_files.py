@@ -1,6 +1,7 @@
 """Save a fitted model as one file that is safe to open, whoever wrote it."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,18 @@ from fewlabel._errors import InputError
 from fewlabel._io.atomic import replacing
 from fewlabel._persist.archive import Damaged, UnusableModel, read_archive, write_archive
 from fewlabel._persist.document import from_document, to_document
+from fewlabel._persist.schema import EstimatorsByTarget
 
 
-def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
+def save(model: BaseEstimator | Mapping[str, BaseEstimator], path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to one file, which every later fewlabel can open.
 
     The file holds training rows and labels, so share it only with those who may see the table.
 
     Parameters
     ----------
-    model : estimator
-        A fitted fewlabel estimator that is built from fewlabel's own parts.
+    model : estimator or dict
+        A fitted fewlabel estimator that is built from fewlabel's own parts, or several by their targets.
     path : str or path
         The file to write, by custom ending in `.fewlabel`. An earlier file is replaced only once the
         new one is whole.
@@ -45,13 +47,13 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     ...     path.exists()
     True
     """
-    if not isinstance(model, BaseEstimator):
+    if not (estimators := _estimators(model)):
         raise InputError(
             f"save(model, path) takes a fitted fewlabel estimator, got a {type(model).__name__}."
         )
     try:
-        document, arrays = to_document(model)
-        if not _is_fitted(model):
+        document, arrays = to_document(_as_stored(model))
+        if not all(map(_is_fitted, estimators)):
             raise UnusableModel("it is not fitted. Call fit first")
         from_document(document, arrays)  # so that no file is written that `load` would refuse
         with replacing(path) as file:
@@ -72,8 +74,9 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    estimator
-        The fitted estimator, which predicts what it did when it was saved.
+    estimator or dict
+        The fitted estimator, which predicts what it did when it was saved. For several targets, each
+        one's by its name.
 
     Raises
     ------
@@ -96,13 +99,25 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         with Path(path).open("rb") as file:
             model = from_document(*read_archive(file))
-        if not isinstance(model, BaseEstimator) or not _is_fitted(model):
+        model = model.estimators if isinstance(model, EstimatorsByTarget) else model
+        if not (estimators := _estimators(model)) or not all(map(_is_fitted, estimators)):
             raise Damaged("it holds no fitted estimator")
     except UnusableModel as error:
         raise InputError(f"Cannot load {path}: {error}.") from None
     except OSError as error:
         raise InputError(f"Cannot load {path}: {error.strerror}. Check the name.") from error
     return model
+
+
+def _estimators(model: object) -> list[BaseEstimator]:
+    """Empty for anything but an estimator, or estimators by name."""
+    named = model if isinstance(model, Mapping) else {"": model}
+    usable = all(isinstance(name, str) and isinstance(each, BaseEstimator) for name, each in named.items())
+    return list(named.values()) if usable else []
+
+
+def _as_stored(model: object) -> object:
+    return EstimatorsByTarget(dict(model)) if isinstance(model, Mapping) else model
 
 
 def _is_fitted(model: BaseEstimator) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._persist.archive import Damaged, UnusableModel
 from fewlabel._persist.records import Record
-from fewlabel._stored import STORED_CLASSES
+from fewlabel._stored import STORED_CLASSES, fitted
 
 # Importing these lists every stored class. A file never chooses what is imported.
 _HOMES = (
@@ -33,6 +33,13 @@ _HOMES = (
 )
 _ARRAY_KINDS: dict[Any, str] = {Floats: "f", Ints: "iu", Bools: "b"}
 _NUMBERS: dict[Any, Any] = {float: Real, int: Integral, bool: bool | np.bool_}
+
+
+@fitted("EstimatorsByTarget")
+class EstimatorsByTarget:
+    """The root of a file for several targets."""
+
+    estimators: dict[str, Any]
 
 
 def stored_classes() -> dict[str, type]:

@@ -1,6 +1,9 @@
 """One self-contained page on how good a model is."""
 
 import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,6 +18,21 @@ from fewlabel._messages import for_either
 from fewlabel._report import wording
 from fewlabel._report.contents import Contents, Context, summarize
 from fewlabel._report.shown_rows import draw_shown_rows
+
+# Text from the table has its quotes escaped, so only the templates' own anchors match.
+_ANCHOR = re.compile(r' (?:id="|href="#)')
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A model to report on, with what it was fitted on."""
+
+    model: FewLabelEstimator
+    X: Any
+    y: Any
+    context: Context
+    links: Any
+    units: Any
 
 
 def report(
@@ -55,27 +73,29 @@ def report(
     origin = fitted_model(model).origin
     name = getattr(y, "name", None)
     target = name if isinstance(name, str) else origin.target if origin else None
-    write_report(model, X, y, path, Context(target), links=links, units=units)
+    write_report([Subject(model, X, y, Context(target), links, units)], path)
 
 
-def write_report(
-    model: FewLabelEstimator,
-    X: Any,
-    y: Any,
-    path: str | os.PathLike[str],
-    context: Context,
-    *,
-    links: Any,
-    units: Any,
-) -> None:
+def write_report(subjects: Sequence[Subject], path: str | os.PathLike[str]) -> None:
+    """One page, with a part for each subject."""
     check_writable(path)
-    with progress("Writing the report", 1, show=model.verbose), single_threaded_blas():
-        page = _render(summarize(draw_shown_rows(model, context.label_checker, X, y, links, units), context))
+    with progress("Writing the report", 1, show=subjects[0].model.verbose), single_threaded_blas():
+        contents = [_contents(subject) for subject in subjects]
+    parts = [_render("target.html", each) for each in contents]
+    parts[1:] = [_ANCHOR.sub(rf"\g<0>t{at}-", part) for at, part in enumerate(parts[1:], 2)]
+    targets = [subject.context.target or "Labels" for subject in subjects]
+    page = _render("report.html", contents[0], targets=targets, parts=list(map(Markup, parts)))
     with replacing(path) as file:
         file.write(page.encode())
 
 
-def _render(summary: Contents) -> str:
+def _contents(subject: Subject) -> Contents:
+    model, checker = subject.model, subject.context.label_checker
+    shown = draw_shown_rows(model, checker, subject.X, subject.y, subject.links, subject.units)
+    return summarize(shown, subject.context)
+
+
+def _render(template: str, summary: Contents, **more: Any) -> str:
     pages = Environment(
         loader=PackageLoader("fewlabel._report"),
         autoescape=True,
@@ -92,7 +112,7 @@ def _render(summary: Contents) -> str:
         share=wording.share,
         shortened=wording.shortened,
     )
-    return pages.get_template("report.html").render(vars(summary))
+    return pages.get_template(template).render(vars(summary), **more)
 
 
 def _isolated(text: object, most: int = 40) -> Markup:

@@ -54,10 +54,12 @@ class FileOptions:
         if self.delimiter is not None:
             self._set("delimiter", _delimiter(self.delimiter))
 
-    def reading(self, target: str | None = None, expected: tuple[str, ...] = ()) -> ReadOptions:
-        """The header is known by the `expected` names, or else by the target's."""
-        expected = expected or ((target,) if target else ())
-        return ReadOptions(self.encoding, self.delimiter, self.sheet, self.header_row, expected, target)
+    def reading(self, *targets: str | None, expected: tuple[str, ...] = ()) -> ReadOptions:
+        """The header is known by the `expected` names, or else by the targets'."""
+        named = tuple(filter(None, targets))
+        return ReadOptions(
+            self.encoding, self.delimiter, self.sheet, self.header_row, expected or named, named
+        )
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)

@@ -83,9 +83,14 @@ def _runs_up(values: Floats) -> bool:
 
 
 def follows_labels(filled: Bools, labeled: Bools | None) -> str | None:
-    """Whether the column is filled only on "labeled" or only on "unlabeled" rows, beyond chance."""
+    """Whether the column is filled only on "labeled" or only on "unlabeled" rows, beyond chance.
+
+    For several targets, `labeled` has a row for each.
+    """
     if labeled is None:
         return None
+    if labeled.ndim == 2:
+        return next(filter(None, (follows_labels(filled, each) for each in labeled)), None)
     for side, rows in (("labeled", labeled), ("unlabeled", ~labeled)):
         n_side, n_rest = int(rows.sum()), int((~rows).sum())
         on_side, on_rest = int(filled[rows].sum()), int(filled[~rows].sum())

@@ -1,27 +1,30 @@
 """`fewlabel.fill`, step by step."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from fewlabel._messages import for_either
 from fewlabel._persist.model_files import save
 from fewlabel._report.contents import Context
-from fewlabel._report.page import write_report
+from fewlabel._report.page import Subject, write_report
 from fewlabel._report.wording import group_name
+from fewlabel._target.target_column import Task, read_target
 from fewlabel._workflows.filling.fill_options import FillOptions
-from fewlabel._workflows.filling.fit import TableFit, fit_table
+from fewlabel._workflows.filling.fit import TableFit, fit_target
 from fewlabel._workflows.filling.result import Filled, FillResult
+from fewlabel._workflows.filling.sampled_table import SampledTable, sample_table
+from fewlabel._workflows.filling.several_targets import SeveralSummary, fill_together, tasks_by_target
 from fewlabel._workflows.filling.summary import FillSummary, summarize
 from fewlabel._workflows.filling.summary_text import fill_lines
-from fewlabel._workflows.job_options import as_name, takes
+from fewlabel._workflows.job_options import takes
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.opening import open_job
 
 
 @takes(FillOptions)
-def fill(table: Any, target: str, **options: Any) -> FillResult:
-    """Fill in the blank cells of one column, and estimate the error.
+def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
+    """Fill in the blank cells of a column, and estimate the error.
 
     This is `fewlabel fill`, with the same options, cells and summary. Labels that differ only in case or
     spacing are one class, and marks such as "?" are blanks. In a table that was filled before, the
@@ -32,13 +35,13 @@ def fill(table: Any, target: str, **options: Any) -> FillResult:
     table : path, pandas.DataFrame, polars.DataFrame or pyarrow.Table
         A path names a .csv, .tsv, .csv.gz, .parquet or .xlsx file, or a folder of parts. The table itself
         is never changed.
-    target : str
-        The column of labels. A blank cell has no label yet.
+    target : str or list of str
+        The column of labels. A blank cell has no label yet. Of several, none is a feature of another.
     output : path or True, optional
         Write the result here, or with True to NAME.filled.EXT beside the input. A file is then streamed
         in batches, so it may be larger than memory. By default nothing is written.
-    task : {"classify", "regress"}, optional
-        Whether the labels are classes or a quantity. Guessed if not given.
+    task : {"auto", "classify", "regress"} or a list of them, default="auto"
+        Whether the labels are classes or a quantity. A list has one for each target.
     min_confidence : float, optional
         Leave a cell blank if its class is less likely than this.
     unit : str, optional
@@ -104,33 +107,61 @@ def fill(table: Any, target: str, **options: Any) -> FillResult:
     >>> result.summary["filled"]
     2
     """
-    return FillResult(fill_table(table, as_name(target, "target"), FillOptions.checked(options)))
+    targets = tasks_by_target(target, options.pop("task", None))
+    return FillResult(fill_table(table, targets, FillOptions.checked(options)))
 
 
-def fill_table(table: Any, target: str, options: FillOptions) -> Filled:
-    """`table` is a path or a frame."""
+def fill_table(table: Any, targets: Mapping[str, Task | None], options: FillOptions) -> Filled:
+    """`table` is a path or a frame. `targets` have their task, if the user has named it."""
     inputs, outputs = [options.edges_file], [options.model, options.report]
-    with open_job(table, options.reading(target), options, "filled", inputs, outputs) as job:
-        return finish_fill(job, fit_table(job, target, options), options)
+    with open_job(table, options.reading(*targets), options, "filled", inputs, outputs) as job:
+        tasks = {job.source.empty.require(name, "`target=`"): task for name, task in targets.items()}
+        sample = sample_table(job, list(tasks), options)
+        pairs = zip(sample.readers, _options_by_target(sample, tasks, options), strict=True)
+        return finish_fill(job, [fit_target(sample, read, own) for read, own in pairs], options)
 
 
-def finish_fill(job: Job, fit: TableFit, options: FillOptions) -> Filled:
+def finish_fill(job: Job, fits: TableFit | Sequence[TableFit], options: FillOptions) -> Filled:
     """Predict every blank of the job's table, and write all that the options ask for."""
-    written = fit.filler.fill(job)
-    summary = summarize(fit, written.counts)
+    fits = fits if isinstance(fits, Sequence) else [fits]
+    written, counts = fill_together(job, [fit.filler for fit in fits])
+    summaries = [summarize(fit, own) for fit, own in zip(fits, counts, strict=True)]
+    estimators = {summary.target: fit.estimator for fit, summary in zip(fits, summaries, strict=True)}
+    estimator = fits[0].estimator if len(fits) == 1 else estimators
     if options.model is not None:
-        save(fit.estimator, options.model)
+        save(estimator, options.model)
     if options.report is not None:
-        _write_page(fit, summary, options.report, job.name)
+        subjects = [_subject(fit, summary, job.name) for fit, summary in zip(fits, summaries, strict=True)]
+        write_report(subjects, options.report)
     output, model, report = (
         str(path) if path else None for path in (job.output, options.model, options.report)
     )
-    notices = (*summary.notices, *written.notices)
-    summary = replace(summary, output=output, model=model, report=report, notices=notices)
-    return Filled(job, written.table, fit.estimator, summary, tuple(fill_lines(summary)))
+    finished = [
+        replace(each, output=output, model=model, report=report, notices=(*each.notices, *written.notices))
+        for each in summaries
+    ]
+    if len(fits) == 1:
+        return Filled(job, written.table, estimator, finished[0], tuple(fill_lines(finished[0])))
+    several = SeveralSummary.of(finished)
+    return Filled(job, written.table, estimator, several, tuple(several.lines(map(fill_lines, summaries))))
 
 
-def _write_page(fit: TableFit, summary: FillSummary, path: Path, source: str | None) -> None:
+def _options_by_target(
+    sample: SampledTable, tasks: Mapping[str, Task | None], options: FillOptions
+) -> list[FillOptions]:
+    """Of several targets, each one's labels are checked before any is fitted."""
+    own = [replace(options, task=task or options.task) for task in tasks.values()]
+    if len(own) == 1:
+        return own
+    table, rules = sample.table, sample.rules
+    found = [
+        read_target(read(table).column, read.name, each.task, rules, table.rows).task
+        for read, each in zip(sample.readers, own, strict=True)
+    ]
+    return [each.for_task(task, found) for each, task in zip(own, found, strict=True)]
+
+
+def _subject(fit: TableFit, summary: FillSummary, source: str | None) -> Subject:
     problem = fit.problem
     context = Context(
         target=summary.target,
@@ -143,5 +174,4 @@ def _write_page(fit: TableFit, summary: FillSummary, path: Path, source: str | N
         plain_error=summary.plain_error,
         plain_scores={group_name(each.group): each.plain_score for each in summary.groups},
     )
-    y = problem.target.values
-    write_report(fit.estimator, problem.X, y, path, context, links=problem.links, units=problem.units)
+    return Subject(fit.estimator, problem.X, problem.target.values, context, problem.links, problem.units)

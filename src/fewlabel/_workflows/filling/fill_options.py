@@ -1,15 +1,19 @@
 """The options of `predict` and `fill`, and the checks that need no table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from fewlabel._arguments import check_choice, check_number
 from fewlabel._errors import InputError
 from fewlabel._target.target_column import Task
 from fewlabel._workflows.filling.risk_choice import RISK_NAMES
 from fewlabel._workflows.job_options import JobOptions, LearningOptions, as_name, as_names, as_path, is_path
+
+TASKS = ("classify", "regress")
+# Options that suit only some tasks. Of several targets, they hold for those that they suit.
+_SUITED = {"min_confidence": ("classify",)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +26,12 @@ class PredictOptions(JobOptions):
         super().__post_init__()
         if self.min_confidence is not None:
             check_number(self.min_confidence, "`min_confidence=`", least=0, most=1)
+
+    def for_task(self, task: str, all_tasks: Sequence[str]) -> Self:
+        """For one of several targets. An option that suits none of them stays, to be refused."""
+        others = {name for name, suited in _SUITED.items() if task not in suited and {*suited} & {*all_tasks}}
+        unset: dict[str, Any] = {each.name: each.default for each in fields(self) if each.name in others}
+        return replace(self, **unset)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +50,7 @@ class FillOptions(PredictOptions, LearningOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.task is not None:
-            check_choice(self.task, "`task=`", ("classify", "regress"))
+            check_choice(self.task, "`task=`", TASKS)
         check_choice(self.risk, "`risk=`", RISK_NAMES)
         check_choice(self.effort, "`effort=`", ("fast", "default", "best"))
         check_number(self.outliers, "`outliers=`", least=0, below=0.5)

@@ -4,25 +4,21 @@ import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from fewlabel._arrays import Ints
-from fewlabel._columns.slicing import numbered
+from fewlabel._compute.machine import Machine
 from fewlabel._errors import InputError
 from fewlabel._io.table import Table
-from fewlabel._learn.model.chunks import RowWise, chunk_rows
+from fewlabel._learn.model.chunks import chunk_rows
 from fewlabel._learn.model.fitted_model import FittedModel
-from fewlabel._learn.model.row_reader import TableFunction
 from fewlabel._workflows.filling.additions import COVERAGE, Addition, PredictedBatch, additions_for
+from fewlabel._workflows.filling.batch_rows import BatchRows, ModelInputs
 from fewlabel._workflows.filling.fill_options import PredictOptions
 from fewlabel._workflows.filling.spelling import Spelling
-from fewlabel._workflows.passes.job import Job, Written
 from fewlabel._workflows.roles.added_columns import GIVEN, PREDICTED
 from fewlabel._workflows.roles.cell_writing import common_type, with_cells
 from fewlabel._workflows.roles.label_reader import LabelReader
@@ -51,16 +47,18 @@ class Filler:
         additions = additions_for(model, options)
         return cls(model.for_prediction(), spelling.read, spelling, columns, options, additions)
 
-    def fill(self, job: Job) -> Written:
-        step = chunk_rows(self.model.reader.featurizer, job.memory, len(self.model.class_names) or 3)
-        return job.write("Predicting", replace(self, n_jobs=job.n_jobs), step)
+    def step(self, memory: int) -> int:
+        """The most rows in a batch."""
+        return chunk_rows(self.model.reader.featurizer, memory, len(self.model.class_names) or 3)
 
-    def __call__(self, table: Table) -> tuple[Table, Counter[str]]:
+    def __call__(self, table: Table, encoded: BatchRows | None = None) -> tuple[Table, Counter[str]]:
         """`table` with its blank labels filled, and the columns that tell fills from labels."""
         labels, classes = self.read(table), self.model.classes
         blank = ~labels.given
         rows = np.flatnonzero(blank)
-        apply = partial(self._apply, table, rows)
+        machine = Machine.from_settings(self.options.memory, self.n_jobs, self.options.device or "cpu")
+        inputs = ModelInputs(self.model.reader, self.columns, self.links, machine)
+        apply = partial((encoded or BatchRows(table)).apply, inputs, rows)
         answers = apply(partial(self.model.answers, coverage=COVERAGE)) if len(rows) else np.empty((0, 3))
         filled = blank.copy()
         if classes is not None:
@@ -90,19 +88,8 @@ class Filler:
         for name, column in added.items():
             table = table.with_column(name, column)
         if self.foreign:
-            table = replace(table, foreign=frozenset({labels.name, labels.added.name("predicted")}))
+            table = replace(table, foreign=table.foreign | {labels.name, labels.added.name("predicted")})
         return table, counts
-
-    def _apply(self, table: Table, rows: Ints, work: RowWise) -> NDArray[Any]:
-        X = links = None if self.links is None else self.links[table.start + rows]
-        if self.columns:
-            unused = pa.nulls(len(table))
-            cells = {own: unused if name is None else table.cells[name] for own, name in self.columns.items()}
-            X = pa.table(cells).filter(np.isin(np.arange(len(table)), rows))
-        memory, device = self.options.memory, self.options.device or "cpu"
-        function = TableFunction(self.model.reader, work, memory, self.n_jobs, device)
-        with numbered(table.start + rows):
-            return function(X, links if self.columns else None)
 
 
 def check_min_confidence(min_confidence: float | None, target: str, *, quantity: bool) -> None:

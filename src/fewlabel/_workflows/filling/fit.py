@@ -1,23 +1,21 @@
 """What to fit: from a table and the user's options to the fitted model."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
 from scipy.sparse import csr_array, issparse
 
 from fewlabel._arrays import Ints
-from fewlabel._columns.fit_sample import sample_size
 from fewlabel._columns.frame import as_frame
 from fewlabel._columns.infer.type_inference import TypeInference
 from fewlabel._columns.rules import ColumnRules
-from fewlabel._errors import InputError
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
 from fewlabel._estimators.regressor import SpectralRegressor
 from fewlabel._io.table import Table
 from fewlabel._learn.model.fitted_model import FittedModel
+from fewlabel._learn.model.shared_table import SharedTable
 from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS
 from fewlabel._messages import silenced
 from fewlabel._target.label_style import Origin
@@ -25,11 +23,11 @@ from fewlabel._target.target_column import Target, read_target
 from fewlabel._workflows.filling.fill_options import FillOptions
 from fewlabel._workflows.filling.filler import Filler, check_min_confidence
 from fewlabel._workflows.filling.risk_choice import RiskChoice, read_groups
+from fewlabel._workflows.filling.sampled_table import SampledTable, sample_table
 from fewlabel._workflows.filling.spelling import Spelling
 from fewlabel._workflows.passes.job import Job
-from fewlabel._workflows.passes.kept_rows import scan_labels
-from fewlabel._workflows.roles.edges import EdgeList, read_graph
-from fewlabel._workflows.roles.inputs import read_features, read_units
+from fewlabel._workflows.roles.edges import EdgeList
+from fewlabel._workflows.roles.inputs import read_units
 from fewlabel._workflows.roles.label_reader import LabelColumn, LabelReader
 from fewlabel.risks import Risk
 
@@ -46,6 +44,7 @@ class Problem:
     units: Ints | None
     groups: pa.Table | None
     settings: dict[str, Any]  # the estimator's
+    shared: SharedTable | None = None  # the columns, encoded once for several targets
 
     def fit(self, risk: Risk | None) -> FewLabelEstimator:
         kind = SpectralClassifier if self.target.task == "classify" else SpectralRegressor
@@ -53,9 +52,10 @@ class Problem:
         estimator, groups = kind(risk=risk, preprocess=self.rules, **settings), self.groups
         if groups is None and risk is not None and risk._group_risk() is not None:
             groups = pa.repeat("", len(self.labels.given))  # One nameless group, split by class.
+        X = self.X if self.shared is None or issparse(self.X) else self.shared
         with silenced("minus-one", IDLE_WEIGHTS):  # The summary says both.
             return estimator.fit(
-                self.X, self.target.values, sensitive_features=groups, units=self.units, links=self.links
+                X, self.target.values, sensitive_features=groups, units=self.units, links=self.links
             )
 
 
@@ -86,34 +86,15 @@ class TableFit:
 
 def fit_table(job: Job, target_name: str, options: FillOptions) -> TableFit:
     """Writes nothing. The job's table may be one in memory, with labels of the caller's own."""
-    empty, unit, seed = job.source.empty, options.unit, options.seed
-    rules, choice = options.rules(empty), RiskChoice(options.risk, options.outliers, options.groups)
-    name = empty.require(target_name, "`target=`")
-    if unit is not None:
-        unit = empty.require(unit, "`unit=`")
-        if unit == name:
-            raise InputError(
-                f"`unit=` and `target=` both name {name!r}. A unit is what rows share: a patient."
-            )
-        rules = replace(rules, ignore=[*rules.ignore, unit])
-    graph = None
-    if options.id is not None:  # A sample of a graph's nodes would have hardly any links.
-        job, table = job.in_memory()
-        graph = read_graph(table, options.id, options.edges, options.encoding)
-        if graph.id_column == name:
-            raise InputError(
-                f"`id=` and `target=` both name {name!r}. Name the column that the edges refer to."
-            )
-        rules = replace(rules, ignore=[*rules.ignore, graph.id_column])
-    group_names = choice.group_names(empty, name)
-    survey = job.survey(name)
-    X, rules = read_features(empty, name, rules, survey.tally)
-    read = LabelReader(name, rules, survey)
-    if graph is None:
-        scan = partial(scan_labels, read=read, size=sample_size(X.num_columns), seed=seed, memory=job.memory)
-        table = job.gather("Sampling", scan).table()
+    sample = sample_table(job, [target_name], options)
+    return fit_target(sample, sample.readers[0], options)
 
-    X, labels = table.cells.select(X.column_names), read(table)
+
+def fit_target(sample: SampledTable, read: LabelReader, options: FillOptions) -> TableFit:
+    job, table, X, rules, graph = sample.job, sample.table, sample.X, sample.rules, sample.graph
+    name, labels, unit, seed = read.name, read(table), sample.unit, options.seed
+    choice = RiskChoice(options.risk, options.outliers, options.groups)
+    group_names = choice.group_names(table, name)
     target = read_target(labels.column, name, options.task, rules, table.rows)
     check_min_confidence(options.min_confidence, name, quantity=target.task == "regress")
     risk = choice.risk(name, classify=target.task == "classify")
@@ -125,7 +106,7 @@ def fit_table(job: Job, target_name: str, options: FillOptions) -> TableFit:
         X, links, columns = links, None, {}
     settings = {"effort": options.effort, "memory": options.memory, "device": options.device or "cpu"}
     settings |= {"random_state": seed, "verbose": job.verbose}
-    problem = Problem(X, labels, target, rules, links, units, groups, settings)
+    problem = Problem(X, labels, target, rules, links, units, groups, settings, sample.shared)
 
     estimator = problem.fit(risk)
     plain = None if risk is None else problem.fit(None)

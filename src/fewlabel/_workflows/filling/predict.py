@@ -1,6 +1,7 @@
 """`fewlabel.predict`: filling a table with a model that was fitted on another."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._columns.sparse import Projection
 from fewlabel._errors import InputError, nearest_names
 from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
-from fewlabel._io.table import Table
+from fewlabel._io.table import Table, find_name
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._persist.model_files import load
 from fewlabel._target.label_style import ClassStyle, QuantityStyle
@@ -19,13 +20,14 @@ from fewlabel._workflows.filling.additions import prediction_notices
 from fewlabel._workflows.filling.fill_options import PredictOptions
 from fewlabel._workflows.filling.filler import Filler, check_min_confidence
 from fewlabel._workflows.filling.result import Filled, FillResult
+from fewlabel._workflows.filling.several_targets import SeveralSummary, fill_together, target_names
 from fewlabel._workflows.filling.spelling import Spelling
 from fewlabel._workflows.filling.summary_text import filled_line
-from fewlabel._workflows.job_options import as_name, is_path, takes
+from fewlabel._workflows.job_options import is_path, takes
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.opening import open_job
 from fewlabel._workflows.phrases import listed
-from fewlabel._workflows.roles.label_reader import LabelReader
+from fewlabel._workflows.roles.label_reader import LabelReader, Survey
 
 _UNNAMED_TARGET = "label"
 
@@ -48,7 +50,9 @@ class PredictSummary:
 
 
 @takes(PredictOptions)
-def predict(model: Any, table: Any, *, target: str | None = None, **options: Any) -> FillResult:
+def predict(
+    model: Any, table: Any, *, target: str | Sequence[str] | None = None, **options: Any
+) -> FillResult:
     """Label new rows with a fitted model.
 
     This is `fewlabel predict`, with the same options, cells and summary. Columns are matched by name, and
@@ -56,12 +60,13 @@ def predict(model: Any, table: Any, *, target: str | None = None, **options: Any
 
     Parameters
     ----------
-    model : SpectralClassifier, SpectralRegressor or path
+    model : SpectralClassifier, SpectralRegressor, dict or path
         The `model` of a `fill`, an estimator that you fitted, or a file that holds one.
     table : path, pandas.DataFrame, polars.DataFrame or pyarrow.Table
         As for `fill`.
-    target : str, optional
-        The column to fill or add. By default the one that the model learned, or else "label".
+    target : str or list of str, optional
+        The column to fill or add. By default the one that the model learned, or else "label". Of a model
+        for several targets, those to fill; by default all.
     output : path or True, optional
         Write the result here, or with True to NAME.predicted.EXT beside the input. A file is then streamed
         in batches, so it may be larger than memory. By default nothing is written.
@@ -90,33 +95,64 @@ def predict(model: Any, table: Any, *, target: str | None = None, **options: Any
     >>> fewlabel.predict(model, pa.table({"height": [29, 3]})).table["kind"].to_pylist()
     ['fir', 'box']
     """
-    target = None if target is None else as_name(target, "target")
     return FillResult(predict_table(model, table, target, PredictOptions.checked(options)))
 
 
-def predict_table(given: Any, table: Any, target: str | None, options: PredictOptions) -> Filled:
-    """`given` is an estimator or its file, and `table` a path or a frame."""
+def predict_table(given: Any, table: Any, target: object, options: PredictOptions) -> Filled:
+    """`given` is an estimator, a mapping of them or its file, and `table` a path or a frame."""
     path = Path(given) if is_path(given) else None
-    estimator = _usable(given, "The model is") if path is None else _usable(load(path), f"{path} holds")
-    model = fitted_model(estimator)
-    name = target or (model.origin.target if model.origin else _UNNAMED_TARGET)
-    with open_job(table, options.reading(name, _needed_columns(model)), options, "predicted", [path]) as job:
-        empty = job.source.empty
-        filler = _filler(job, estimator, empty.find(name) or name, options)
-        written = filler.fill(job)
-    counts, n_rows = written.counts, len(job.source)
-    notices = (*empty.notices, *filler.read(empty).notices(counts), *prediction_notices(counts))
-    summary = PredictSummary(
-        output=str(job.output) if job.output else None,
+    stored, subject = (given, "The model is") if path is None else (load(path), f"{path} holds")
+    estimators = _by_target(stored, () if target is None else target_names(target), subject)
+    models = [fitted_model(estimator) for estimator in estimators.values()]
+    needed = tuple(dict.fromkeys(name for model in models for name in _needed_columns(model)))
+    with open_job(table, options.reading(*estimators, expected=needed), options, "predicted", [path]) as job:
+        empty, tasks = job.source.empty, [model.task for model in models]
+        names = [empty.find(name) or name for name in estimators]
+        fillers = [
+            _filler(empty, estimator, name, survey, names, options.for_task(task, tasks))
+            for estimator, name, survey, task in zip(
+                estimators.values(), names, job.surveys(names), tasks, strict=True
+            )
+        ]
+        written, counts = fill_together(job, fillers)
+    summaries = [_summarize(job, filler, own) for filler, own in zip(fillers, counts, strict=True)]
+    output = str(job.output) if job.output else None
+    finished = [replace(each, output=output, notices=(*each.notices, *written.notices)) for each in summaries]
+    if len(finished) == 1:
+        return Filled(job, written.table, estimators.popitem()[1], finished[0], tuple(finished[0].lines()))
+    several = SeveralSummary.of(finished)
+    lines = several.lines(each.lines() for each in summaries)
+    return Filled(job, written.table, estimators, several, tuple(lines))
+
+
+def _summarize(job: Job, filler: Filler, counts: Counter[str]) -> PredictSummary:
+    empty, n_rows = job.source.empty, len(job.source)
+    return PredictSummary(
+        output=None,
         target=filler.read.name,
-        task=model.task,
+        task=filler.model.task,
         rows=n_rows,
         labeled=counts["labeled"],
         filled=counts["filled"],
         left_blank=n_rows - counts["labeled"] - counts["filled"],
-        notices=(*notices, *written.notices),
+        notices=(*empty.notices, *filler.read(empty).notices(counts), *prediction_notices(counts)),
     )
-    return Filled(job, written.table, estimator, summary, tuple(summary.lines()))
+
+
+def _by_target(stored: Any, wanted: Sequence[str], subject: str) -> dict[str, FewLabelEstimator]:
+    if not (isinstance(stored, Mapping) and stored):
+        origin = fitted_model(_usable(stored, subject)).origin
+        if len(set(wanted)) > 1:
+            raise InputError(f"{subject} an estimator for one column. Name only one in `target=`.")
+        return {next(filter(None, wanted), origin.target if origin else _UNNAMED_TARGET): stored}
+    estimators = {str(name): _usable(estimator, subject) for name, estimator in stored.items()}
+    chosen = {}
+    for name in wanted or estimators:
+        if (found := find_name(name, list(estimators))) is None:
+            known = listed(list(map(repr, estimators)), 8)
+            raise InputError(f"`target=`: the model does not fill {name!r}. Its targets are {known}.")
+        chosen[found] = estimators[found]
+    return chosen
 
 
 def _usable(estimator: Any, subject: str) -> FewLabelEstimator:
@@ -141,14 +177,21 @@ def _usable(estimator: Any, subject: str) -> FewLabelEstimator:
     return estimator
 
 
-def _filler(job: Job, estimator: FewLabelEstimator, target: str, options: PredictOptions) -> Filler:
+def _filler(
+    empty: Table,
+    estimator: FewLabelEstimator,
+    target: str,
+    survey: Survey,
+    all_targets: Sequence[str],
+    options: PredictOptions,
+) -> Filler:
     model = fitted_model(estimator)
-    empty, origin, quantity = job.source.empty, model.origin, model.task == "regress"
+    origin, quantity = model.origin, model.task == "regress"
     check_min_confidence(options.min_confidence, target, quantity=quantity)
-    columns = _model_inputs(model, empty, target)
+    columns = _model_inputs(model, empty, all_targets)
     rules = estimator.preprocess if isinstance(estimator.preprocess, ColumnRules) else ColumnRules()
     classes = pa.array(model.classes, pa.string()) if origin and not quantity else None
-    read = LabelReader(target, rules, job.survey(target), classes)
+    read = LabelReader(target, rules, survey, classes)
     spelling = Spelling(_style_in(empty, origin.style) if origin else None, read)
     foreign = not (quantity or (origin and origin.typed_as_text))
     return replace(Filler.of(model, spelling, columns, options), foreign=foreign)
@@ -158,7 +201,7 @@ def _needed_columns(model: FittedModel) -> tuple[str, ...]:
     return tuple(column.name for column in model.reader.featurizer.columns if column.used)
 
 
-def _model_inputs(model: FittedModel, table: Table, target: str) -> dict[str, str | None]:
+def _model_inputs(model: FittedModel, table: Table, targets: Sequence[str]) -> dict[str, str | None]:
     """The model's columns in its order, found by name. Those that it left out need not be there."""
     found = {name: table.find(name) for name in _needed_columns(model)}
     if absent := [name for name, match in found.items() if match is None]:
@@ -167,8 +210,8 @@ def _model_inputs(model: FittedModel, table: Table, target: str) -> dict[str, st
             f"The table lacks {listed(list(map(repr, absent)), 8)}, which the model uses. Add or rename "
             f"columns. {nearest_names(absent[0], spare or table.names)}"
         )
-    if target in found.values():
-        raise InputError(f"The model predicts from column {target!r}. Name another column with `target=`.")
+    if used := [target for target in targets if target in found.values()]:
+        raise InputError(f"The model predicts from column {used[0]!r}. Name another column with `target=`.")
     return {column.name: found.get(column.name) for column in model.reader.featurizer.columns}
 
 

@@ -7,7 +7,6 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from fewlabel._estimators.few_labels import FewLabelEstimator
 from fewlabel._io.folders import list_parts
 from fewlabel._io.formats import open_source, read_table, write_batches
 from fewlabel._io.table import ReadOptions, Table, format_of, is_table_name
@@ -24,7 +23,7 @@ class Filled:
 
     job: Job
     table: Table | None  # None if it was streamed to the job's output
-    estimator: FewLabelEstimator
+    estimator: Any  # for several targets, a dict of them
     summary: Summary
     lines: tuple[str, ...]  # the summary in words
 
@@ -42,9 +41,9 @@ class FillResult:
         is an Arrow table, typed as by `read_table`. What was streamed to `output` is read on first use.
     summary : dict
         What the command prints with `--json`. Rows are numbered as a spreadsheet shows them; those of a
-        frame or a Parquet file count from 1.
-    model : SpectralClassifier or SpectralRegressor
-        The fitted estimator, for `predict` or `save`.
+        frame or a Parquet file count from 1. For several targets, `summary["targets"]` lists each one's.
+    model : SpectralClassifier, SpectralRegressor or dict
+        The fitted estimator, for `predict` or `save`. For several targets, each one's by its name.
     """
 
     def __init__(self, filled: Filled) -> None:

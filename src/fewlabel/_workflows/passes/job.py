@@ -1,13 +1,13 @@
 """The passes that `fill`, `predict` and `embed` make over their table. A small table is one batch."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.progress import Advance, progress
@@ -21,7 +21,7 @@ from fewlabel._workflows.roles.added_columns import has_candidates
 from fewlabel._workflows.roles.label_reader import Survey
 
 Total = TypeVar("Total")
-Rewrite = Callable[[Table], tuple[Table, Counter[str]]]  # also counts what it did
+Rewrite = Callable[[Table], tuple[Table, Counter[Any]]]  # also counts what it did
 
 # A batch is held as bytes, as cells, and again as both on its way out.
 _BATCHES_IN_MEMORY = 64
@@ -30,7 +30,7 @@ _FEWEST_BATCH_BYTES, _MOST_BATCH_BYTES = 2**16, 2**28
 
 @dataclass(frozen=True, eq=False)
 class Written:
-    counts: Counter[str]  # the sum of the batches'
+    counts: Counter[Any]  # the sum of the batches'
     notices: list[Notice]
     table: Table | None  # None if it was streamed to the output
 
@@ -73,9 +73,13 @@ class Job:
         return Written(counts, save_table(table, self.frame, self.output) if self.output else [], table)
 
     def survey(self, target: str) -> Survey:
-        if target not in self.source.empty.names and not has_candidates(self.source.empty, target):
-            return Survey.of(self.source.empty, target)
-        return self.gather("Looking for labels", partial(Survey.of, target=target))
+        return self.surveys([target])[0]
+
+    def surveys(self, targets: Sequence[str]) -> tuple[Survey, ...]:
+        empty, work = self.source.empty, partial(_Surveys.of, targets=targets)
+        if not any(target in empty.names or has_candidates(empty, target) for target in targets):
+            return work(empty).each
+        return self.gather("Looking for labels", work).each
 
     def on(self, table: Table) -> "Job":
         """The same job on a table in memory, such as its own with more labels."""
@@ -84,6 +88,18 @@ class Job:
     def in_memory(self) -> tuple["Job", Table]:
         table = self.source.whole()
         return self.on(table), table
+
+
+@dataclass(frozen=True, eq=False)
+class _Surveys:
+    each: tuple[Survey, ...]
+
+    @classmethod
+    def of(cls, table: Table, targets: Sequence[str]) -> "_Surveys":
+        return cls(tuple(Survey.of(table, target) for target in targets))
+
+    def __add__(self, later: "_Surveys") -> "_Surveys":
+        return _Surveys(tuple(map(add, self.each, later.each)))
 
 
 def save_table(table: Table, frame: UserFrame | None, path: Path) -> list[Notice]:

@@ -1,5 +1,6 @@
 """The rows that are kept from a pass over a table, to fit on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -75,8 +76,8 @@ class Scan:
         return _taken(joined([labeled.table, others.table]), order)
 
 
-def scan_labels(batch: Table, *, read: LabelReader, size: int, seed: int, memory: int) -> Scan:
-    given = read(batch).given
+def scan_labels(batch: Table, *, readers: Sequence[LabelReader], size: int, seed: int, memory: int) -> Scan:
+    given = np.logical_or.reduce([read(batch).given for read in readers])
     labeled = Kept.of(batch, given, None, seed)
     return Scan(labeled, Kept.of(batch, ~given, size, seed), labeled.table.cells.nbytes, memory)
 

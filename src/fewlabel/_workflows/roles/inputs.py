@@ -1,5 +1,6 @@
 """A table and the user's options, turned into features."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Ints
-from fewlabel._columns.cells import read_cells
+from fewlabel._columns.cells import quoted, read_cells
 from fewlabel._columns.frame import plain_array
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
@@ -17,16 +18,22 @@ from fewlabel._workflows.roles.added_columns import Tally, all_added_names, tall
 
 
 def read_features(
-    table: Table, target: str, rules: ColumnRules, whole: Tally | None = None
+    table: Table, target: str | Sequence[str], rules: ColumnRules, whole: Tally | None = None
 ) -> tuple[pa.Table, ColumnRules]:
     """The columns to learn from, and `rules` with their names spelt as in the table.
 
     If `table` has only some of the rows, `whole` is the tally of all.
     """
-    dropped = all_added_names(table, target, tally(table, target) if whole is None else whole) | {target}
+    targets = [target] if isinstance(target, str) else target
+    added = {name for each in targets for name in all_added_names(table, each, whole or tally(table, each))}
+    if len(targets) > 1 and (ours := [name for name in targets if name in added]):
+        raise InputError(f"`target=`: {ours[0]!r} is a column that an earlier run added. Leave it out.")
+    dropped = {*added, *targets}
     X = table.cells.select([name for name in table.names if name not in dropped])
     if not X.num_columns:
-        raise InputError(f"The table has no column beside {target!r}. Add columns that describe the rows.")
+        raise InputError(
+            f"The table has no column beside {quoted(targets)}. Add columns that describe the rows."
+        )
     named: dict[str, Any] = {}
     for option in ("ignore", "keep", "categorical"):
         names = [name for wanted in getattr(rules, option) for name in named_columns(table, wanted, option)]

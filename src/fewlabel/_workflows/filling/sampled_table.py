@@ -1,0 +1,69 @@
+"""The one reading of a table that all of its targets are fitted on."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import or_
+
+import numpy as np
+import pyarrow as pa
+
+from fewlabel._columns.fit_sample import sample_size
+from fewlabel._columns.rules import ColumnRules
+from fewlabel._errors import InputError
+from fewlabel._io.table import Table
+from fewlabel._learn.model.shared_table import SharedTable
+from fewlabel._workflows.filling.fill_options import FillOptions
+from fewlabel._workflows.filling.risk_choice import RiskChoice
+from fewlabel._workflows.passes.job import Job
+from fewlabel._workflows.passes.kept_rows import scan_labels
+from fewlabel._workflows.roles.added_columns import Tally
+from fewlabel._workflows.roles.edges import EdgeList, read_graph
+from fewlabel._workflows.roles.inputs import read_features
+from fewlabel._workflows.roles.label_reader import LabelReader
+
+
+@dataclass(frozen=True, eq=False)
+class SampledTable:
+    job: Job
+    table: Table  # the rows with a label in any target, and a sample of the rest
+    X: pa.Table  # its features, among which is no target
+    rules: ColumnRules
+    readers: tuple[LabelReader, ...]  # one for each target
+    unit: str | None
+    graph: EdgeList | None
+    shared: SharedTable | None  # `X` again, if several targets are fitted on it
+
+
+def sample_table(job: Job, targets: Sequence[str], options: FillOptions) -> SampledTable:
+    empty, unit, graph = job.source.empty, options.unit, None
+    rules, names = options.rules(empty), [empty.require(target, "`target=`") for target in targets]
+    if unit is not None:
+        unit = empty.require(unit, "`unit=`")
+        if unit in names:
+            raise InputError(
+                f"`unit=` and `target=` both name {unit!r}. A unit is what rows share: a patient."
+            )
+        rules = replace(rules, ignore=[*rules.ignore, unit])
+    if options.id is not None:  # A sample of a graph's nodes would have hardly any links.
+        job, table = job.in_memory()
+        graph = read_graph(table, options.id, options.edges, options.encoding)
+        if graph.id_column in names:
+            raise InputError(
+                f"`id=` and `target=` both name {graph.id_column!r}. Name the column that the edges refer to."
+            )
+        rules = replace(rules, ignore=[*rules.ignore, graph.id_column])
+    for name in names:  # Refused before the long passes.
+        RiskChoice(groups=options.groups).group_names(empty, name)
+    surveys = job.surveys(names)
+    tally: Tally = reduce(or_, (survey.tally for survey in surveys), Counter())
+    X, rules = read_features(empty, names, rules, tally)
+    readers = tuple(LabelReader(name, rules, survey) for name, survey in zip(names, surveys, strict=True))
+    if graph is None:
+        size = sample_size(X.num_columns)
+        scan = partial(scan_labels, readers=readers, size=size, seed=options.seed, memory=job.memory)
+        table = job.gather("Sampling", scan).table()
+    X = table.cells.select(X.column_names)
+    shared = SharedTable(X, np.stack([read(table).given for read in readers])) if len(names) > 1 else None
+    return SampledTable(job, table, X, rules, readers, unit, graph, shared)

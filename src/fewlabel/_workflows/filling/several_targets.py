@@ -1,0 +1,88 @@
+"""Several targets in one run: which they are, filling them in one pass, and their summary."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fewlabel._arguments import check_choice
+from fewlabel._errors import InputError
+from fewlabel._io.table import Table
+from fewlabel._target.target_column import Task
+from fewlabel._workflows.filling.batch_rows import BatchRows
+from fewlabel._workflows.filling.fill_options import TASKS
+from fewlabel._workflows.filling.filler import Filler
+from fewlabel._workflows.job_options import as_names
+from fewlabel._workflows.passes.job import Job, Written
+
+
+@dataclass(frozen=True)
+class SeveralSummary:
+    output: str | None
+    model: str | None
+    report: str | None
+    rows: int
+    targets: tuple[Any, ...]  # each as that target's own summary
+    notices: tuple[str, ...]  # of all targets, each once
+
+    @classmethod
+    def of(cls, targets: Sequence[Any]) -> "SeveralSummary":
+        first = targets[0]
+        notices = dict.fromkeys(notice for each in targets for notice in each.notices)
+        model, report = getattr(first, "model", None), getattr(first, "report", None)
+        return cls(first.output, model, report, first.rows, tuple(targets), tuple(notices))
+
+    def lines(self, of_targets: Iterable[Iterable[str]]) -> Iterator[str]:
+        """`of_targets` name no file."""
+        for at, lines in enumerate(of_targets):
+            yield from [""] * bool(at)
+            yield from lines
+        if files := [path for path in (self.output, self.model, self.report) if path]:
+            yield from ("", f"Wrote {', '.join(files)}")
+
+
+def target_names(given: object) -> tuple[str, ...]:
+    names = as_names(given)
+    if not names:
+        raise InputError("`target=` names no column. Name the column of labels.")
+    return names
+
+
+def tasks_by_target(target: object, task: object) -> dict[str, Task | None]:
+    """One `task` holds for every target. A list has one for each."""
+    names = target_names(target)
+    tasks: list[Any] = list(task) if isinstance(task, list | tuple) else [task]
+    if len(tasks) not in (1, len(names)):
+        raise InputError(
+            f"`task=` has {len(tasks)} values for {len(names)} in `target=`. Give one for all, or one for "
+            "each in their order."
+        )
+    for each in tasks:
+        if each is not None:
+            check_choice(each, "`task=`", (*TASKS, "auto"))
+    tasks = [None if each == "auto" else each for each in tasks]
+    return dict(zip(names, tasks * len(names) if len(tasks) == 1 else tasks, strict=True))
+
+
+def fill_together(job: Job, fillers: Sequence[Filler]) -> tuple[Written, list[Counter[str]]]:
+    """One pass over the table. Also gives each filler's counts."""
+    step = min(filler.step(job.memory) for filler in fillers)
+    together = _Together(tuple(replace(filler, n_jobs=job.n_jobs) for filler in fillers))
+    written = job.write("Predicting", together, step)
+    counts: list[Counter[str]] = [Counter() for _ in fillers]
+    for (at, key), count in written.counts.items():
+        counts[at][key] = count
+    return written, counts
+
+
+@dataclass(frozen=True, eq=False)
+class _Together:
+    fillers: tuple[Filler, ...]
+
+    def __call__(self, table: Table) -> tuple[Table, Counter[Any]]:
+        counts: Counter[Any] = Counter()
+        encoded = BatchRows(table, shared=len(self.fillers) > 1)
+        for at, filler in enumerate(self.fillers):
+            table, own = filler(table, encoded)
+            counts.update({(at, key): count for key, count in own.items()})
+        return table, counts
