@@ -100,6 +100,13 @@ def on_plants(model):
     return lambda: (model.fit(table.drop_columns(["species", "price"]), y), {})
 
 
+def on_worded_numbers():
+    sizes = ["<0.5", "<LOD", *(f"{size}K" for size in range(1, 23)), *(f"{size}M" for size in range(1, 25))]
+    table = plants(48, seed=0).drop_columns(["species", "price"]).set_column(1, "height", [sizes])
+    table = table.set_column(3, "site", [["1,3", "2", "1,2,4", "2,4"] * 12])
+    return SpectralClassifier(priors.Linear()).fit(table, CLASSES), {}
+
+
 def on_a_kernel():
     kernel = np.exp(-np.square(np.vstack([X, NEW])[:, None] - X).sum(axis=2) / 8)
     return SpectralClassifier("precomputed").fit(kernel[:48], CLASSES), {"X": kernel[48:]}
@@ -145,6 +152,7 @@ def encoder():
 
 # Each gives a fitted model and the arguments to predict with, which are `new_plants` if there are none.
 RECIPES = {
+    "worded-numbers": on_worded_numbers,
     "classifier": on_plants(
         SpectralClassifier(
             [priors.Gaussian(), priors.Linear()], preprocess=fewlabel.ColumnRules(missing=["missing"])

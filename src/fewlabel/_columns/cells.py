@@ -53,6 +53,11 @@ def read_cells(column: pa.Array, missing: Sequence[str], known: frozenset[str] =
     return Cells(values.dictionary, counts, index, tuple(sorted(set(seen) - {""})), typed)
 
 
+def marks_without(kept: Sequence[str]) -> frozenset[str]:
+    """The usual missing marks, but for those that the user means as values."""
+    return MISSING_MARKS - {mark.strip().lower() for mark in kept} | {""}
+
+
 def is_usual_gap(texts: pa.Array, missing: Sequence[str]) -> pa.Array:
     """The gaps that one look-up finds, without trimming every cell or lowering its case."""
     return pc.is_in(texts, pa.array([None, *_USUAL_MARKS, *missing], texts.type))

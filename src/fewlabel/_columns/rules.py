@@ -1,6 +1,7 @@
 """The user's say in how columns are read."""
 
 from collections.abc import Sequence
+from dataclasses import field
 from typing import Literal
 
 from fewlabel._errors import InputError, nearest_names
@@ -29,6 +30,8 @@ class ColumnRules:
         The decimal mark of columns whose own values leave it open, as 1.234 does.
     day_first : bool, optional
         Whether 01/02/2024 is 1 February, in columns whose own values leave it open.
+    not_missing : str or sequence of str, default=()
+        Usual missing marks that are values in this table's categories, such as "NA" for Namibia.
 
     Examples
     --------
@@ -54,12 +57,13 @@ class ColumnRules:
     missing: Sequence[str] = ()
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    not_missing: Sequence[str] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
-        for field in ("ignore", "keep", "categorical", "missing"):
-            given = getattr(self, field)
+        for name in ("ignore", "keep", "categorical", "missing", "not_missing"):
+            given = getattr(self, name)
             # A lone string is a sequence too, of its letters.
-            object.__setattr__(self, field, (given,) if isinstance(given, str) else tuple(map(str, given)))
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given)))
         if self.decimal not in (".", ",", None):
             raise InputError(f"decimal must be '.', ',' or None, got {self.decimal!r}.")
         if not isinstance(self.day_first, bool | None):
@@ -68,18 +72,18 @@ class ColumnRules:
     def _locate(self, names: Sequence[str]) -> tuple[set[int], set[int], set[int]]:
         """The positions among `names` of the columns to ignore, to keep and to read as categories."""
         ignored, kept, categorical = (
-            {_position(name, names, field) for name in getattr(self, field)}
-            for field in ("ignore", "keep", "categorical")
+            {_position(name, names, option) for name in getattr(self, option)}
+            for option in ("ignore", "keep", "categorical")
         )
         if both := ignored & (kept | categorical):
             raise InputError(f"Column {names[min(both)]!r} is to be both ignored and used. Choose one.")
         return ignored, kept, categorical
 
 
-def _position(wanted: str, names: Sequence[str], field: str) -> int:
+def _position(wanted: str, names: Sequence[str], option: str) -> int:
     if wanted in names:
         return names.index(wanted)
     alike = [j for j, name in enumerate(names) if name.strip().casefold() == wanted.strip().casefold()]
     if len(alike) != 1:
-        raise InputError(f"There is no column {wanted!r} (named in {field}). {nearest_names(wanted, names)}")
+        raise InputError(f"There is no column {wanted!r} (named in {option}). {nearest_names(wanted, names)}")
     return alike[0]

@@ -1,28 +1,39 @@
 """The label column of a file: which rows have a label, and whether the labels are classes or a quantity."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from fewlabel._arrays import Bools, Floats, Ints
-from fewlabel._columns.cells import MISSING_MARKS, Cells, counted, matches, positions, quoted, read_cells
+from fewlabel._columns.cells import (
+    MISSING_MARKS,
+    Cells,
+    counted,
+    marks_without,
+    matches,
+    positions,
+    quoted,
+    read_cells,
+)
 from fewlabel._columns.encode.categories import case_matters, level_keys
 from fewlabel._columns.frame import plain_array
+from fewlabel._columns.parse.currencies import clashing_currencies
 from fewlabel._columns.parse.number_text import guess_number_format, without_marks
 from fewlabel._columns.parse.readings import Readings
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._messages import Notice
+from fewlabel._target.blank_lookalikes import deliberate_marks, placeholder_labels
 from fewlabel._target.label_style import ClassStyle, QuantityStyle, quantity_style
 
 Task = Literal["classify", "regress"]
 MAX_CLASSES = 2_000
 _MAX_SINGLE_EXAMPLES = 10  # one label for each of a few classes is a start; beyond that, they are names
 # Beside labels like these, what is elsewhere a missing mark is one of the classes.
-_MARKS_THAT_ARE_CLASSES = {r"^\++$": {"-", "--"}, r"^(EU|EMEA|APAC|LATAM)$": {"na"}}
+_MARKS_THAT_ARE_CLASSES = {r"^'?\++$": {"-", "--"}, r"^(EU|EMEA|APAC|LATAM)$": {"na"}}
 _MINUS_ONE = Notice("minus-one", "-1 is taken as a real label; if it means no label, add `missing=['-1']`.")
 
 
@@ -34,6 +45,7 @@ class Target:
     values: np.ndarray  # class names with None, or float64 with NaN
     notices: tuple[Notice, ...]
     style: ClassStyle | QuantityStyle
+    warnings: tuple[Notice, ...] = ()
 
 
 def read_target(
@@ -62,12 +74,14 @@ def read_target(
     if labels.minus_one_looks_like_a_marker():
         notes.append(_MINUS_ONE)
     notices = tuple(note.about(f"Column {name!r}") for note in notes)
-    return Target(task, reason, cells.filled, values, notices, style)
+    doubts = [*placeholder_labels(cells), *deliberate_marks(column, cells, rules.missing)]
+    warnings = tuple(doubt.about(f"Column {name!r}") for doubt in doubts if task == "classify")
+    return Target(task, reason, cells.filled, values, notices, style, warnings)
 
 
 def label_cells(column: pa.Array, rules: ColumnRules) -> Cells:
     cells = read_cells(column, rules.missing)
-    known = MISSING_MARKS
+    known = marks_without(rules.not_missing)
     for company, classes in _MARKS_THAT_ARE_CLASSES.items():
         if matches(cells.values, company).any():
             known -= classes
@@ -113,6 +127,8 @@ class _Labels:
         mostly_numbers = Readings(self.numbers, self.numbers).fit_a_column(self.cells)
         if words and not (mostly_numbers and is_number.sum() > words):
             return "classify", "the labels are words"
+        if self.form.notation and np.median(self.cells.counts) > 2:
+            return "classify", "the labels are a few bands that repeat"
         if matches(self.cells.values, r"^0\d+$").any():
             return "classify", "the labels are codes with leading zeros"
         if matches(self.cells.values, r"%|\p{Sc}").any() or self.form.unit:
@@ -155,6 +171,7 @@ class _Labels:
         return values, style, [*merges, *near_spellings(classes)]
 
     def quantities(self) -> tuple[Floats, QuantityStyle, list[Notice]]:
+        self._check_one_currency()
         unusable = self.cells.spread(~np.isfinite(self.numbers), False)
         if unusable.any():
             row, others = int(np.argmax(unusable)), unusable.sum() - 1
@@ -170,9 +187,23 @@ class _Labels:
                 "Label some rows that have another value."
             )
         step = -(-len(self.numbers) // 2000)
-        texts = self.cells.values[::step].to_pylist()
-        style = quantity_style(self.kind, texts, self.numbers[::step], self.form.decimal)
+        texts, notation = self.cells.values[::step], self.form.notation
+        if notation is not None:  # Predictions are written out in full: 535000, not 535K.
+            texts = notation.split(texts, keep_currency=True)[0]
+        style = quantity_style(self.kind, texts.to_pylist(), self.numbers[::step], self.form.decimal)
+        if notation is not None and notation.unit:
+            style = replace(style, suffix=f" {notation.unit}", places=min(style.places, 4))
         return self.cells.spread(self.numbers, np.nan), style, list(self.assumed)
+
+    def _check_one_currency(self) -> None:
+        currencies, others = clashing_currencies(self.cells.values, self.cells.counts)
+        if currencies:
+            row = int(np.argmax(np.isin(self.cells.index, others)))
+            raise InputError(
+                f"Column {self.name!r}, row {self.rows[row]}: "
+                f"{quoted([self.cells.values[int(self.cells.index[row])]])} is not in {currencies[0]}, as "
+                f"other labels are. The column mixes {', '.join(currencies[:10])}. Convert them to one."
+            )
 
     def minus_one_looks_like_a_marker(self) -> bool:
         """-1 is common and the only negative value, and is not one half of a -1/+1 or -1/0/+1 coding."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools, Floats, Ints
-from fewlabel._columns.cells import Cells, matches, positions, read_cells
+from fewlabel._columns.cells import Cells, marks_without, matches, positions, read_cells
 from fewlabel._columns.parse.number_text import NumberFormat
 from fewlabel._stored import fitted
 
@@ -30,14 +30,16 @@ class Categories:
     typed: bool  # fitted on numbers, booleans or dates, not text
     rare_signs: Bools  # (levels without a column of their own, shared columns)
     mean: Floats
+    not_missing: tuple[str, ...] = ()
+    unescapes: bool = False
 
     @property
     def continuous(self) -> list[bool]:
         return [False] * len(self.mean)
 
     def encode(self, column: pa.Array, name: str, missing: Sequence[str]) -> Floats:
-        cells = read_cells(column, missing)
-        keys = level_keys(cells.values, self.case_matters)
+        cells = read_cells(column, missing, marks_without(self.not_missing))
+        keys = level_keys(cells.values, self.case_matters, unescape=self.unescapes)
         # A gap has the index -1, and so gets the last code.
         found = self._look_up(keys if cells.filled.all() else [*keys, _GAP], cells.typed)
         n_common = len(self.levels) - len(self.rare_signs)
@@ -59,7 +61,7 @@ class Categories:
         return found
 
 
-def fit_categories(cells: Cells, seed: Sequence[int]) -> Categories:
+def fit_categories(cells: Cells, seed: Sequence[int], not_missing: Sequence[str] = ()) -> Categories:
     keeps_case = case_matters(cells)
     keys = level_keys(cells.values, keeps_case)
     if len(set(keys)) == 1 < len(keys):  # case is all there is, as in AA, Aa and aa
@@ -76,11 +78,13 @@ def fit_categories(cells: Cells, seed: Sequence[int]) -> Categories:
         shape = (len(levels) - _COMMON_LEVELS, _SHARED_COLUMNS)
         signs = np.random.default_rng(seed).integers(2, size=shape, dtype=bool)
         mean = np.concatenate([shares[:_COMMON_LEVELS], shares[_COMMON_LEVELS:] @ _unit_codes(signs)])
-    return Categories(tuple(levels), keeps_case, cells.typed, signs, mean)
+    return Categories(tuple(levels), keeps_case, cells.typed, signs, mean, tuple(not_missing), unescapes=True)
 
 
-def level_keys(values: pa.Array, keep_case: bool) -> list[str]:
+def level_keys(values: pa.Array, keep_case: bool, *, unescape: bool = True) -> list[str]:
     """The form in which a level's spellings agree: no case, single spaces, one way to write é, 3 for 3.0."""
+    if unescape:  # A CSV file holds '+ve for +ve, which a spreadsheet would run as a formula.
+        values = pc.replace_substring_regex(values, r"^'(\s*[-=+@])", r"\1")
     texts = (
         text if text.isascii() else normalize("NFC", text).translate(_PLAIN_FORMS)
         for text in values.to_pylist()

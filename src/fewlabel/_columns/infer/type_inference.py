@@ -9,8 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools, Floats
-from fewlabel._columns.cells import Cells, counted, is_usual_gap, matches, quoted, read_cells
+from fewlabel._columns.cells import (
+    Cells,
+    counted,
+    is_usual_gap,
+    marks_without,
+    matches,
+    quoted,
+    read_cells,
+)
 from fewlabel._columns.encode.categories import Categories, fit_categories
+from fewlabel._columns.encode.choices import Choices, fit_choices, lists_choices
 from fewlabel._columns.encode.dates import Dates, fit_dates
 from fewlabel._columns.encode.ngrams import NgramComponents, fit_text, reads_like_prose
 from fewlabel._columns.encode.quantities import column_blocks, read_numbers
@@ -24,13 +33,14 @@ from fewlabel._columns.infer.screening import (
     named_like_code,
     named_like_identifier,
 )
+from fewlabel._columns.parse.currencies import clashing_currencies
 from fewlabel._columns.parse.date_text import guess_date_order, typed_dates
 from fewlabel._columns.parse.number_text import NumberFormat, guess_number_format, typed_numbers
 from fewlabel._columns.parse.readings import Readings
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._messages import Notice
 
-Encoder = Categories | Dates | NgramComponents
+Encoder = Categories | Choices | Dates | NgramComponents
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,7 @@ _DAY_NUMBERS = Notice(
     "like a spreadsheet's day numbers, but read as plain numbers; "
     "format as dates to add seasons and weekdays.",
 )
+_CHOICES = Notice("multiple-choices", "read as lists of answers, not as numbers; `keep=` overrules.")
 _EMPTY = ColumnType("empty", "no values")
 _CONSTANT = ColumnType("constant", "the same value on every row")
 
@@ -118,7 +129,8 @@ class TypeInference:
             return self._one_sided(j, cells.filled) or self._categories(j, cells)
         found = None if pa.types.is_dictionary(column.type) else self._parsed(j, cells)
         found = found or self._one_sided(j, cells.filled) or self._worded(j, cells)
-        return found.after(*_marks(cells.marks))
+        levels = found.encoder.levels if isinstance(found.encoder, Categories) else ()
+        return found.after(*_marks([mark for mark in cells.marks if mark.lower() not in levels]))
 
     def _plain_numbers(self, j: int, column: pa.Array) -> ColumnType | None:
         """The short cut for the commonest text: bare numbers and gaps, with a clear decimal mark."""
@@ -133,25 +145,35 @@ class TypeInference:
         whole = not pc.any(pc.match_substring(column, form.decimal)).as_py()
         if not len(sample) or _padded(sample) or not (whole or matches(sample, _TELLING_MARK).any()):
             return None
+        if not whole and form.decimal == "," and self._lists_choices(j, sample.unique()):
+            return None
         found = self._number_from_text(j, self.default_form if whole else form, values)
         return found.after(*_marks(sorted(set(column.filter(is_gap).unique().to_pylist()) - {"", None})))
 
     def _parsed(self, j: int, cells: Cells) -> ColumnType | None:
         """Text that spells numbers or dates."""
         sample = self._sample(cells)
+        if self._lists_choices(j, sample.values):
+            choices = fit_choices(cells)
+            detail = f"lists of {counted(sum(map(bool, choices.answers)), 'answer')}"
+            return self._one_sided(j, cells.filled) or ColumnType("category", detail, choices, [_CHOICES])
         if matches(sample.values, r"\d").mean() < 0.5 or _padded(sample.values):
             return None
         if _promising(guess_number_format(sample, self.rules)[1]):
             form, readings, assumed = guess_number_format(cells, self.rules)
             if readings.fit_a_column(cells):
                 values = form.in_units(cells, cells.spread(readings.values, np.nan), self.rules.missing)
-                return self._number_from_text(j, form, values).after(*assumed, *_strays(cells, readings))
+                found = self._number_from_text(j, form, values)
+                return found.after(*assumed, *_currencies(cells), *_strays(cells, readings))
         if _promising(guess_date_order(sample, self.rules)[1]):
             day_first, readings, assumed = guess_date_order(cells, self.rules)
             if readings.fit_a_column(cells):
                 found = self._dates(j, cells.spread(readings.values, np.nan), day_first)
                 return found.after(*assumed, *_strays(cells, readings))
         return None
+
+    def _lists_choices(self, j: int, values: pa.Array) -> bool:
+        return j not in self.kept and lists_choices(values, self.rules.decimal == ",")
 
     def _worded(self, j: int, cells: Cells) -> ColumnType:
         """Text that is categories, free text or an identifier."""
@@ -167,7 +189,9 @@ class TypeInference:
         return self._categories(j, cells)
 
     def _categories(self, j: int, cells: Cells) -> ColumnType:
-        categories = fit_categories(cells, [self.seed, j])
+        if kept_marks := self.rules.not_missing:
+            cells = read_cells(self.table.column(j), self.rules.missing, marks_without(kept_marks))
+        categories = fit_categories(cells, [self.seed, j], kept_marks)
         if len(categories.levels) == 1:
             return _CONSTANT
         has_gaps = not cells.filled.all()
@@ -248,6 +272,15 @@ def _padded(values: pa.Array) -> bool:
 def _marks(marks: Sequence[str]) -> Iterator[Notice]:
     if marks:
         yield Notice("missing-marks", f"{quoted(marks)} read as missing.")
+
+
+def _currencies(cells: Cells) -> Iterator[Notice]:
+    if currencies := clashing_currencies(cells.values, cells.counts)[0]:
+        yield Notice(
+            "mixed-currencies",
+            f"amounts in several currencies ({', '.join(currencies[:10])}) are read on one scale, at face "
+            "value. Convert them to one currency, or name the column in `ignore=`.",
+        )
 
 
 def _promising(readings: Readings) -> bool:

@@ -1,15 +1,17 @@
 """Numbers as people type them: 1.234,5   $1,200   (35)   12%   4 kg   1:30:00."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._arrays import Floats
-from fewlabel._columns.cells import Cells, is_usual_gap, matches, quoted, read_cells
+from fewlabel._arrays import Bools, Floats
+from fewlabel._columns.cells import Cells, counted, is_usual_gap, matches, quoted, read_cells
+from fewlabel._columns.parse.notation import Notation, guess_notation
 from fewlabel._columns.parse.readings import Readings
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._messages import Notice
@@ -33,6 +35,7 @@ class NumberFormat:
     decimal: str = "."
     percent: bool = False  # most cells end in %, so a bare 12 among them means 12% too
     unit: str = ""  # what follows every number, such as "kg"
+    notation: Notation | None = None
 
     def __str__(self) -> str:
         traits = {
@@ -63,6 +66,11 @@ class NumberFormat:
 
     def face_values(self, texts: pa.Array) -> Readings:
         """The number that each text shows: 12 for 12%, and seconds for a time."""
+        if self.notation is not None:
+            plain, factors = self.notation.split(texts)
+            shown, named = replace(self, notation=None).face_values(plain), self.notation.named_limits(texts)
+            with np.errstate(over="ignore"):
+                return Readings(np.fmax(shown.own * factors, named), np.fmax(shown.other * factors, named))
         own, other_decimal = self._cast(texts), "," if self.decimal == "." else "."
         if own is None:
             bare = self._undecorated(texts)
@@ -106,7 +114,8 @@ def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat,
     """The format that reads most of the cells, their values under it, and what had to be assumed."""
     unit = _common_unit(cells.values)
     percent = bool(2 * cells.counts[matches(cells.values, "%$")].sum() > cells.counts.sum())
-    readings = NumberFormat(".", percent, unit).face_values(cells.values)
+    form = NumberFormat(".", percent, unit)
+    form, readings = _with_notation(form, form.face_values(cells.values), cells)
     decimal = (rules.decimal or ".") if readings.support == 0 else "." if readings.support > 0 else ","
     if decimal == ",":
         readings = readings.swapped()
@@ -117,7 +126,45 @@ def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat,
         first = int(np.argmax(unsure))
         choice = f"{readings.own[first]:.15g}, not {readings.other[first]:.15g}"
         assumed.append(Notice("ambiguous-decimal", f"{quoted([cells.values[first]])} is read as {choice}."))
-    return NumberFormat(decimal, percent, unit), readings, assumed
+    form = replace(form, decimal=decimal)
+    if form.notation is None:
+        return form, readings, assumed
+    # A limit that is only named lies at that end of the column's numbers.
+    named = ~np.isnan(form.notation.named_limits(cells.values))
+    numbers = readings.values[~named & np.isfinite(readings.values)]
+    notation = replace(form.notation, lowest=float(numbers.min()), highest=float(numbers.max()))
+    form = replace(form, notation=notation)
+    readings = form.face_values(cells.values)
+    return form, readings, [*assumed, *_notation_notices(notation, cells, readings.values)]
+
+
+def _with_notation(form: NumberFormat, readings: Readings, cells: Cells) -> tuple[NumberFormat, Readings]:
+    """The format with the words beside its numbers, if they explain cells that it misreads."""
+    if (notation := guess_notation(cells.values, cells.counts, form.unit)) is None:
+        return form, readings
+    unit = notation.unit or _common_unit(notation.split(cells.values)[0])
+    fuller = replace(form, unit=unit, notation=notation)
+    found = fuller.face_values(cells.values)
+    before, after = readings.values, found.values
+    numbers = np.isfinite(after) & np.isnan(notation.named_limits(cells.values))
+    no_fewer = np.isnan(after).sum() <= np.isnan(before).sum()
+    if numbers.any() and no_fewer and not np.array_equal(before, after, equal_nan=True):
+        return fuller, found
+    return form, readings
+
+
+def _notation_notices(notation: Notation, cells: Cells, values: Floats) -> Iterator[Notice]:
+    def examples(chosen: Bools) -> str:
+        shown = np.flatnonzero(chosen)[np.argsort(-cells.counts[chosen], kind="stable")[:3]].tolist()
+        return ", ".join(f"{quoted([cells.values[at]])} as {values[at]:,.12g}" for at in shown)
+
+    readable = ~np.isnan(values)
+    if (limits := notation.is_limit(cells.values) & readable).any():
+        rows = counted(cells.counts[limits].sum(), "row")
+        yield Notice("limits-as-values", f"a limit is read as the value ({rows}): {examples(limits)}.")
+    if (scaled := (notation.split(cells.values)[1] != 1) & readable).any():
+        unit = f", in {notation.unit}" if notation.unit else ""
+        yield Notice("amounts-converted", f"read {examples(scaled)}{unit}.")
 
 
 def typed_numbers(column: pa.Array) -> Floats | None:

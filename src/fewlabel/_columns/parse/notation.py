@@ -1,0 +1,187 @@
+"""Words and signs beside a number that change what it means: $535K   120.50 DR   <0.5   800 g."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._columns.cells import matches
+from fewlabel._columns.parse.currencies import CURRENCY_WORDS, currency_of, shapes_of
+from fewlabel._stored import setting
+
+
+def _factors(words: dict[float, str]) -> dict[str, float]:
+    return {word: float(factor) for factor, spellings in words.items() for word in spellings.split()}
+
+
+_MAGNITUDES = _factors(
+    {
+        1e3: "k thousand thousands tsd tausend mille tys тыс 千 keur kusd teur tkr ksek",
+        1e4: "万 萬 만 万円 万元 萬元 만원",
+        1e5: "lakh lakhs lac lacs",
+        1e6: "m mm mn mil mio mln mill million millions millionen millones milhões млн meur musd mkr msek",
+        1e7: "crore crores",
+        1e8: "億 亿 억 億円 亿元 억원",
+        1e9: "b bn bln bil billion billions mrd md mds mld mia milliarde milliarden milliard milliards млрд",
+        1e12: "t tn trn trillion trillions",
+    }
+)
+_INDIAN = _factors({1e5: "l", 1e7: "cr"})
+_PORTUGUESE = _factors({1e3: "mil", 1e6: "mi", 1e9: "bi"})
+_ALSO_UNITS = {"m", "mm", "t", "b", "mil", "md", "l", "cr", "mi", "bi"}
+_UNITS = [
+    _factors({1e-6: "µg μg ug mcg", 1e-3: "mg", 1: "g", 1e3: "kg", 1e6: "t", 28.349523125: "oz"})
+    | _factors({453.59237: "lb lbs"}),
+    _factors({1e-3: "mm", 1e-2: "cm", 1: "m", 1e3: "km", 0.0254: "in", 0.3048: "ft", 1609.344: "mi"}),
+    _factors({1e-3: "ml", 1e-2: "cl", 0.1: "dl", 1: "l"}),
+    _factors({1e-3: "ms", 1: "s sec secs", 60: "m min mins", 3600: "h hr hrs", 86_400: "d"}),
+    _factors({1: "b bytes", 1e3: "kb", 1e6: "mb", 1e9: "gb", 1e12: "tb"})
+    | _factors({2**10: "k kib", 2**20: "m mib", 2**30: "g gib", 2**40: "t tib"}),
+]
+_DEBITS, _CREDITS = {"dr", "db", "debit", "débit", "soll"}, {"cr", "credit", "crédit", "haben"}
+_SHORT_SIDES = [("d", "c"), ("s", "h"), ("af", "bij")]  # Alone, each could be a unit.
+_LIMITS = {"<", ">", "<=", ">=", "=<", "=>", "≤", "≥", "＜", "＞", "+", "less than", "more than"}
+_LIMITS |= {"greater than", "under", "over", "below", "above", "up to", "at least"}
+_NEUTRAL = {"~", "≈", "ca", "approx", "'"}  # An apostrophe keeps -$5 from being a formula.
+_WORD = re.compile(
+    r"(?i)\s*((?:less|more|greater) than|up to|at least|[^\W\d_]+(?:/[^\W\d_]+)?"
+    r"|[<>]=?|=[<>]|[≤≥＜＞~≈]|\+$|^'(?=[-+]))(?:\.(?!0))?\s*"
+)
+_BELOW = r"(?i)^(?:(?:[<≤＜]|below )\s*\pL[\pL. ]*|bdl|blq|bql|blo[dq]|(?:not|non|un).?detect\pL*)$"
+_ABOVE = r"(?i)^(?:[>≥＞]|above |over )\s*\pL[\pL. ]*$|^(?:tntc|alq|over ?range)$"
+_NOT_DETECTED = r"(?i)^n\.? ?[dn]\.?$"  # or "no data", so it counts only beside other limits
+_FEWEST_VALUES = 8  # Fewer are levels, such as <=50K and >50K, or 1, 2 and 3+.
+
+
+@setting("Notation")
+class Notation:
+    """The words that one column puts beside its numbers."""
+
+    words: tuple[str, ...]  # in lower case
+    factors: tuple[float, ...]  # what each multiplies its number by
+    below: str = ""  # a pattern for a limit that is only named, such as <LOD
+    above: str = ""
+    lowest: float = 0.0  # the values of those
+    highest: float = 0.0
+    unit: str = ""  # that the others are converted to
+
+    def split(self, texts: pa.Array, *, keep_currency: bool = False) -> tuple[pa.Array, Floats]:
+        """Each text without these words, and the factor that they make."""
+        known = dict(zip(self.words, self.factors, strict=True))
+        if keep_currency:
+            known = {word: factor for word, factor in known.items() if word not in CURRENCY_WORDS}
+        shapes, index = shapes_of(texts)
+        parts = [_without(shape, known) for shape in shapes]
+        before, after = (pa.array([part[at] for part in parts], texts.type).take(index) for at in (0, 1))
+        number = pc.extract_regex(texts, r"(?s)(?P<number>\d(?:.*\d)?)").flatten()[0].fill_null("")
+        joined = pc.binary_join_element_wise(before, number, after, pa.scalar("", texts.type))
+        return joined, np.array([part[2] for part in parts], dtype=float)[index]
+
+    def named_limits(self, texts: pa.Array) -> Floats:
+        """NaN for any other text."""
+        values = np.full(len(texts), np.nan)
+        for pattern, value in (self.below, self.lowest), (self.above, self.highest):
+            if pattern:
+                values[matches(texts, pattern)] = value
+        return values
+
+    def is_limit(self, texts: pa.Array) -> Bools:
+        shapes, index = shapes_of(texts)
+        marked = np.array([not _LIMITS.isdisjoint(_words(shape)) for shape in shapes], dtype=bool)
+        return marked[index] | ~np.isnan(self.named_limits(texts))
+
+
+def guess_notation(texts: pa.Array, counts: Ints, unit: str) -> Notation | None:
+    """None if plain numbers, or numbers that all have this `unit`, explain the texts as well."""
+    if len(texts) < 4 or (len(texts) < _FEWEST_VALUES and counts.sum() > len(texts) + 2):
+        return None
+    if not matches(texts, r"[\pL<>≤≥＜＞~≈]|\+$|^'").any():
+        return None
+    shapes, index = shapes_of(texts)
+    found: Counter[str] = Counter()
+    money = bare = False
+    for shape, rows in zip(shapes, np.bincount(index, counts).tolist(), strict=True):
+        if "0" in shape:
+            found.update(dict.fromkeys(_words(shape), rows))
+            money, bare = money or bool(currency_of(shape)), bare or shape == "0"
+    # A bare number among 1.2K and 35K is not in thousands, whereas one among 4 kg and 5 kg is in kilograms.
+    if unit and not (bare and unit.casefold() in _MAGNITUDES.keys() - _ALSO_UNITS and _reach_1000(texts)):
+        found.pop(unit.casefold(), None)
+    words = set(found) - _LIMITS - _NEUTRAL
+    sides = _sides(words, texts)
+    factors, common_unit = ({}, "") if sides else _units(words, found)
+    if not factors:
+        factors = sides | _magnitudes(words - set(sides), money)
+        # A lone letter before a number is more often a code, such as R12.
+        currencies = words & CURRENCY_WORDS - ({"r"} if not matches(texts, r"[.,]\d\d$").any() else set())
+        factors = dict.fromkeys(sorted(currencies), 1.0) | factors
+    is_named = matches(texts, f"{_BELOW}|{_ABOVE}").any()
+    if not (factors or is_named or found.keys() & (_LIMITS | _NEUTRAL)):
+        return None
+    factors = dict.fromkeys(sorted(_LIMITS | _NEUTRAL), 1.0) | factors
+    below = f"{_BELOW}|{_NOT_DETECTED}" if is_named or "<" in found else _BELOW
+    return Notation(tuple(factors), tuple(factors.values()), below, _ABOVE, unit=common_unit)
+
+
+def _words(shape: str) -> list[str]:
+    return [word.casefold() for word in _WORD.findall(shape)]
+
+
+def _without(shape: str, known: dict[str, float]) -> tuple[str, str, float]:
+    """What is left before and after the number, and the factor of the words taken out."""
+    factor, number_at = 1.0, shape.find("0")
+
+    def take(match: re.Match[str]) -> str:
+        nonlocal factor
+        own = known.get(match[1].casefold())
+        # A multiplier or a unit follows its number: M12 is a code.
+        if own is None or (match.start() < number_at and abs(own) != 1):
+            return match[0]
+        factor *= own
+        return ""
+
+    before, _, after = _WORD.sub(take, shape).partition("0")
+    return before, after, factor
+
+
+def _reach_1000(texts: pa.Array) -> bool:
+    """Whether the figures range as counts do before they are shortened, and not as kelvins do."""
+    return bool(matches(texts, r"^\d\d?(?:[.,]\d+)?\s?\pL").any())
+
+
+def _units(words: set[str], rows: Counter[str]) -> tuple[dict[str, float], str]:
+    """Several units of one kind, each in terms of the commonest."""
+    if len(words) > 1 and not words <= _MAGNITUDES.keys() - {"mm"}:
+        for sizes in _UNITS:
+            if words <= sizes.keys():
+                unit = max(sorted(words), key=rows.__getitem__)
+                return {word: size / sizes[unit] for word, size in sizes.items()}, unit
+    return {}, ""
+
+
+def _sides(words: set[str], texts: pa.Array) -> dict[str, float]:
+    """Debits are negative. Where only the credits are marked, as on a card's statement, they are."""
+    if words & {"l", "lakh", "lakhs", "lac", "lacs"}:  # Cr is then a crore.
+        return {}
+    if words & _DEBITS:
+        return dict.fromkeys(sorted(_DEBITS), -1.0) | dict.fromkeys(sorted(_CREDITS), 1.0)
+    if words & _CREDITS:
+        return dict.fromkeys(sorted(_CREDITS), -1.0)
+    for debit, credit in _SHORT_SIDES:
+        if words - CURRENCY_WORDS == {debit, credit} and matches(texts, r"[.,]\d\d(?:\D|$)").mean() > 0.5:
+            return {debit: -1.0, credit: 1.0}
+    return {}
+
+
+def _magnitudes(words: set[str], money: bool) -> dict[str, float]:
+    sizes = dict(_MAGNITUDES)
+    if "cr" in words or (money and "l" in words):
+        sizes |= _INDIAN
+    if "mil" in words and words & {"m", "mi", "bi", "millones", "milhões"}:
+        sizes |= _PORTUGUESE
+    own = words & sizes.keys()
+    # Alone, 5 m is a length and 12B a seat.
+    return sizes if own - _ALSO_UNITS or len(own) > 1 or (own and money) else {}

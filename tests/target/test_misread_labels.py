@@ -1,0 +1,71 @@
+"""Labels that are not what they seem: limits, currencies, placeholders and marks."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from fewlabel import ColumnRules, InputError
+from fewlabel._target.target_column import read_target
+
+
+def read(labels, task=None, **rules):
+    return read_target(pa.array(labels), "y", task, ColumnRules(**rules))
+
+
+@pytest.mark.parametrize(
+    ("labels", "numbers", "written"),
+    [
+        (["<0.5", "3.55", "1.77", ">9", "<LOD"], [0.5, 3.55, 1.77, 9, 0.5], "1234.50"),
+        (["$535K", "$1.2M", "$474K", "$900"], [535e3, 1.2e6, 474e3, 900], "$1234"),
+        (["12.50 DR", "30.25 CR", "7.10 DR", "1.00 CR"], [-12.5, 30.25, -7.1, 1], "1234.50"),
+        (["800 g", "1.2 kg", "350 g", "75 g"], [800, 1200, 350, 75], "1234 g"),
+    ],
+)
+def test_quantities_with_words(labels, numbers, written):
+    target = read(labels)
+    assert target.task == "regress"
+    assert target.notices
+    np.testing.assert_allclose(target.values, numbers)
+    assert target.style.format([1234.5])[0].as_py() == written
+
+
+def test_bands_that_repeat_are_classes():
+    assert read(["<$5K", *(f"${size}K" for size in range(10, 90, 10))] * 4).task == "classify"
+
+
+def test_mixed_currencies_are_refused_by_row():
+    with pytest.raises(InputError, match=r"row 4: '€3.00' is not in \$.*mixes \$, €"):
+        read(["$1.00", "", "$2.50", "€3.00"])
+
+
+@pytest.mark.parametrize(
+    "word",
+    ["Uncategorized", "TBD", "t.b.d.", "(not set)", "Sin categoría", "Nicht zugeordnet", "未分類", "???"],
+)
+def test_a_placeholder_is_named(word):
+    labels = ["rent", "food"] * 5 + [word] * 8 + [""] * 30
+    [warning] = read(labels).warnings
+    assert f"`missing=[{word!r}]`" in warning
+    assert read(labels, missing=word).warnings == ()
+
+
+def test_any_word_on_most_rows_is_named():
+    assert "'zzz' (40 rows)" in read(["rent", "food"] * 5 + ["zzz"] * 40 + [""] * 3).warnings[0]
+
+
+@pytest.mark.parametrize("labels", [["ok"] * 40 + ["a", "b"] + [""] * 99, ["ham"] * 40 + ["spam"] * 5 + [""]])
+def test_a_large_class_is_no_placeholder(labels):
+    assert read(labels).warnings == ()
+
+
+@pytest.mark.parametrize("mark", ["N/A", "na", "-", "null"])
+def test_a_mark_among_true_blanks_may_be_a_class(mark):
+    labels = ["pass", "fail", mark] * 4 + [""] * 20
+    assert f"`not_missing=[{mark!r}]`" in read(labels).warnings[0]
+    kept = read(labels, not_missing=mark)
+    assert (set(kept.values), kept.warnings) == ({"pass", "fail", mark, None}, ())
+    assert read(labels, missing=mark).warnings == read(labels[:12]).warnings == ()
+
+
+def test_an_escaped_class_is_the_same_class():
+    assert list(read(["'+ve", "'+ve", "+ve", "'-ve", "'-ve", "-ve"]).values) == ["'+ve"] * 3 + ["'-ve"] * 3
