@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -12,6 +13,21 @@ Advance = Callable[[int], None]
 
 _QUIET_SECONDS = 1.5
 _SECONDS_BETWEEN_LOG_LINES = 10.0
+_SHOW_INNER = ContextVar("show_inner", default=False)
+
+
+@contextmanager
+def showing_inner_progress(show: bool) -> Iterator[None]:
+    token = _SHOW_INNER.set(show)
+    try:
+        yield
+    finally:
+        _SHOW_INNER.reset(token)
+
+
+def inner_progress(description: str, total: int) -> AbstractContextManager[Advance]:
+    """For a step deep inside a job. It shows if the job asked for that, and no other bar is up."""
+    return progress(description, total, show=_SHOW_INNER.get() and total > 0)
 
 
 @contextmanager
@@ -42,7 +58,8 @@ def progress(description: str, total: int, *, show: bool) -> Iterator[Advance]:
     watcher = threading.Thread(target=display, daemon=True)
     watcher.start()
     try:
-        yield lambda steps: bar.advance(task, steps)
+        with showing_inner_progress(False):
+            yield lambda steps: bar.advance(task, steps)
     finally:
         finished.set()
         watcher.join()

@@ -25,7 +25,7 @@ _HOMES = (
     "_estimators.psd.psd_quantiles",
     "_estimators.psd.psd_regressor",
     "_estimators.regressor",
-    "_pretrained.text_encoder",
+    "_pretrained.pinned",
     "_target.label_style",
     "filters",
     "priors",

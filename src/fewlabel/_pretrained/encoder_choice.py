@@ -1,25 +1,22 @@
-"""Which encoder reads a table's texts."""
+"""Which encoder reads a table's texts, or its photos."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fewlabel._messages import Notice
+from fewlabel._pretrained.hub import MissingEncoder
+from fewlabel._pretrained.language import foreign_share
+from fewlabel._pretrained.named_encoder import named_encoder
+from fewlabel._pretrained.photo_encoder import PhotoEncoder
+from fewlabel._pretrained.pinned import ENGLISH, MULTILINGUAL, PHOTOS
 from fewlabel._pretrained.text_encoder import TextEncoder
-from fewlabel._pretrained.weights import MissingEncoder, Weights
+from fewlabel._pretrained.weights import INSTALL_MODELS, has_models_extra, require_models_extra
 
-ENGLISH = TextEncoder(
-    Weights(
-        "Xenova/all-MiniLM-L6-v2",
-        "751bff37182d3f1213fa05d7196b954e230abad9",
-        (
-            ("tokenizer.json", "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
-            ("onnx/model.onnx", "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e"),
-        ),
-    ),
-    runtime="onnx",
-    dims=384,
-    window=254,
-)
+_SAMPLED_TEXTS = 300
+# The multilingual encoder reads English well enough to be the better one long before half is foreign.
+_SOME_FOREIGN, _MOSTLY_FOREIGN = 0.25, 0.5
+_MANY_UNKNOWN = 0.2
+_WORDS_PER_TOKEN = 0.75
 
 
 @dataclass(frozen=True)
@@ -29,21 +26,68 @@ class EncoderChoice:
 
 
 def choose_encoder(wanted: str, texts: Sequence[str | None]) -> EncoderChoice:
-    """The encoder for `ColumnRules.encoder` and these texts, ready to run, with what the user should know."""
+    """The encoder for `ColumnRules.encoder` and these texts, ready to run, with what the user should know.
+
+    One that the user named must be there. An automatic one that is not gives way to n-grams.
+    """
     if wanted == "none":
         return EncoderChoice(None)
-    try:
-        ENGLISH.weights.folder()
-    except MissingEncoder as error:
-        return EncoderChoice(None, (Notice("encoder-missing", f"{error} Text is read as n-grams alone."),))
-    return EncoderChoice(ENGLISH, _cut_notices(ENGLISH, texts))
+    filled = [text for text in texts if text and not text.isspace()]
+    sample = filled[:: len(filled) // _SAMPLED_TEXTS + 1]
+    if wanted == "auto":
+        encoder, notices = _automatic(foreign_share(sample))
+    else:
+        encoder = _ready(named_encoder(wanted))
+        notices = list(_unknown_tokens(encoder, sample))
+    return EncoderChoice(encoder, (*notices, *(_cut_texts(encoder, filled) if encoder else ())))
 
 
-def _cut_notices(encoder: TextEncoder, texts: Sequence[str | None]) -> tuple[Notice, ...]:
-    if not (count := encoder.count_cut(texts)):
-        return ()
-    text = (
-        f"{count:,} of {len(texts):,} texts are longer than {encoder.max_tokens:,} tokens (about "
-        f"{round(encoder.max_tokens * 0.75, -2):,.0f} words). The encoder reads their start and their end."
-    )
-    return (Notice("texts-cut", text),)
+def photo_encoder() -> PhotoEncoder:
+    """Ready to run, or else it raises `MissingEncoder`."""
+    require_models_extra(PHOTOS.name)
+    PHOTOS.weights.folder()
+    return PHOTOS
+
+
+def _automatic(foreign: float) -> tuple[TextEncoder | None, list[Notice]]:
+    notices = []
+    if foreign >= _SOME_FOREIGN and not has_models_extra():
+        text = (
+            f"{'most' if foreign >= _MOSTLY_FOREIGN else 'some'} of the text is not English, so its spelling "
+            f"is compared, not its meaning. For an encoder of 50 languages: {INSTALL_MODELS}."
+        )
+        notices.append(Notice("not-english", text))
+    candidates = [MULTILINGUAL] * (foreign >= _SOME_FOREIGN and has_models_extra())
+    for encoder in candidates + [ENGLISH] * (foreign < _MOSTLY_FOREIGN):
+        try:
+            return _ready(encoder), notices
+        except MissingEncoder as error:
+            text = f"{error} Without it such text is compared by n-grams, which is less accurate."
+            notices.append(Notice("encoder-missing", text))
+    return None, notices
+
+
+def _ready(encoder: TextEncoder) -> TextEncoder:
+    if encoder.runtime == "torch":
+        require_models_extra(encoder.name)
+    encoder.weights.folder()
+    return encoder
+
+
+def _unknown_tokens(encoder: TextEncoder, sample: Sequence[str]) -> Iterator[Notice]:
+    if (share := encoder.unknown_share(sample)) > _MANY_UNKNOWN:
+        text = (
+            f"the encoder {encoder.name} does not know {share:.0%} of the text's tokens. Name one for its "
+            "language with `encoder=`, or leave that out."
+        )
+        yield Notice("unknown-tokens", text)
+
+
+def _cut_texts(encoder: TextEncoder, texts: Sequence[str]) -> Iterator[Notice]:
+    if count := encoder.count_cut(texts):
+        words = round(encoder.max_tokens * _WORDS_PER_TOKEN, -2)
+        text = (
+            f"{count:,} of {len(texts):,} texts {'is' if count == 1 else 'are'} longer than "
+            f"{encoder.max_tokens:,} tokens (about {words:,.0f} words). The encoder skips their middle."
+        )
+        yield Notice("texts-cut", text)
