@@ -167,7 +167,6 @@ def test_another_encoding_is_read_only_when_named(read, tmp_path, encoding):
         (HEADER + '1,2,"two\nlines",\n' + ROWS.replace('"', ""), "line 5 has 5 fields"),
         (HEADER + ROWS.replace("oak", '"oak'), "line 2 opens with a quote"),
         (HEADER + ROWS.replace("elm", '"elm'), "line 5 opens with a quote"),
-        ("id,size,size ,kind\n" + ROWS, "columns 2 and 3 are both named 'size'"),
     ],
 )
 def test_refusals_name_the_cause(read, content, message):

@@ -34,6 +34,7 @@ class Columns:
     keep: options.Keep = None
     categorical: options.Categorical = None
     missing: options.Missing = None
+    not_missing: options.NotMissing = None
     decimal: options.Decimal = None
     day_first: options.DayFirst = None
 
@@ -44,6 +45,7 @@ class Files:
     encoding: options.Encoding = None
     delimiter: options.Delimiter = None
     header_row: options.HeaderRow = None
+    header: options.Header = True
 
 
 def flattened(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -148,6 +148,9 @@ Delimiter = Annotated[
     str | None, Option(metavar="CHAR", callback=_delimiter, help="What separates the cells.")
 ]
 HeaderRow = Annotated[int | None, Option(metavar="N", min=1, help="The row of column names.")]
+Header = Annotated[
+    bool, Option(" /--no-header", show_default=False, help="No row has names: use 'column 1' and so on.")
+]
 
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Do not learn from this column. Repeatable.")]
 Keep = Annotated[
@@ -158,6 +161,9 @@ Categorical = Annotated[
 ]
 Missing = Annotated[
     list[str] | None, Option(metavar="MARK", help="Read this as a blank, such as -999. Repeatable.")
+]
+NotMissing = Annotated[
+    list[str] | None, Option(metavar="MARK", help="Read this mark, such as N/A, as a class. Repeatable.")
 ]
 Decimal = Annotated[
     str | None,

@@ -63,9 +63,21 @@ def spread(values: NDArray[Any], positions: Ints, n_rows: int, gap: Any) -> NDAr
 
 def without_views(schema: pa.Schema) -> pa.Schema:
     """Arrow cannot pick rows from these types. Parquet holds the same bytes for their plain twins."""
+    return pa.schema(map(_without_views, schema), schema.metadata)
+
+
+def _without_views(field: pa.Field) -> pa.Field:
+    kind, types = field.type, pa.types
+    if types.is_struct(kind):
+        kind = pa.struct(map(_without_views, kind))
+    elif types.is_map(kind):
+        kind = pa.map_(_without_views(kind.key_field), _without_views(kind.item_field), kind.keys_sorted)
+    elif types.is_large_list(kind):
+        kind = pa.large_list(_without_views(kind.value_field))
+    elif types.is_list(kind) or types.is_fixed_size_list(kind):
+        kind = pa.list_(_without_views(kind.value_field), getattr(kind, "list_size", -1))
     plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
-    fields = [field.with_type(plain.get(str(field.type), field.type)) for field in schema]
-    return pa.schema(fields, schema.metadata)
+    return field.with_type(plain.get(str(kind), kind))
 
 
 def _take_arrow(table: Any, kept: Ints) -> Any:

@@ -2,7 +2,10 @@
 
 import datetime as dt
 import json
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,8 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools
+from fewlabel._columns.parse.number_text import PER_SECOND
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
+_BEYOND_PYTHON = OverflowError, ValueError, KeyError
+_MOST_DAYS = 11_000_000  # from 1970; Arrow spells no year beyond 32,767
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -29,15 +35,61 @@ def as_text(column: Column, decimal: str = ".") -> Column:
     kind = column.type
     if pa.types.is_dictionary(kind):
         return as_text(column.cast(kind.value_type), decimal)
-    if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_date(kind):
+    if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return column.cast(pa.string()).fill_null("")
     if pa.types.is_float32(kind) or pa.types.is_float64(kind) or pa.types.is_decimal(kind):
-        text = _without_needless_exponents(column.cast(pa.string()).fill_null(""))
+        text = column.cast(pa.string()).fill_null("")
+        # Arrow writes 12345678901.5 as 1.23456789015e+10, and a decimal zero as 0E-18.
+        text = _respelt(text, "E", Decimal) if pa.types.is_decimal(kind) else _respelt(text, "e+1", float)
         text = pc.if_else(pc.equal(text, "nan"), "", text)
         return text if decimal == "." else pc.replace_substring(text, ".", decimal)
-    if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
-        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+($|[Z+-])", r"\1").fill_null("")
-    return pa.array([cell_text(value, decimal) for value in column.to_pylist()], pa.string())
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        return _moments_as_text(column)
+    if pa.types.is_time(kind):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "").fill_null("")
+    return pa.array([cell_text(value, decimal) for value in python_values(column)], pa.string())
+
+
+def python_values(column: Column) -> list[Any]:
+    """Text stands in for a value that Python has no type for, such as a date after the year 9999."""
+    with suppress(*_BEYOND_PYTHON):
+        return column.to_pylist()
+    return [_python_value(column[at : at + 1]) for at in range(len(column))]
+
+
+def in_known_zone(column: Column) -> Column:
+    """Timestamps in UTC, if their own time zone is not in this computer's database."""
+    if not pa.types.is_timestamp(column.type):
+        return column
+    try:
+        pa.array([0], column.type).cast(pa.string())
+    except pa.ArrowInvalid:
+        return column.cast(pa.timestamp(column.type.unit, "UTC"))
+    return column
+
+
+def _python_value(cell: Column) -> Any:
+    with suppress(*_BEYOND_PYTHON):
+        return cell[0].as_py()
+    kind, value = cell.type, cell[0]
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        return as_text(cell)[0].as_py()
+    if isinstance(value, pa.ListScalar):
+        return python_values(value.values)
+    if isinstance(value, pa.StructScalar):
+        return {name: _python_value(pa.repeat(part, 1)) for name, part in value.items()}
+    return pa.repeat(value, 1).to_string(skip_new_lines=True).strip("[]")
+
+
+def _moments_as_text(column: Column) -> Column:
+    """Databases store `infinity` as the largest date that the type holds."""
+    kind = column.type
+    ticks = column.cast(pa.int32() if kind.bit_width == 32 else pa.int64()).cast(pa.float64(), safe=False)
+    per_day = 1 if kind.bit_width == 32 else 86_400 * PER_SECOND[getattr(kind, "unit", "ms")]
+    endless = pc.greater_equal(pc.abs(ticks), min(_MOST_DAYS * per_day, 2.0**63))
+    text = in_known_zone(pc.if_else(endless, None, column)).cast(pa.string())
+    text = pc.if_else(endless, pc.if_else(pc.less(ticks, 0), "-infinity", "infinity"), text).fill_null("")
+    return text if pa.types.is_date(kind) else pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
 
 
 def cell_text(value: Any, decimal: str = ".") -> str:
@@ -45,6 +97,8 @@ def cell_text(value: Any, decimal: str = ".") -> str:
         return ""
     if isinstance(value, float):
         return repr(value).removesuffix(".0").replace(".", decimal)
+    if isinstance(value, Decimal):
+        return f"{value:f}".replace(".", decimal) if value else "0"
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, dt.timedelta):
@@ -58,13 +112,12 @@ def cell_text(value: Any, decimal: str = ".") -> str:
     return str(value)
 
 
-def _without_needless_exponents(text: Column) -> Column:
-    # Arrow writes 12345678901.5 as 1.23456789015e+10.
-    large = pc.match_substring(text, "e+1").to_numpy(zero_copy_only=False)
-    if not large.any():
+def _respelt(text: Column, exponent: str, parse: Callable[[str], object]) -> Column:
+    odd = pc.match_substring(text, exponent).to_numpy(zero_copy_only=False)
+    if not odd.any():
         return text
     cells = np.array(text.to_pylist(), dtype=object)
-    cells[large] = [cell_text(float(cell)) for cell in cells[large]]
+    cells[odd] = [cell_text(parse(cell)) for cell in cells[odd]]
     return pa.array(cells, pa.string())
 
 

@@ -21,7 +21,7 @@ from fewlabel._messages import Notice
 
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"  # how Spark and Arrow name the folder of a blank
 _MOST_NOTICES = 10
-_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}  # Only the log tells which parts are current.
+_LOGS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi"}  # Only the log tells which parts are current.
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ def list_parts(path: Path) -> Listing:
             path.stat()
         return Listing(path, (path,))
     with reading(path):
+        _refuse_iceberg(path.resolve().parent if path.resolve().name == "data" else path)
         files = list(_visible_files(path))
         parts = [file for file in files if is_table_name(file)]
         formats = {format_of(part): str(part.relative_to(path)) for part in reversed(parts)}
@@ -95,14 +96,24 @@ def _visible_files(folder: Path) -> Iterator[Path]:
     """In natural order, without such as `_SUCCESS`, `.part-0.crc` and Excel's `~$` locks."""
     for path in sorted(folder.iterdir(), key=_natural):
         if path.name in _LOGS:
-            raise InputError(
-                f"it holds a {_LOGS[path.name]} table, whose files include deleted and replaced rows. "
-                "Export it as plain Parquet."
-            )
+            raise _has_history(_LOGS[path.name])
+        if path.name == "metadata":
+            _refuse_iceberg(folder)
         if path.name.startswith((".", "_", "~$")) and not (path.is_dir() and "=" in path.name):
             continue
         # A link to a folder could lead back here, and repeat the parts.
         yield from _visible_files(path) if path.is_dir() and not path.is_symlink() else [path]
+
+
+def _refuse_iceberg(folder: Path) -> None:
+    if any(folder.glob("metadata/*.metadata.json*")):
+        raise _has_history("an Iceberg")
+
+
+def _has_history(kind: str) -> InputError:
+    return InputError(
+        f"it holds {kind} table, whose files include deleted and replaced rows. Export it as plain Parquet."
+    )
 
 
 def _natural(path: Path) -> tuple[list[str | int], str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,8 +16,9 @@ from fewlabel._columns.slicing import without_views
 from fewlabel._errors import InputError
 from fewlabel._io import limits
 from fewlabel._io.conversion import MOST_SPELLINGS, Numerals, as_type, is_text
+from fewlabel._io.pandas_notes import range_index, with_index, with_text_names
 from fewlabel._io.source import Piece, Rows, Source, in_sequence
-from fewlabel._io.table import NoRows, Table, clean_names
+from fewlabel._io.table import NoRows, Table, clean_names, repeated_names
 
 _MOST_BATCH_ROWS = 2**17  # Repeated text takes far more room in memory than the file admits to.
 _MOST_PIECES = 256  # Each reads the file's footer again.
@@ -32,6 +34,8 @@ def open_parquet(path: Path, batch_bytes: int) -> Source:
     n_rows, size = sum(group.num_rows for group in groups), sum(group.total_byte_size for group in groups)
     if n_rows <= 0 or not header:
         raise NoRows("it has no rows.")
+    if index := range_index(schema, n_rows):
+        header, nothing = [*header, index[0]], with_index(nothing, index[0], range(0))
     names = clean_names(header, range(len(header)))
     step = int(np.clip(batch_bytes // max(size // n_rows, 8 * len(header)), 1, _MOST_BATCH_ROWS))
 
@@ -40,26 +44,34 @@ def open_parquet(path: Path, batch_bytes: int) -> Source:
         end += group.num_rows
         if end - start >= max(step, n_rows // _MOST_PIECES) or at == len(groups):
             pieces.append(
-                Piece(path, partial(_rows, path, names, range(first, at), start, step), end - start)
+                Piece(path, partial(_rows, path, names, index, range(first, at), start, step), end - start)
             )
             first, start = at, end
     typed_names = {name: typed for name, typed in zip(names, header, strict=True) if name != typed}
     empty = Table(_renamed(nothing, names), np.zeros(0, int), "parquet", typed_names=typed_names)
+    set_aside = frozenset(names[-1:] if index else ())
+    empty = replace(empty, notices=tuple(repeated_names(header, names)), set_aside=set_aside)
     return Source(path, empty, in_sequence(pieces), size)
 
 
 def holds_values(path: Path, position: int) -> bool:
     """Whether a column has anything but nulls."""
     with _opened(path) as file:
+        if position == len(file.schema_arrow):  # a range index
+            return True
         batches = file.iter_batches(columns=[file.schema_arrow.names[position]])
         return any(batch.column(0).null_count < len(batch) for batch in batches)
 
 
-def _rows(path: Path, names: list[str], groups: range, start: int, step: int) -> Iterator[Rows]:
+def _rows(
+    path: Path, names: list[str], index: tuple[str, range] | None, groups: range, start: int, step: int
+) -> Iterator[Rows]:
     with _opened(path) as file:
         for batch in file.iter_batches(step, groups):
             batch.validate(full=True)
             cells = _without_views(pa.Table.from_batches([batch]))
+            if index:
+                cells = with_index(cells, index[0], index[1][start : start + len(batch)])
             yield _renamed(cells, names), np.arange(len(batch)) + start + 1
             start += len(batch)
 
@@ -85,16 +97,17 @@ def write_parquet(batches: Iterable[Table], file: BinaryIO) -> dict[str, Numeral
     found: dict[str, Numerals] = {}
 
     def cells_of(table: Table) -> pa.Table:
-        # Blank header cells would give several columns the same name.
+        # Few programs can read a file in which columns share a name.
         names = [
-            typed if typed.strip() else own for own, typed in zip(table.names, table.header, strict=True)
+            typed if typed.strip() == own else own
+            for own, typed in zip(table.names, table.header, strict=True)
         ]
         most = MOST_SPELLINGS * _WIDE // max(len(names), _WIDE)
         for name, column in zip(names, table.cells.columns, strict=True):
             if table.is_text and is_text(column.type):
                 seen = Numerals.of(column, table.dialect.decimal, most)
                 found[name] = found[name] + seen if name in found else seen
-        return _renamed(table.cells, names)
+        return with_text_names(_renamed(table.cells, names))
 
     _write(map(cells_of, batches), file)
     return found

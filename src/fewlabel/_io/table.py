@@ -1,8 +1,8 @@
 """A table in memory, its columns' names, and what it takes to write it back the way it came."""
 
-import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -13,12 +13,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fewlabel._arrays import Ints
+from fewlabel._columns.cells import quoted
 from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError, nearest_names
+from fewlabel._io.pandas_notes import without_type
 from fewlabel._messages import Notice
 
 Mark = Literal[".", ","]
 Format = Literal["csv", "tsv", "parquet", "xlsx"]
+_NUMBERED = re.compile(r"(?i)(col(umn)?[ _]?)?\d+")
 
 
 class NoRows(InputError):
@@ -35,6 +38,7 @@ class ReadOptions:
     header_row: int | None = None  # counting from 1
     expected: tuple[str, ...] = ()  # names that the caller will look for; they point to the header and sheet
     may_lack: tuple[str, ...] = ()  # columns that some parts of a folder need not have
+    header: bool = True  # whether a row names the columns
 
 
 @dataclass(frozen=True)
@@ -60,12 +64,14 @@ class Table:
     dialect: Dialect = Dialect()
     sheet: str | None = None
     notices: tuple[Notice, ...] = ()
-    # Header cells that differ from their column's name: blank, or with spaces around them.
+    # Header cells that differ from their column's name: blank, repeated, or with spaces around them.
     typed_names: Mapping[str, str] = field(default_factory=dict)
     # A sheet's column may mix numbers, dates and words. `cells` has it as text; these are its own values.
     mixed: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     # Text columns of a delimited file that hold words from elsewhere, which could run as formulas.
     foreign: frozenset[str] = frozenset()
+    # Columns that are no features unless the user keeps them: formulas on the target, and a range index.
+    set_aside: frozenset[str] = frozenset()
     start: int = 0  # of a batch, how many rows of the whole table come before it
 
     @property
@@ -93,7 +99,17 @@ class Table:
             yield replace(self, cells=self.cells[part], rows=self.rows[part], start=self.start + part.start)
 
     def find(self, wanted: str) -> str | None:
-        return find_name(wanted, self.names)
+        name = find_name(wanted, self.names)
+        if name is None:
+            alike = [
+                own for own, typed in self.typed_names.items() if typed.strip() and find_name(wanted, [typed])
+            ]
+            if len(alike) > 1:
+                raise InputError(
+                    f"Columns {self.names.index(alike[0]) + 1} and {self.names.index(alike[1]) + 1} are both "
+                    f"named {wanted.strip()!r}. Rename one of them, or name {alike[0]!r} or {alike[1]!r}."
+                )
+        return name
 
     def require(self, wanted: str, option: str) -> str:
         """The column that the user means by giving `wanted` to `option`."""
@@ -102,6 +118,10 @@ class Table:
             hint = nearest_names(wanted, self.names)
             if self.is_text and len(self.names) == 1:
                 hint = f"The only one is {self.names[0][:80]!r}. If that is several, name the `delimiter=`."
+            elif self.format != "parquet" and (
+                _NUMBERED.fullmatch(wanted) or any(re.fullmatch(r"\W*\d[\d\W]*", each) for each in self.names)
+            ):
+                hint += " If the file has no header, add `header=False` for 'column 1' and so on."
             raise InputError(f"{option}: there is no column {wanted!r}. {hint}")
         return name
 
@@ -112,7 +132,7 @@ class Table:
             column = self.cells.field(position).with_type(values.type).with_nullable(True)
             cells = self.cells.set_column(position, column, values)
             if values.type != self.cells.field(position).type:
-                cells = _without_pandas_type(cells, name)
+                cells = without_type(cells, name)
         else:
             cells = self.cells.append_column(name, values)
         return replace(self, cells=cells, mixed={key: own for key, own in self.mixed.items() if key != name})
@@ -123,16 +143,6 @@ class Table:
             cells=self.cells.drop_columns(list(names)),
             mixed={key: own for key, own in self.mixed.items() if key not in names},
         )
-
-
-def _without_pandas_type(cells: pa.Table, name: str) -> pa.Table:
-    """pandas notes each column's type in a Parquet file, and would fail to read one that has changed."""
-    try:
-        noted = cells.schema.pandas_metadata
-        noted["columns"] = [column for column in noted["columns"] if column["name"] != name]
-    except (TypeError, KeyError, ValueError):  # There is no such note, or none that pandas could read.
-        return cells
-    return cells.replace_schema_metadata({**cells.schema.metadata, b"pandas": json.dumps(noted)})
 
 
 @lru_cache(maxsize=2**16)  # Every batch of a wide table looks the same names up.
@@ -155,15 +165,19 @@ def find_name(wanted: str, names: Sequence[str]) -> str | None:
 
 def clean_names(header: Sequence[str], positions: Sequence[int]) -> list[str]:
     """One distinct name per header cell. `positions` count from 0 in the file."""
-    seen: dict[str, int] = {}
-    for typed, position in zip(header, positions, strict=True):
-        name = typed.strip() or f"(column {position + 1})"
-        if name in seen:
-            raise InputError(
-                f"columns {seen[name] + 1} and {position + 1} are both named {name!r}. Rename one of them."
-            )
-        seen[name] = position
-    return list(seen)
+    names = [typed.strip() or f"(column {at + 1})" for typed, at in zip(header, positions, strict=True)]
+    copies, numbers = Counter(names), dict.fromkeys(names, 0)
+    for at, name in enumerate(names):
+        while copies[name] > 1 and names[at] in copies:
+            numbers[name] += 1
+            names[at] = f"{name} ({numbers[name]})"
+    return names
+
+
+def repeated_names(header: Sequence[str], names: Sequence[str]) -> list[Notice]:
+    renamed = [name for typed, name in zip(header, names, strict=True) if typed.strip() not in ("", name)]
+    text = f"Some columns share a name, so they are called {quoted(renamed)} here."
+    return [Notice("repeated-names", text)] if renamed else []
 
 
 _TEXT_FORMATS: dict[str, Format] = {".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv"}

@@ -27,6 +27,7 @@ class FileOptions:
     encoding: str | None = None
     delimiter: str | None = None
     header_row: int | None = None
+    header: bool = True
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -51,6 +52,8 @@ class FileOptions:
             self._set("sheet", str(self.sheet))
         if self.header_row is not None:
             check_count(self.header_row, "`header_row=`", 1)
+        if not isinstance(self.header, bool) or (self.header_row and not self.header):
+            raise InputError("Give either the `header_row=`, or `header=False` for a file that has none.")
         if self.delimiter is not None:
             self._set("delimiter", _delimiter(self.delimiter))
 
@@ -58,7 +61,7 @@ class FileOptions:
         """The header is known by the `expected` names, or else by the targets'."""
         named = tuple(filter(None, targets))
         return ReadOptions(
-            self.encoding, self.delimiter, self.sheet, self.header_row, expected or named, named
+            self.encoding, self.delimiter, self.sheet, self.header_row, expected or named, named, self.header
         )
 
     def _set(self, name: str, value: object) -> None:
@@ -96,12 +99,13 @@ class LearningOptions(JobOptions):
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()
     missing: Sequence[str] = ()
+    not_missing: Sequence[str] = ()
     decimal: Mark | None = None
     day_first: bool | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("ignore", "keep", "categorical", "missing"):
+        for name in ("ignore", "keep", "categorical", "missing", "not_missing"):
             self._set(name, as_names(getattr(self, name)))
         check_count(self.seed, "`seed=`", 0, 2**32 - 1)
         self._set("seed", int(self.seed))
@@ -111,7 +115,15 @@ class LearningOptions(JobOptions):
     def rules(self, table: Table) -> ColumnRules:
         """Where a column's own values leave the decimal mark open, the rest of the file settles it."""
         decimal = self.decimal or table.dialect.decimal
-        return ColumnRules(self.ignore, self.keep, self.categorical, self.missing, decimal, self.day_first)
+        return ColumnRules(
+            self.ignore,
+            self.keep,
+            self.categorical,
+            self.missing,
+            decimal,
+            self.day_first,
+            not_missing=self.not_missing,
+        )
 
 
 def takes(options: type[FileOptions]) -> Callable[[Door], Door]:

@@ -38,6 +38,8 @@ def read_table(path: str | os.PathLike[str], *, target: str | None = None, **opt
         The character between the cells.
     header_row : int, optional
         The row of column names, counting from 1.
+    header : bool, default=True
+        False if no row names the columns. They are then "column 1", "column 2" and so on.
 
     Returns
     -------

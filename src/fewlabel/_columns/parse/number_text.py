@@ -25,7 +25,7 @@ _CLOCK = (
     r"^(?:(?P<days>\d+) days?,? )?(?P<h>\d{1,4}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
     r" ?(?P<half>[AaPp][Mm])?$"
 )
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 @setting("NumberFormat")
@@ -172,7 +172,7 @@ def typed_numbers(column: pa.Array) -> Floats | None:
     kind, types = column.type, pa.types
     if types.is_time(kind) or types.is_duration(kind):
         ticks = column.view(pa.int32() if kind.bit_width == 32 else pa.int64())
-        return ticks.to_numpy(zero_copy_only=False) / _PER_SECOND[kind.unit]
+        return ticks.to_numpy(zero_copy_only=False) / PER_SECOND[kind.unit]
     if types.is_decimal(kind):
         column = column.cast(pa.large_string())  # the direct cast can be off in the last digit
     elif not (types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind)):

@@ -12,15 +12,17 @@ import pyarrow.compute as pc
 from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.cells import quoted
 from fewlabel._io.conversion import Column, is_blank
-from fewlabel._io.grid.header import Row, filled, is_figure
+from fewlabel._io.grid.header import Row, Top, filled, is_figure
+from fewlabel._io.grid.subheadings import COMPARED_ROWS, NO_VALUE, are_figures, subheadings
 from fewlabel._io.source import Rows
-from fewlabel._io.table import NoRows, clean_names, folded
+from fewlabel._io.table import NoRows, clean_names, folded, repeated_names
 from fewlabel._messages import Notice
 
 Grids = Iterable[tuple[Sequence[Column], int]]  # blocks of columns, each with the number of its first row
 
 _MARGINS = {
     "units-row": "a row of units",
+    "extra-header": "a further row of headings",
     "total-row": "a summary of the rows above",
     "footnote": "a footnote",
 }
@@ -51,12 +53,12 @@ class Body:
 
 
 class BodyFinder:
-    """Sees the grid block by block, and keeps only the rows at its two ends. `top` ends with the header."""
+    """Sees the grid block by block, and keeps only the rows at its two ends."""
 
-    def __init__(self, top: Sequence[Row], width: int) -> None:
-        self._top, self._header = top, [*top[-1], *[""] * (width - len(top[-1]))]
+    def __init__(self, top: Top, width: int) -> None:
+        self._top, self._header = top, [*top.header, *[""] * (width - len(top.header))]
         self._used = [bool(cell.strip()) for cell in self._header]
-        self._next_row = len(top) + 1
+        self._next_row = top.n_rows + 1
         self._repeat: int | None = None
         nothing = pa.table([pa.array([], pa.string())] * width, names=[str(at) for at in range(width)])
         self._head = self._tail = nothing, np.zeros(0, int)
@@ -97,14 +99,15 @@ class BodyFinder:
                 cells, rows = body.cut(columns, first_row)
                 yield cells.column(column)[: np.searchsorted(rows, tail_rows[0])]
 
-        notices = []
-        if titles := [row for row in self._top[:-1] if filled(row) and not row[0].startswith("sep=")]:
+        notices = [*repeated_names(header, body.names), *_data_as_header(header, head)]
+        if titles := [row for row in self._top.titles if filled(row) and not row[0].startswith("sep=")]:
             above = f"What stands above it ({_quoted(titles[0])}) is left out."
-            notices.append(Notice("title-rows", f"The header is row {len(self._top)}. {above}"))
+            start = "The header is" if self._top.n_rows > len(self._top.titles) else "The table starts in"
+            notices.append(Notice("title-rows", f"{start} row {len(self._top.titles) + 1}. {above}"))
         if self._repeat is not None:
             text = f"Row {self._repeat} repeats the header. Such rows are left out."
             notices.append(Notice("repeated-header", text))
-        margins = {int(head_rows[0]): (row_at(head, 0), "units-row")} if is_units(head) else {}
+        margins = {int(head_rows[at]): (row_at(head, at), code) for at, code in subheadings(head)}
         for at, code in Footer(tail, tail_rows, above_tail).rows():
             margins[int(tail_rows[at])] = row_at(tail, at), code
         for number, (row, code) in margins.items():
@@ -112,6 +115,21 @@ class BodyFinder:
                 Notice(code, f"Row {number} ({_quoted(row)}) is {_MARGINS[code]}, and is left out.")
             )
         return replace(body, margins=tuple(margins), notices=tuple(notices))
+
+
+def _data_as_header(header: Row, head: pa.Table) -> Iterator[Notice]:
+    """Names may be years or wavelengths, but then the other names are not among their columns' cells."""
+    if not any(map(is_figure, header)):
+        return
+    columns = [
+        (cell.strip(), filled(cells.to_pylist())) for cell, cells in zip(header, head.columns, strict=True)
+    ]
+    if all(is_figure(cell) == are_figures(below) for cell, below in columns if cell and below) and any(
+        (cell in below and not is_figure(cell)) or (is_figure(cell) and not cell.isdecimal())
+        for cell, below in columns
+    ):
+        remedy = "If the file has no header, add `header=False`."
+        yield Notice("no-header", f"The column names ({_quoted(header)}) look like data. {remedy}")
 
 
 def _sift(columns: Sequence[Column], header: Row) -> tuple[Ints, Ints]:
@@ -139,26 +157,12 @@ def _quoted(row: Row) -> str:
 
 _SUMS = re.compile(r"(grand |sub ?)?(totals?|totale?|totaal|sum|summe|suma|somme|gesamt|合计|合計|итого)\b.*")
 _MEANS = re.compile(r"(average|avg|mean)\b.*")
-_NO_VALUE = re.compile(r"n[/.]?a\.?|nan|null|none|missing|unknown|[-–—?.]+|#.*", re.IGNORECASE)
-_MAX_FOOTER_ROWS, _COMPARED_ROWS = 10, 50
-EDGE_ROWS = 2 * _MAX_FOOTER_ROWS + _COMPARED_ROWS  # kept of each end, to find its margins
-
-
-def is_units(head: pa.Table) -> bool:
-    """Whether the first of a table's first rows gives the columns' units."""
-    row, below = row_at(head, 0), head.slice(1, _COMPARED_ROWS - 1)
-    if len(head) <= 3 or any(map(is_figure, row)):
-        return False
-    units = 0
-    for cell, column in zip(row, below.columns, strict=True):
-        if not cell.strip() or _NO_VALUE.fullmatch(cell.strip()):
-            continue
-        values = filled(column.to_pylist())
-        if values and sum(map(is_figure, values)) >= 0.9 * len(values):
-            units += 1
-        elif not cell.strip().startswith(("(", "[")):
-            return False
-    return units > 0 and len(row) > 1
+_ENDINGS = re.compile(
+    r"\W*(end of (the )?(statement|report|file|data|list|export|transactions)|(closing|ending) balance"
+    r"|(generated|exported|printed|downloaded) (on|at|by)|page \d+ of|\d+ (rows?|records?)( \w+)?\W*$).*"
+)
+_MAX_FOOTER_ROWS = 10
+EDGE_ROWS = 2 * _MAX_FOOTER_ROWS + COMPARED_ROWS  # kept of each end, to find its margins
 
 
 class Footer:
@@ -185,7 +189,7 @@ class Footer:
         if len(figures) == len(filled(row)):  # AutoSum writes no word.
             return (
                 end >= 10
-                and all(_exceeds(row[at], self._tail.column(at)[:end][-_COMPARED_ROWS:]) for at in figures)
+                and all(_exceeds(row[at], self._tail.column(at)[:end][-COMPARED_ROWS:]) for at in figures)
                 and all(self._sums_up(end, at, mean=False) for at in figures)
             )
         is_sum = _SUMS.fullmatch(folded(word)) is not None
@@ -212,8 +216,22 @@ class Footer:
         return False
 
     def _is_footnote(self, last: int) -> bool:
-        """A lone remark at the end: marked as such, or set off from the data by a blank row."""
+        """A remark at the end: marked as one, unlike its column, or set off from the data by a blank row."""
         row = row_at(self._tail, last)
+        remark, first = filled(row), row[0].strip()
+        if len(remark) < len(row) and len(remark) <= 2 and not is_figure(remark[0]):
+            above = filled(
+                self._tail.column([cell.strip() for cell in row].index(remark[0]))[:last].to_pylist()
+            )
+            if remark[0] not in above and _ENDINGS.fullmatch(folded(remark[0])):
+                return True
+            # Several words where the other rows have a date or a number, or never have a space.
+            data = above[: max(len(above) - _MAX_FOOTER_ROWS, len(above) // 2)]
+            unlike = are_figures(data) or (
+                len(remark) == 1 and len(row) > 2 and not any(" " in cell for cell in data)
+            )
+            if len(data) >= 3 and unlike and 2 * len(remark) <= len(row) and _is_phrase(first):
+                return True
         if len(row) < 2 or filled(row) != [row[0].strip()] or is_figure(row[0]):
             return False
         if row[0].startswith(("```", "# ", "\x1a")):
@@ -224,6 +242,10 @@ class Footer:
             if self._numbers[end] - self._numbers[end - 1] > 1:
                 return True
         return False
+
+
+def _is_phrase(cell: str) -> bool:
+    return not NO_VALUE.fullmatch(cell) and len(re.findall(r"[^\W\d_]{2,}|[\u3040-\u9fff]", cell)) >= 2
 
 
 def _totals(text: Column) -> Floats:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from statistics import median_high
 
@@ -12,6 +13,15 @@ Row = Sequence[str]
 
 SAMPLE_ROWS = 200
 _FIGURE = re.compile(r"[\W_]*\d[\d\W_]*([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Top:
+    """What stands above a file's data."""
+
+    titles: Sequence[Row]
+    header: Row
+    n_rows: int  # The header is the last of them, unless the file has none.
 
 
 def is_figure(cell: str) -> bool:
@@ -25,6 +35,21 @@ def filled(row: Row) -> list[str]:
 
 def holds_expected(row: Row, options: ReadOptions) -> bool:
     return not _folded_names(options.expected).isdisjoint(map(folded, row))
+
+
+def find_top(rows: Sequence[Row], options: ReadOptions) -> Top:
+    """From the first rows of a file."""
+    at = find_header(rows, options)
+    if options.header:
+        return Top(rows[:at], rows[at], at + 1)
+    sizes = [len(filled(row)) for row in rows]
+    fewest = 2 if median_high(filter(None, sizes)) > 2 else 1  # A lone cell above wide rows is a title.
+    at = next(index for index, size in enumerate(sizes) if size >= fewest)
+    if rows[at][0] == "column 1":  # An earlier run wrote this header.
+        return Top(rows[:at], rows[at], at + 1)
+    data = [row for row in rows[at:] if filled(row)]
+    left = min(next(index for index, cell in enumerate(row) if cell.strip()) for row in data)
+    return Top(rows[:at], [""] * left + [f"column {n + 1}" for n in range(max(map(len, data)) - left)], at)
 
 
 def find_header(rows: Sequence[Row], options: ReadOptions) -> int:

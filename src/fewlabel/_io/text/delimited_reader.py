@@ -6,14 +6,14 @@ A first reading checks every row, finds what is not data, and notes where blocks
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from fewlabel._compute.progress import Advance
 from fewlabel._io import limits
 from fewlabel._io.conversion import Column
 from fewlabel._io.grid.body import Body, BodyFinder
-from fewlabel._io.grid.header import SAMPLE_ROWS, Row, filled, find_header
+from fewlabel._io.grid.header import SAMPLE_ROWS, Row, Top, filled, find_top
 from fewlabel._io.source import Piece, Rows, Source, in_sequence
 from fewlabel._io.table import Dialect, Format, ReadOptions, Table
 from fewlabel._io.text.decoding import TextFile
@@ -65,7 +65,7 @@ def _index(
     keep: bool,
 ) -> Source:
     top, below, start, first_line = _find_top(text, dialect, options)
-    width, rows = _width(top[-1], below), range(len(top) + 1)
+    width, rows = _width(top.header, below), range(top.n_rows + 1)
     finder, short, blocks = BodyFinder(top, width), ShortRows(), []
     with text.open(start, advance) as file:
         for line, content in split_blocks(file, dialect, batch_bytes, first_line):
@@ -76,10 +76,10 @@ def _index(
     body = finder.finish(partial(_grids, text, dialect, width, blocks))
 
     notices = [*body.notices, *short.notices(width)]
-    if width > len(top[-1]):
-        extra = f"Rows end with one more {dialect.delimiter!r} than the header. It is ignored."
-        notices.append(Notice("trailing-delimiter", extra))
-    decimal = decimal_mark(chain.from_iterable(below), dialect.delimiter)
+    if more := width - len(top.header):
+        extra = f"Rows end with {'one' if more == 1 else more} more {dialect.delimiter!r} than the header."
+        notices.append(Notice("trailing-delimiter", f"{extra} That is ignored."))
+    decimal = decimal_mark(below, dialect.delimiter)
     saved = replace(dialect, bom=text.needs_bom(), decimal=decimal)
     empty = Table(*body.cut([column[:0] for column in columns], 0), format, saved, None, tuple(notices))
     empty = replace(empty, typed_names=body.typed_names)
@@ -95,9 +95,7 @@ def _index(
     return Source(text.path, empty, in_sequence(pieces), start)
 
 
-def _find_top(
-    text: TextFile, dialect: Dialect, options: ReadOptions
-) -> tuple[list[Row], list[Row], int, int]:
+def _find_top(text: TextFile, dialect: Dialect, options: ReadOptions) -> tuple[Top, list[Row], int, int]:
     """The rows down to the header, some below it, and the byte and line at which those begin."""
     wanted = SAMPLE_ROWS + (options.header_row or 0)
     with text.open() as file:
@@ -106,11 +104,12 @@ def _find_top(
     limits.check_shape(0, max(map(len, rows), default=0))
     if dialect.sep_line:
         rows[0] = []
-    below = find_header(rows, options) + 1
+    top = find_top(rows, options)
+    below = top.n_rows
     line = sample[below][0] if below < len(sample) else None
     with text.open() as file:
         start = offset_of_line(file, line)
-    return rows[:below], rows[below:], start, line or 1
+    return top, rows[below:], start, line or 1
 
 
 def _grids(
@@ -137,7 +136,14 @@ def _whole_lines(opening: bytes) -> str:
 
 
 def _width(header: Row, below: Sequence[Row]) -> int:
-    """The header's number of fields, or one more if every row but the header ends with a delimiter."""
+    """The header's number of fields, or more if the rows end with delimiters that it lacks.
+
+    A footer need not have them. If only some rows do, a delimiter inside a cell has shifted those.
+    """
     rows = [row for row in below if filled(row)]
-    trailing = len(rows) > 1 and all(len(row) == len(header) + 1 and not row[-1].strip() for row in rows)
-    return len(header) + trailing
+    long = [row for row in rows if len(row) > len(header)]
+    even = sum(len(row) == len(header) for row in rows)
+    if len(long) < 2 or even > 0.1 * len(long) or 2 * len(long) <= len(rows):
+        return len(header)
+    trailing = len(set(map(len, long))) == 1 and not any(filled(row[len(header) :]) for row in long)
+    return len(long[0]) if trailing else len(header)

@@ -3,9 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import zip_longest
 
+import pyarrow as pa
+
+from fewlabel._columns.encode.choices import lists_choices
 from fewlabel._io.grid.header import SAMPLE_ROWS, Row, filled, holds_expected
 from fewlabel._io.table import Dialect, Mark, ReadOptions
 
@@ -26,10 +30,10 @@ def sniff(sample: str, usual: str, options: ReadOptions) -> Dialect:
     )
 
 
-def decimal_mark(cells: Iterable[str], delimiter: str) -> Mark:
+def decimal_mark(rows: Iterable[Row], delimiter: str) -> Mark:
     """The mark that most numbers use. `1,234` and `1.234` say nothing, since either may be a thousand."""
     votes = {".": 0, ",": 0}
-    for cell in cells:
+    for cell in _outside_lists(rows):
         number = re.fullmatch(r"[^\w.,]*(\d+(?:[ .,'\u00a0\u202f]\d{3})*([.,])\d+)[^\w.,]*", cell)
         if (
             number
@@ -41,6 +45,14 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> Mark:
         # Spreadsheets separate fields by semicolons where the comma is taken.
         return "," if delimiter == ";" else "."
     return "." if votes["."] > votes[","] else ","
+
+
+def _outside_lists(rows: Iterable[Row]) -> Iterator[str]:
+    """The cells, but for columns in which 1,3 is two answers."""
+    for column in zip_longest(*rows, fillvalue=""):
+        distinct = list(set(filled(column)))
+        if not (any("," in cell for cell in distinct) and lists_choices(pa.array(distinct))):
+            yield from column
 
 
 def _delimiter(sample: str, usual: str, options: ReadOptions) -> str:
@@ -75,6 +87,9 @@ def _rows(sample: str, delimiter: str, *, padded: bool = False) -> list[Row]:
 
 
 def _is_padded(sample: str, delimiter: str) -> bool:
-    """Whether the rows become more even once spaces before a quote are skipped."""
+    """Whether the rows become more even once spaces before a quote are skipped, or most have such."""
+    rows = _rows(sample, delimiter)
+    if 2 * sum(any(re.fullmatch(r' +"[^"]*" *', cell) for cell in row) for row in rows) > len(rows):
+        return True
     skipping, keeping = (set(map(len, _rows(sample, delimiter, padded=padded))) for padded in (True, False))
     return len(skipping) < len(keeping)

@@ -3,8 +3,9 @@
 import codecs
 import csv
 import io
+import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO
@@ -92,14 +93,16 @@ def parse_block(
 
 def read_records(file: BinaryIO, dialect: Dialect, first_line: int = 1) -> Iterator[Record]:
     csv.field_size_limit(limits.MAX_CELL_LENGTH)
+    line, trimmed = first_line, _trimmer(dialect)
+    # The reader asks for a line after its row's first only while it is inside quotes.
+    lines = (trimmed(text, number > line) for number, text in enumerate(_lines(file, first_line), first_line))
     reader = csv.reader(
-        _lines(file, first_line),
+        lines,
         delimiter=dialect.delimiter,
         quoting=csv.QUOTE_MINIMAL if dialect.quoting else csv.QUOTE_NONE,
         skipinitialspace=dialect.padded,
         strict=True,
     )
-    line = first_line
     try:
         for row in reader:
             yield line, row
@@ -116,6 +119,21 @@ def read_records(file: BinaryIO, dialect: Dialect, first_line: int = 1) -> Itera
         )
         refusal.unfinished = line if "end of data" in str(error) else None
         raise refusal from None
+
+
+def _trimmer(dialect: Dialect) -> Callable[[str, bool], str]:
+    """Takes from a line the spaces after closing quotes, given whether it starts inside quotes."""
+    mark, spaces = re.escape(dialect.delimiter), " \t".replace(dialect.delimiter, "")
+    padding = rf"[{spaces}]++(?=[{mark}\r\n]|\Z)"
+    any_padding = re.compile(f'"{padding}')
+    cell = re.compile(rf'({" *+" * dialect.padded}"(?:[^"]|"")*+"?)(?:{padding})?|([^{mark}]+)')
+
+    def trimmed(line: str, inside: bool) -> str:
+        if not dialect.quoting or not any_padding.search(line):
+            return line
+        return cell.sub(r"\1\2", '"' * inside + line)[inside:]
+
+    return trimmed
 
 
 def is_well_quoted(text: pa.Buffer, delimiter: str) -> bool:

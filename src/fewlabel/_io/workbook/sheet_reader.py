@@ -2,117 +2,143 @@
 
 import datetime as dt
 import zipfile
-from collections.abc import Sequence
-from itertools import chain
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook
 
+from fewlabel._columns.cells import counted, quoted
 from fewlabel._errors import InputError
 from fewlabel._io import limits
 from fewlabel._io.conversion import cell_text
 from fewlabel._io.grid.body import BodyFinder
-from fewlabel._io.grid.header import SAMPLE_ROWS, filled, find_header, holds_expected
-from fewlabel._io.table import Dialect, ReadOptions, Table, find_name
+from fewlabel._io.grid.header import SAMPLE_ROWS, find_top
+from fewlabel._io.table import Dialect, ReadOptions, Table
 from fewlabel._io.text.dialect import decimal_mark
+from fewlabel._io.workbook.sheet_choice import choose_sheet, text_rows
+from fewlabel._io.workbook.sheet_details import Position, SheetDetails
 from fewlabel._messages import Notice
+
+Grid = list[list[Any]]
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Table:
-    sheet, grid, notices = _load_sheet(path, options)
-    sample = _as_text(grid[: SAMPLE_ROWS + (options.header_row or 0)])
-    at = find_header(sample, options)
+    with _opened(path) as (book, archive):
+        name, notices = choose_sheet(book, options)
+        sheet, details = book.get_sheet_by_name(name), SheetDetails(archive, name)
+        grid = sheet.to_python(skip_empty_area=False)
+        _restore_early_dates(grid, details)
+        notices += _fill_merged_cells(grid, sheet.merged_cell_ranges or [])
+        table = _table(grid, options, details)
+    return replace(table, sheet=name, notices=(*notices, *table.notices))
+
+
+def _table(grid: Grid, options: ReadOptions, details: SheetDetails) -> Table:
+    sample = text_rows(grid[: SAMPLE_ROWS + (options.header_row or 0)])
+    top = find_top(sample, options)
+    first_row = top.n_rows + 1
     # Where some numbers were typed as text, the real ones beside them must be spelt the same way.
-    typed = (cell for cell in chain.from_iterable(grid[at + 1 : len(sample)]) if isinstance(cell, str))
+    typed = (
+        [cell if isinstance(cell, str) else "" for cell in row] for row in grid[top.n_rows : len(sample)]
+    )
     decimal = decimal_mark(typed, delimiter="")
 
-    values = np.array(grid[at:], dtype=object)[1:].T
+    values = np.array(grid, dtype=object)[top.n_rows :].T
     texts = [
         pa.chunked_array([[cell_text(cell, decimal) for cell in column]], pa.string()) for column in values
     ]
-    finder = BodyFinder(sample[: at + 1], len(sample[at]))
+    finder = BodyFinder(top, len(top.header))
     if texts:
         finder.add(texts)
-    body = finder.finish(lambda: [(texts, at + 2)])
-    cells, rows = body.cut(texts, at + 2)
-    columns, mixed = {}, {}
+    body = finder.finish(lambda: [(texts, first_row)])
+    cells, rows = body.cut(texts, first_row)
+    columns, mixed, currencies = {}, {}, details.currencies()
     for name, position in zip(body.names, body.columns, strict=True):
-        own = values[position, rows - at - 2]
+        own = values[position, rows - first_row]
         column = _typed(own)
         if column is None:
             column, mixed[name] = cells[name], own
+        marks = [currencies.get((row - 1, position), "") for row in rows.tolist()] if currencies else []
+        if len({mark for mark, cell in zip(marks, own, strict=False) if mark and cell != ""}) > 1:
+            column, mixed[name] = _with_currencies(own, marks, decimal), own
         columns[name] = column
-    return Table(
-        pa.table(columns),
-        rows,
-        "xlsx",
-        Dialect(bom=True),
-        sheet=sheet,
-        notices=(*notices, *body.notices),
-        typed_names=body.typed_names,
-        mixed=mixed,
+    table = Table(
+        pa.table(columns), rows, "xlsx", Dialect(bom=True), None, body.notices, body.typed_names, mixed
     )
+    for target in filter(None, map(table.find, options.may_lack)):
+        table = _without_formulas_on(target, table, dict(zip(body.columns, body.names, strict=True)), details)
+    return table
 
 
-def _load_sheet(path: Path, options: ReadOptions) -> tuple[str, list[list[Any]], list[Notice]]:
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[CalamineWorkbook, zipfile.ZipFile]]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(part.file_size for part in archive.infolist())
+        archive = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
         raise InputError(
             "it is not an .xlsx workbook, or it is damaged or has a password. Open it and save it again."
         ) from None
-    limits.check_unpacked_size(size, limits.MAX_WORKBOOK_BYTES)
     try:
-        with CalamineWorkbook.from_path(path) as book:
-            sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-            visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-            if options.sheet is not None:
-                name = _named_sheet(options.sheet, [sheet.name for sheet in sheets])
-            else:
-                name = _likeliest_sheet(book, visible, options)
-            grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    except CalamineError as error:
+        with archive:
+            size = sum(part.file_size for part in archive.infolist())
+            limits.check_unpacked_size(size, limits.MAX_WORKBOOK_BYTES)
+            with CalamineWorkbook.from_path(path) as book:
+                yield book, archive
+    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError, EOFError) as error:
         if "limit" in str(error):
             raise InputError(
                 f"a sheet is too large ({error}). Delete any stray cell far from the table, or save as CSV."
             ) from None
         raise InputError(f"the workbook is damaged ({error}). Open it and save it again.") from None
-    choice = Notice("sheet-chosen", f"Read sheet {name!r}, one of {len(visible)}. `sheet=` picks another.")
-    return name, grid, [choice] if options.sheet is None and len(visible) > 1 else []
 
 
-def _named_sheet(wanted: str, names: list[str]) -> str:
-    if name := find_name(wanted, names):
-        return name
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return names[int(wanted) - 1]
-    raise InputError(f"it has no sheet {wanted!r}. Its sheets are {', '.join(map(repr, names))}.")
+def _restore_early_dates(grid: Grid, details: SheetDetails) -> None:
+    """calamine makes a time of day of any date before the workbook's first."""
+    if not any(dt.time in set(map(type, row)) for row in grid):
+        return
+    for (row, column), moment in details.early_dates():
+        if row < len(grid) and column < len(grid[row]) and type(grid[row][column]) is dt.time:
+            grid[row][column] = moment if moment.time() != dt.time() else moment.date()
 
 
-def _likeliest_sheet(book: CalamineWorkbook, names: list[str], options: ReadOptions) -> str:
-    """The first sheet with an expected column, else the largest: a cover or notes often come first."""
-    if not names:
-        raise InputError("it has no visible sheet. Name one with `sheet=`.")
-    if len(names) == 1:
-        return names[0]
-    sizes = {}
-    for name in names:
-        sheet = book.get_sheet_by_name(name)
-        sample = _as_text(sheet.to_python(nrows=SAMPLE_ROWS))
-        if any(map(filled, sample)) and sheet.width > 1:
-            header = sample[find_header(sample, ReadOptions(expected=options.expected))]
-            if holds_expected(header, options):
-                return name
-        sizes[name] = sheet.height * sheet.width
-    return max(sizes, key=sizes.__getitem__)
+def _fill_merged_cells(grid: Grid, merges: Sequence[tuple[Position, Position]]) -> list[Notice]:
+    """A value that spans several rows is that of each. One that spans columns, as a title does, stays one."""
+    in_use = cache(lambda row: any(cell != "" for cell in grid[row]))
+    n_filled = 0
+    for (top, column), (bottom, _) in merges:
+        if top < len(grid) and column < len(grid[top]) and grid[top][column] != "":
+            for row in filter(in_use, range(top + 1, min(bottom + 1, len(grid)))):
+                grid[row][column] = grid[top][column]
+                n_filled += 1
+    text = f"A merged cell's value counts for each of its rows ({counted(n_filled, 'more cell')})."
+    return [Notice("merged-cells", text)] if n_filled else []
 
 
-def _as_text(rows: Sequence[Sequence[Any]]) -> list[list[str]]:
-    return [[cell_text(cell) for cell in row] for row in rows]
+def _with_currencies(cells: np.ndarray, marks: list[str], decimal: str) -> pa.Array:
+    """Amounts as they are shown, since the bare numbers would pass for those of one currency."""
+    shown = (
+        mark * (type(cell) in (int, float)) + cell_text(cell, decimal)
+        for cell, mark in zip(cells, marks, strict=True)
+    )
+    return pa.array(shown, pa.string())
+
+
+def _without_formulas_on(target: str, table: Table, names: dict[int, str], details: SheetDetails) -> Table:
+    """Such a column gives the known labels away, and is wrong wherever the label is blank."""
+    source = next(position for position, name in names.items() if name == target)
+    rows = range(table.rows[0] - 1, table.rows[-1])
+    if not (computed := [names[at] for at in sorted(details.computed_from(source, names, rows))]):
+        return table
+    text = f"Formulas compute {quoted(computed)} from {target!r}, so that is no feature; `keep=` overrules."
+    notices = (*table.notices, Notice("formula-on-target", text))
+    return replace(table, set_aside=table.set_aside.union(computed), notices=notices)
 
 
 def _typed(cells: np.ndarray) -> pa.Array | None:

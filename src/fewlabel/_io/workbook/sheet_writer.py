@@ -14,7 +14,7 @@ from xlsxwriter.exceptions import FileCreateError, InvalidWorksheetName
 from fewlabel._compute.progress import Advance
 from fewlabel._errors import InputError
 from fewlabel._io import limits
-from fewlabel._io.conversion import as_text, cell_text, is_text
+from fewlabel._io.conversion import as_text, cell_text, in_known_zone, is_text, python_values
 from fewlabel._io.table import Table
 
 _TIME_FORMATS = {
@@ -80,14 +80,18 @@ def _values(table: Table, start: int, count: int) -> list[list[Any]]:
             columns.append(list(table.mixed[name][start : start + count]))
         elif pa.types.is_timestamp(column.type):
             # A sheet knows no time zones: it gets the time that a clock there showed.
-            local = pc.local_timestamp(column) if column.type.tz else column
-            columns.append(local.cast(pa.timestamp("us"), safe=False).to_pylist())
+            local = pc.local_timestamp(in_known_zone(column)) if column.type.tz else column
+            moments = python_values(local.cast(pa.timestamp("us"), safe=False))
+            texts = as_text(column).to_pylist()
+            columns.append(
+                [text if "inf" in text else each for each, text in zip(moments, texts, strict=True)]
+            )
         elif pa.types.is_duration(column.type):
             columns.append(column.cast(pa.duration("us"), safe=False).to_pylist())
         elif pa.types.is_float32(column.type):  # So that 0.1 does not become 0.10000000149.
             columns.append(column.cast(pa.string()).cast(pa.float64()).to_pylist())
         else:
-            columns.append(column.to_pylist())
+            columns.append(python_values(column))
     return columns
 
 

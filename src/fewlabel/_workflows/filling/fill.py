@@ -69,11 +69,13 @@ def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
         Columns not to learn from, to use though they would be left out, and to read as categories.
     missing : str or list of str, optional
         Marks to read as blanks, such as "-999".
+    not_missing : str or list of str, optional
+        Usual marks of a blank, such as "N/A", to read as a class or a category.
     decimal : {".", ","}, optional
         The decimal mark, for numbers such as 1.234 that could have either.
     day_first : bool, optional
         For dates such as 01/02/2024 that could be read either way.
-    sheet, encoding, delimiter, header_row : optional
+    sheet, encoding, delimiter, header_row, header : optional
         How to read a file, as for `read_table`.
     memory : str or int, default="2GB"
         The memory budget.

@@ -72,7 +72,7 @@ def predict(
         in batches, so it may be larger than memory. By default nothing is written.
     min_confidence : float, optional
         Leave a cell blank if its class is less likely than this.
-    sheet, encoding, delimiter, header_row : optional
+    sheet, encoding, delimiter, header_row, header : optional
         How to read a file, as for `read_table`.
     memory, device, scheduler, force, quiet : optional
         As for `fill`.

@@ -54,7 +54,11 @@ def summarize(fit: TableFit, counts: Counter[str]) -> FillSummary:
     model, plain, n_rows = fit.model, fit.plain, fit.n_rows
     assessment, labels, target = model.assessment, problem.labels, problem.target
     low, high = map(_known, assessment.interval)
-    cautions = [*(graph.warnings if graph else ()), *map(_with_own_remedy, assessment.warnings)]
+    cautions = [
+        *target.warnings,
+        *(graph.warnings if graph else ()),
+        *map(_with_own_remedy, assessment.warnings),
+    ]
     notices: list[str] = [*table.notices, *labels.notices(counts), *target.notices, *fit.estimator.notices_]
     notices += prediction_notices(counts)
     if len(table) < n_rows:

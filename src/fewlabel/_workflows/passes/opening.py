@@ -72,8 +72,8 @@ def open_whole(
 
 
 def _output_of_frame(options: JobOptions) -> Path | None:
-    for name in ("scheduler", "sheet", "encoding", "delimiter", "header_row"):
-        if getattr(options, name) is not None:
+    for name in ("scheduler", "sheet", "encoding", "delimiter", "header_row", "header"):
+        if getattr(options, name) != getattr(JobOptions, name):
             raise InputError(f"`{name}=` is for a table in files, but this one is a frame. Leave it out.")
     if isinstance(options.output, bool):
         raise InputError("A frame has no file to name the output after. Give `output=` a path.")

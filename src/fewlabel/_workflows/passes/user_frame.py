@@ -11,7 +11,7 @@ import pyarrow as pa
 from fewlabel._columns.frame import CellTypeError, to_arrow
 from fewlabel._columns.slicing import without_views
 from fewlabel._errors import InputError
-from fewlabel._io.table import Table, clean_names
+from fewlabel._io.table import Table, clean_names, repeated_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +37,13 @@ class UserFrame:
         if not cells.num_rows or not cells.num_columns:
             raise InputError(f"{what} has no {'rows' if cells.num_columns else 'columns'}.")
         header = cells.column_names
-        try:
-            names = clean_names(header, range(len(header)))
-        except InputError as error:
-            raise InputError(f"{what} cannot be used: {error}") from None
+        names = clean_names(header, range(len(header)))
         cells = cells.rename_columns(names)
         if (plain := without_views(cells.schema)) != cells.schema:
             cells = cells.cast(plain)
         typed_names = {name: typed for name, typed in zip(names, header, strict=True) if name != typed}
-        return cls(frame, Table(cells, np.arange(len(cells)) + 1, "parquet", typed_names=typed_names))
+        rows, notices = np.arange(len(cells)) + 1, tuple(repeated_names(header, names))
+        return cls(frame, Table(cells, rows, "parquet", notices=notices, typed_names=typed_names))
 
     def restore(self, finished: Table) -> Any:
         """A new frame of the caller's kind. A column that has not changed is the caller's own."""

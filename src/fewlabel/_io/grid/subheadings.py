@@ -1,0 +1,72 @@
+"""Rows under the header that describe the columns: units, or the questions of a survey."""
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from fewlabel._io.grid.header import filled, is_figure
+
+COMPARED_ROWS = 50
+NO_VALUE = re.compile(r"n[/.]?[ad]\.?|nan|null|none|missing|unknown|[-–—?.]+|[#<>].*", re.IGNORECASE)
+_MOST_ROWS = 4
+_QUESTION = re.compile(r"(?s).*[?？:]|\{.*\}|(\S+\s+){3}.*|(open-ended )?response", re.IGNORECASE)
+
+
+def subheadings(head: pa.Table) -> Iterator[tuple[int, str]]:
+    """The positions of such rows among a table's first, and the code of each one's notice."""
+    columns = [column.to_pylist() for column in head.slice(0, COMPARED_ROWS).columns]
+    for at in range(min(_MOST_ROWS, len(head) - 3)):
+        row = [column[at].strip() for column in columns]
+        if len(row) < 2 or any(map(is_figure, row)):
+            return
+        # The next rows may be headings too, and would hide what the columns hold.
+        start = _MOST_ROWS if len(head) >= 3 * _MOST_ROWS else at + 1
+        below = [filled(column[start:]) for column in columns]
+        if not at and _is_units(row, [filled(column[1:]) for column in columns]):
+            yield at, "units-row"
+        elif _is_heading(row, below):
+            yield at, "extra-header"
+        else:
+            return
+
+
+def are_figures(values: list[str]) -> bool:
+    return bool(values) and sum(map(is_figure, values)) >= 0.9 * len(values)
+
+
+def _is_units(row: list[str], below: list[list[str]]) -> bool:
+    units = 0
+    for cell, values in zip(row, below, strict=True):
+        if not cell or NO_VALUE.fullmatch(cell):
+            continue
+        if are_figures(values):
+            units += 1
+        elif not cell.startswith(("(", "[")):
+            return False
+    return units > 0
+
+
+def _is_heading(row: list[str], below: list[list[str]]) -> bool:
+    """Words above figures, and above answers that repeat, a cell that is none of them."""
+    over_figures, over_answers = [], []
+    for cell, values in zip(row, below, strict=True):
+        if not cell or NO_VALUE.fullmatch(cell):
+            continue
+        if cell.casefold() in map(str.casefold, values):
+            return False
+        if are_figures(values):
+            over_figures += [] if re.match(r"\W*\d[\d.,]*\s?\w{0,4}$", cell) else [cell]  # 1.2K is a figure
+        elif values and 2 * len(set(values)) <= len(values):
+            like_answers = (
+                "?" not in cell and _QUESTION.fullmatch(cell) and any(map(_QUESTION.fullmatch, values))
+            )
+            over_answers += [] if like_answers else [cell]
+    odd = over_figures + over_answers
+    questions = sum(_QUESTION.fullmatch(cell) is not None for cell in odd)
+    return (
+        questions >= 2
+        or len(set(over_figures)) >= 2
+        or (len(odd) >= 3 and bool(over_figures))
+        or len(odd) >= 5
+    )

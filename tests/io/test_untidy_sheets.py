@@ -1,0 +1,98 @@
+"""Merged cells, summaries, formulas, early dates and currency formats."""
+
+import datetime as dt
+
+import pytest
+import xlsxwriter
+
+from fewlabel._columns.rules import ColumnRules
+from fewlabel._io.conversion import as_text
+from fewlabel._io.formats import read_table, write_table
+from fewlabel._io.table import ReadOptions
+from fewlabel._workflows.roles.inputs import read_features
+
+
+def write_rows(sheet, rows, top=0):
+    for at, row in enumerate(rows, top):
+        sheet.write_row(at, 0, row)
+    return sheet
+
+
+def test_a_merged_value_is_that_of_each_row(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        sheet = write_rows(book.add_worksheet(), [["", "h", "w"], *(["", n, n] for n in range(4))], top=1)
+        for cells, text in {"A1:A2": "site", "B1:C1": "Size", "A3:A5": "North", "A6:A7": "South"}.items():
+            sheet.merge_range(cells, text)
+    table = read_table(tmp_path / "in.xlsx")
+    assert table.names == ["site", "h", "w"]
+    assert table.cells["site"].to_pylist() == ["North"] * 3 + ["South"]
+
+
+@pytest.mark.parametrize(("first_rows", "chosen"), [(4, "second"), (60, "first")])
+def test_a_summary_is_not_the_table(tmp_path, first_rows, chosen):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        for name, n_rows in {"first": first_rows, "second": 200}.items():
+            write_rows(book.add_worksheet(name), [["size", "kind"], *([n % 7, "a"] for n in range(n_rows))])
+    table = read_table(tmp_path / "in.xlsx", ReadOptions(expected=("kind",)))
+    assert table.sheet == chosen
+    assert all(name in table.notices[0] for name in ("'first'", "'second'"))
+
+
+@pytest.mark.parametrize(
+    ("formula", "leaks"),
+    [
+        ("=B{row}*1.2", True),
+        ("=SUM(A{row}:$B{row})", True),
+        ('=COUNTIF(B:B,"x")', True),
+        ("='My flats'!B{row}", True),
+        ("=Flats[[#This Row],[Rent]]/2", True),
+        ("=A{row}*$B$1", False),
+        ('=IF(A{row}>1,"B3",LOG10(AB{row}))', False),
+        ("=Rates!B{row}+SUM('Old rates'!A1:B9)", False),
+    ],
+)
+def test_formulas_on_the_target_are_no_features(tmp_path, formula, leaks):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        sheet = write_rows(
+            book.add_worksheet("My flats"), [["Tax", 0.2], [], ["area", "rent", "gross", "net"]]
+        )
+        for row in range(4, 12):
+            sheet.write_row(row - 1, 0, [row, row % 3])
+            sheet.write_formula(f"C{row}", formula.format(row=row), None, row % 4)
+            sheet.write_formula(f"D{row}", f"=C{row}-1", None, row % 5)
+    table = read_table(tmp_path / "in.xlsx", ReadOptions(expected=("rent",), may_lack=("rent",)))
+    assert (
+        read_features(table, "rent", ColumnRules())[0].column_names
+        == ["area", "gross", "net"][: 3 - 2 * leaks]
+    )
+    assert ("formula-on-target" in [notice.code for notice in table.notices]) == leaks
+    assert "net" in read_features(table, "rent", ColumnRules(keep="net"))[0].column_names
+
+
+@pytest.mark.parametrize(("from_1904", "shift"), [(False, 0), (True, 1462)])
+def test_dates_before_1900(tmp_path, from_1904, shift):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx", {"date_1904": from_1904}) as book:
+        sheet = write_rows(book.add_worksheet(), [["when", "change"], ["", -5], ["", -6]])
+        sheet.write_column(
+            "A2", [-3686 - shift, 14356 - shift], book.add_format({"num_format": "yyyy-mm-dd"})
+        )
+    table = read_table(tmp_path / "in.xlsx")
+    assert table.cells.to_pydict() == {
+        "when": [dt.date(1889, 11, 26), dt.date(1939, 4, 21)],
+        "change": [-5, -6],
+    }
+    write_table(table, tmp_path / "out.xlsx")
+    assert as_text(read_table(tmp_path / "out.xlsx").cells["when"]).to_pylist() == [
+        "1889-11-26",
+        "1939-04-21",
+    ]
+
+
+def test_currencies_in_number_formats_show_where_they_differ(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        sheet = write_rows(book.add_worksheet(), [["price", "fee"]])
+        dollars, euros = (book.add_format({"num_format": code}) for code in ('"$"#,##0', "#,##0 [$€-407]"))
+        sheet.write_row("A2", [1.5, 1], dollars)
+        sheet.write("A3", 2, euros)
+        sheet.write("B3", 2, dollars)
+    assert read_table(tmp_path / "in.xlsx").cells.to_pydict() == {"price": ["$1.5", "€2"], "fee": [1, 2]}
