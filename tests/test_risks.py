@@ -8,7 +8,7 @@ from scipy.optimize import linprog, minimize_scalar
 from scipy.special import logsumexp, rel_entr
 
 from fewlabel import InputError
-from fewlabel.risks import KL, ChiSquare, CVaR, GroupDRO, ImportanceWeighted, Mean, Trimmed
+from fewlabel.risks import KL, ChiSquare, Custom, CVaR, GroupDRO, ImportanceWeighted, Mean, Trimmed
 
 RISKS = [Mean(), ImportanceWeighted(), GroupDRO(), CVaR(0.3), ChiSquare(), KL(), Trimmed(ChiSquare(2), 0.2)]
 seeds = st.integers(0, 999)
@@ -97,3 +97,41 @@ def test_bad_values_are_refused(make):
 
 def test_a_gap_is_a_group():
     assert GroupDRO()([1, 2, 4], ["a", None, None])[0] == 3
+
+
+@given(seeds, st.floats(0, 0.9))
+def test_trimming_drops_a_share_of_the_weight(seed, drop):
+    losses, shares = draw(seed)
+    worst = CVaR(drop)(losses, sample_weight=shares)[0] if drop > 1e-9 else 0
+    found = Trimmed(Mean(), drop)(losses, sample_weight=shares)[0]
+    assert (1 - drop) * found + drop * worst == pytest.approx(shares @ losses)
+
+
+def test_trimming_takes_a_weight_for_repeats_and_equal_weights_for_none():
+    losses, repeats, risk = np.array([1.0, 2, 5, 9]), [3, 1, 5, 1], Trimmed(CVaR(0.7), 0.3)
+    assert risk(losses, sample_weight=repeats)[0] == pytest.approx(risk(losses.repeat(repeats))[0])
+    assert Trimmed(Mean(), 0.3)(losses, sample_weight=[7] * 4)[0] == pytest.approx(8 / 3)
+
+
+@pytest.mark.parametrize("risk", [*RISKS, Trimmed(GroupDRO(), 0.2)], ids=repr)
+def test_a_restated_risk_has_the_same_weights_and_traits(risk):
+    (losses, shares), groups = draw(0, 30), np.arange(30) % 4 % 3
+    own = Custom(lambda losses, groups, sample_weight: risk(losses, groups, sample_weight)[1])
+    np.testing.assert_allclose(own(losses, groups, shares)[1], risk(losses, groups, shares)[1])
+    np.testing.assert_allclose(Trimmed(own, 0.2)(losses, groups)[1], Trimmed(risk, 0.2)(losses, groups)[1])
+    assert own._examined(groups)._traits() == risk._traits()
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda losses, groups: losses[1:], "returned shape"),
+        (lambda losses, groups: CVaR(0.5)(losses), "returned a tuple"),
+        (lambda losses, groups: -losses, "weights ≥ 0"),
+        (lambda losses, groups: 1 + groups, "needs a group for each loss"),
+        ("mean", "takes a function"),
+    ],
+)
+def test_a_bad_function_is_named(function, message):
+    with pytest.raises(InputError, match=message):
+        Custom(function)([1, 2])

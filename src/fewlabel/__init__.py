@@ -42,7 +42,7 @@ _HOMES = {
     "save": "_persist.model_files",
     "suggest": "_estimators.suggest",
 }
-_MODULES = ("augment", "filters", "metrics", "priors", "risks", "theory")
+_MODULES = ("augment", "filters", "losses", "metrics", "priors", "risks", "theory")
 __all__ = sorted([*_HOMES, *_MODULES])
 
 

@@ -27,3 +27,8 @@ def check_choice(value: Any, name: str, choices: Sequence[str | None]) -> None:
     if not isinstance(value, str | None) or value not in choices:
         *others, last = map(repr, choices)
         raise InputError(f"{name} must be {', '.join(others)} or {last}, got {value!r}.")
+
+
+def check_function(value: Any, rule: str) -> None:
+    if isinstance(value, type) or not callable(value):
+        raise InputError(f"{rule}, got {value!r}.")

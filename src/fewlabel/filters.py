@@ -6,16 +6,17 @@ The faster s falls, the more a fit leans on the few smoothest eigenfunctions.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from fewlabel._arguments import check_count, check_number
+from fewlabel._arguments import check_count, check_function, check_number
 from fewlabel._arrays import Floats
 from fewlabel._columns.plain_arrays import as_numbers
 from fewlabel._errors import InputError
 from fewlabel._stored import setting
 
-__all__ = ["Diffusion", "Filter", "Identity", "InverseLaplacian", "Polynomial", "TopD"]
+__all__ = ["Custom", "Diffusion", "Filter", "Identity", "InverseLaplacian", "Polynomial", "TopD"]
 
 
 class Filter(ABC):
@@ -41,12 +42,18 @@ class Filter(ABC):
         ndarray of shape (n,)
             s(λ) for each.
         """
-        eigenvalues = np.asarray(eigenvalues, dtype=float)
+        return self._strengths(np.asarray(eigenvalues, dtype=float))
+
+    def _strengths(self, eigenvalues: Floats) -> Floats:
         return eigenvalues * self._gain(eigenvalues)
 
     @abstractmethod
     def _gain(self, eigenvalues: Floats) -> Floats:
         """s(λ) / λ, which is what carries a fit over to new rows."""
+
+    def _graph_gain(self, points: Floats) -> Floats:
+        """The gain at points of [-1, 1], none of them 0, for a graph whose eigenvalues are never found."""
+        return self._gain(points)
 
 
 @setting("Identity")
@@ -152,3 +159,64 @@ class TopD(Filter):
 
     def _gain(self, eigenvalues: Floats) -> Floats:
         return (np.arange(len(eigenvalues)) < self.d).astype(float)
+
+
+@setting("CustomFilter")
+class Custom(Filter):
+    """Your own s(λ). A saved model predicts without the function.
+
+    On given links, s is applied as a series on [-1, 1], which is shorter the smoother s is. There s(0) is
+    subtracted, since it only likens a node to itself, and s counts as s(0) at a λ < 0 where it is undefined.
+
+    Parameters
+    ----------
+    function : callable
+        Maps an array of descending eigenvalues, the largest at most 1, to s(λ) ≥ 0 for each.
+
+    Examples
+    --------
+    >>> from fewlabel import filters
+    >>> filters.Custom(lambda eigenvalues: eigenvalues**1.5)([1.0, 0.25]).tolist()
+    [1.0, 0.125]
+    """
+
+    function: Any
+
+    _only_to_fit = ("function",)
+
+    def __post_init__(self) -> None:
+        check_function(self.function, "filters.Custom takes a function from eigenvalues to their strengths")
+
+    def __hash__(self) -> int:
+        # Filters key caches, and some functions, such as NumPy's polynomials, have no hash.
+        return hash(type(self.function))
+
+    def _strengths(self, eigenvalues: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            strengths = np.asarray(self.function(eigenvalues.copy()), dtype=float)
+        if strengths.shape != eigenvalues.shape:
+            raise InputError(
+                f"The function of filters.Custom must return a number for each of the {len(eigenvalues):,} "
+                f"eigenvalues, but returned shape {strengths.shape}."
+            )
+        if len(bad := np.flatnonzero((eigenvalues > 0) & ~(np.isfinite(strengths) & (strengths >= 0)))):
+            raise InputError(
+                f"The function of filters.Custom gives {strengths[bad[0]]:.3g} at the eigenvalue "
+                f"{eigenvalues[bad[0]]:.3g}, but must give a finite number ≥ 0 for any up to 1."
+            )
+        return strengths
+
+    def _gain(self, eigenvalues: Floats) -> Floats:
+        return self._strengths(eigenvalues) / eigenvalues
+
+    def _graph_gain(self, points: Floats) -> Floats:
+        strengths = self._strengths(points)
+        if not np.allclose(strengths, self._strengths(points[::-1])[::-1], equal_nan=True):
+            raise InputError(
+                "On links, the function of filters.Custom must depend on each eigenvalue alone, not on its "
+                "rank. To keep the top eigenvectors, use filters.TopD."
+            )
+        changes = strengths - self._strengths(np.array([1e-100]))
+        if not (gains := np.where(np.isfinite(changes), changes, 0) / points).any():
+            raise InputError("The function of filters.Custom is constant, so no label would cross a link.")
+        return gains

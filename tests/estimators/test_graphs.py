@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from scipy.sparse import block_diag, csr_array, triu
+from sklearn import config_context
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
 
@@ -129,6 +130,28 @@ def test_a_row_that_a_dense_kernel_likens_to_nothing_gets_the_class_shares(blobs
 def test_cross_validation_cuts_both_sides_of_the_links():
     links, y, _ = communities(labels=40)
     assert cross_val_score(SpectralClassifier("precomputed"), links, y, cv=LabeledKFold(2)).mean() > 0.9
+
+
+def test_links_beside_columns_are_cross_validated_as_if_cut_by_hand():
+    links, y, truth = communities(labels=40)
+    X = truth[:, None] + 2 * np.random.default_rng(1).normal(size=(300, 1))
+    model, folds = SpectralClassifier(priors.Linear()), LabeledKFold(2)
+    with config_context(enable_metadata_routing=True):
+        found = cross_val_score(model, X, y, cv=folds, params={"links": links, "nodes": np.arange(300)})
+    by_hand = [
+        model.fit(X[train], y[train], links=links[train][:, train]).score(
+            X[test], y[test], links=links[test][:, train]
+        )
+        for train, test in folds.split(X, y)
+    ]
+    assert found.tolist() == by_hand
+    assert found.mean() > 0.9
+    with pytest.raises(InputError, match="also pass it nodes="):
+        cross_val_score(model, X, y, cv=folds, params={"links": links}, error_score="raise")
+    with pytest.raises(InputError, match="enable_metadata_routing"):
+        model.fit(X, y, links=links, nodes=np.arange(300)).score(X, y)
+    with pytest.raises(InputError, match="a column of its own"):
+        model.fit(X, y, links=links, nodes=np.arange(300) // 2)
 
 
 def test_the_encoder_finds_the_communities():

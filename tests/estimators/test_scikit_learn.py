@@ -1,14 +1,27 @@
 import pickle
+import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fewlabel import InputError, KernelEncoder, LabeledKFold, SpectralClassifier, SpectralRegressor, priors
+import fewlabel
+from fewlabel import (
+    InputError,
+    KernelEncoder,
+    LabeledKFold,
+    SpectralClassifier,
+    SpectralRegressor,
+    priors,
+    risks,
+)
 
 
 def checks_that_cannot_apply(estimator):
@@ -74,3 +87,84 @@ def test_a_pickle_keeps_the_predictions_but_not_the_table(blobs):
     stored = pickle.dumps(model)
     np.testing.assert_array_equal(pickle.loads(stored).transduction_[30:], model.predict(X[30:]))
     assert len(stored) < X.nbytes
+
+
+def test_grid_search_reaches_into_a_prior(blobs):
+    X, y, _ = blobs(90)
+    model = SpectralClassifier(priors.Gaussian(), fewlabel.filters.Identity())
+    search = GridSearchCV(model, {"prior__bandwidth": [1e-3, 2.0]}, cv=LabeledKFold(2)).fit(X, y)
+    assert (search.best_estimator_.prior, model.prior) == (priors.Gaussian(2.0), priors.Gaussian())
+
+
+def test_nested_parameters_at_any_depth_leave_the_originals_alone():
+    teacher, mixture = LogisticRegression(), priors.Mixture([priors.Linear(), priors.Matern()])
+    model = SpectralClassifier(["auto", mixture, priors.Teacher(teacher)])
+    changes = {"prior__1__priors__1__bandwidth": 3, "prior__2__estimator__C": 9, "risk__risk__tail": 0.2}
+
+    model.set_params(**changes, risk=risks.Trimmed(risks.CVaR(0.5), 0.1))
+
+    assert changes.items() <= clone(model).set_params(**model.get_params()).get_params().items()
+    assert (teacher.C, mixture.priors[1].bandwidth) == (1, None)
+    for bad, message in [
+        ("risk__tail", "It has risk, drop"),
+        ("filter__eta", "Set filter to"),
+        ("a__b", "'a'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.set_params(**{bad: 0.5})
+    with pytest.raises(InputError, match="tail must be"):
+        model.set_params(risk__risk__tail=2)
+
+
+@pytest.mark.parametrize("by_unit", [True, False])
+def test_routed_groups_reach_whoever_asks_and_the_request_is_saved(blobs, by_unit, tmp_path):
+    (X, y, _), groups = blobs(90, spread=3), np.arange(90) % 4
+    with config_context(enable_metadata_routing=True):
+        model = SpectralClassifier(priors.Linear(), risk=risks.ImportanceWeighted())
+        model.set_fit_request(sensitive_features="groups")
+        splitter, params = LabeledKFold(2, by_unit=by_unit), {"groups": groups}
+        found = cross_validate(
+            model, X, y, cv=splitter, params=params, return_estimator=True, return_indices=True
+        )
+        fewlabel.save(found["estimator"][0], tmp_path / "model")
+        requests = fewlabel.load(tmp_path / "model").get_metadata_routing().fit.requests
+
+    assert set.isdisjoint(*(set(groups[test]) for test in found["indices"]["test"])) == by_unit
+    assert requests["sensitive_features"] == "groups"
+
+
+def test_tensors_are_labels(blobs):
+    torch = pytest.importorskip("torch")
+    X, y, truth = blobs(60)
+    model = SpectralClassifier(priors.Linear())
+    expected = model.fit(X, y).predict(X)
+    for labels, marker in [
+        (torch.tensor(y, requires_grad=True), None),
+        (torch.tensor(y).nan_to_num(-1).long(), -1),
+    ]:
+        model.set_params(unlabeled=marker).fit(torch.tensor(X), labels)
+        assert repr(model.predict(X)) == repr(expected)
+        assert model.score(X, torch.tensor(truth)) == np.mean(expected == truth)
+
+
+def test_held_out_probabilities_point_at_a_wrong_label(blobs):
+    X, y, _ = blobs(90)
+    y[7] = 2
+    model = SpectralClassifier(priors.Gaussian()).fit(X, y)
+    found = model.held_out_proba_
+
+    assert np.isnan(found[30:]).all()
+    np.testing.assert_allclose(found[:30].sum(axis=1), 1, rtol=1e-12)
+    assert model.classes_[found[:30].argmax(axis=1)].tolist() == model.held_out_[:30].tolist()
+    assert found[np.arange(30), y[:30].astype(int)].argmin() == 7
+    assert model.fit(X[:40], y[:40]).held_out_proba_.shape == (40, 3)
+
+
+def test_an_index_in_another_order_gets_a_warning(blobs):
+    X, y, _ = blobs(60)
+    X, y, model = pd.DataFrame(X), pd.Series(y), SpectralClassifier(priors.Linear())
+    for method in (model.fit, model.score):
+        with pytest.warns(UserWarning, match=r"same index in different orders.*y\.loc\[X\.index\]"):
+            method(X, y.sort_values())
+    with warnings.catch_warnings(action="error"):
+        model.fit(X[::-1], y[::-1]).score(X[10:], y[10:].reset_index(drop=True))

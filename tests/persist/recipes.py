@@ -16,7 +16,7 @@ from pyarrow import csv
 from scipy import sparse
 
 import fewlabel
-from fewlabel import SpectralClassifier, SpectralRegressor, augment, filters, priors, risks
+from fewlabel import SpectralClassifier, SpectralRegressor, augment, filters, losses, priors, risks
 
 RELEASED = Path(__file__).parent / "released"
 METHODS = ("predict", "predict_proba", "predict_set", "predict_interval", "transform", "score_samples")
@@ -185,6 +185,15 @@ RECIPES = {
     ),
     "teacher": on_points(SpectralClassifier(priors.Teacher(SpectralClassifier(priors.Linear()))), CLASSES),
     "boosted": boosted,
+    "own_parts": on_points(
+        SpectralClassifier(
+            priors.Linear(),
+            filters.Custom(np.square),
+            risk=risks.Custom(lambda losses, groups: 1 + losses),
+            loss=losses.PolynomialTail(2),
+        ),
+        CLASSES,
+    ),
     "regressor": on_points(SpectralRegressor(effort="fast", risk=risks.Mean()), AMOUNTS),
     "skewed": on_points(SpectralRegressor(effort="fast"), half_blank(np.exp(X[:, 0] + X[:, 1] / 2))),
     "few_columns": on_points(

@@ -6,8 +6,10 @@ from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
 from fewlabel._spectral.kernels import FeatureKernel, RadialKernel
-from fewlabel._spectral.margin import MarginPath, fit_margins, logistic, polynomial
+from fewlabel._spectral.margin import MarginPath, fit_margins
 from fewlabel._spectral.ridge import RidgePath
+from fewlabel.losses import PolynomialTail
+from fewlabel.losses import _logistic as logistic
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(12, 40))
@@ -46,9 +48,10 @@ def test_logistic_loss_forgets_weights_as_the_penalty_vanishes():
     assert angles[2] < angles[0] / 6
 
 
-def test_polynomial_loss_keeps_the_cube_root_of_the_weights():
-    first, second = slopes(np.eye(2), np.eye(2)[[1, 1]], np.array([8.0, 1.0]), 1e-6, polynomial)
-    assert first / second == pytest.approx(2, rel=1e-3)
+@pytest.mark.parametrize("alpha", [0.5, 1, 2])
+def test_polynomial_loss_keeps_a_root_of_the_weights(alpha):
+    first, second = slopes(np.eye(2), np.eye(2)[[1, 1]], np.array([8.0, 1.0]), 1e-6, PolynomialTail(alpha))
+    assert first / second == pytest.approx(8 ** (1 / (alpha + 2)), rel=1e-3)
 
 
 def test_margin_factors_set_the_margins():
@@ -56,7 +59,7 @@ def test_margin_factors_set_the_margins():
     assert first / second == pytest.approx(2, rel=0.1)
 
 
-@pytest.mark.parametrize("loss", [logistic, polynomial])
+@pytest.mark.parametrize("loss", [logistic, PolynomialTail(), PolynomialTail(0.5, -1), PolynomialTail(3, 2)])
 def test_losses_are_convex_and_give_their_own_slope(loss):
     margins = np.linspace(-30, 30, 601)
     pulls = loss(margins)[1]

@@ -56,7 +56,7 @@ def by_part(positions: Ints, lengths: Sequence[int]) -> Iterator[tuple[int, Ints
 
 def spread(values: NDArray[Any], positions: Ints, n_rows: int, gap: Any) -> NDArray[Any]:
     """The reverse of taking rows: `values` at their positions, and `gap` elsewhere."""
-    column = np.full(n_rows, gap, values.dtype)
+    column = np.full((n_rows, *values.shape[1:]), gap, values.dtype)
     column[positions] = values
     return column
 

@@ -41,9 +41,16 @@ def spread_out(values: NDArray[Any], positions: Ints, lengths: Sequence[int], ga
     graph = {}
     for part, length in enumerate(lengths):
         rows = places.get(part, positions[:0])
-        graph[name, part] = (spread, values[taken : taken + len(rows)], rows, length, gap)
+        graph[name, part, *[0] * (values.ndim - 1)] = (
+            spread,
+            values[taken : taken + len(rows)],
+            rows,
+            length,
+            gap,
+        )
         taken += len(rows)
-    return dask_module("dask.array").Array(graph, name, (tuple(lengths),), meta=values[:0])
+    chunks = tuple(lengths), *((size,) for size in values.shape[1:])
+    return dask_module("dask.array").Array(graph, name, chunks, meta=values[:0])
 
 
 def _on_block(block: Any, work: Work, empty: NDArray[Any], block_id: Any = None) -> NDArray[Any]:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from fewlabel._arrays import Bools
+from fewlabel._arrays import Bools, Ints
 from fewlabel._columns.frame import is_dask
 from fewlabel._compute.machine import Machine
 from fewlabel._dask.lazy import map_rows
@@ -28,6 +29,8 @@ class AnySizeEstimator(CheckedEstimator, ABC):
     prior: Any
     device: str
     verbose: bool
+    _nodes: Ints | None = None  # the training rows' columns in the links, if those are of a larger graph
+    _graph_size: int = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -60,6 +63,40 @@ class AnySizeEstimator(CheckedEstimator, ABC):
         self.columns_, self.notices_ = reader.featurizer.columns, reader.featurizer.notices
         return reader, rows
 
+    def _fit_nodes(self, links: Any, nodes: Any) -> Any:
+        """The links among the training rows."""
+        self._nodes, self._graph_size = None, 0
+        shape = np.shape(links)
+        if nodes is None:
+            if len(shape) == 2 and shape[0] < shape[1]:
+                raise InputError(
+                    f"The links have shape {shape}, but need a column for each row. If cross-validation cut "
+                    "their rows, also pass it nodes=np.arange(n_rows)."
+                )
+            return links
+        if len(shape) != 2:
+            raise InputError("nodes= gives each row's column in links=. Pass that matrix too.")
+        nodes = np.array(nodes)
+        fitting = nodes.shape == shape[:1] and nodes.dtype.kind in "iu"
+        if not fitting or len(np.intersect1d(nodes, np.arange(shape[1]))) < len(nodes):
+            raise InputError(
+                f"nodes must give each of the {shape[0]:,} rows of links a column of its own, from 0 to "
+                f"{shape[1] - 1:,}."
+            )
+        self._nodes, self._graph_size = nodes, shape[1]
+        return self._to_training_rows(links)
+
+    def _to_training_rows(self, links: Any) -> Any:
+        if self._nodes is None:
+            return links
+        if np.shape(links)[1:] != (self._graph_size,):
+            raise InputError(
+                f"This model was fitted with nodes=, so it needs links= with {self._graph_size:,} columns. "
+                "In cross-validation, links reach score only under "
+                "sklearn.set_config(enable_metadata_routing=True), and with the default scoring."
+            )
+        return csr_array(links)[:, self._nodes]
+
     def _checked_reader(self, X: Any, links: Any) -> RowReader:
         """Refuses what it can of a Dask table now, rather than when the result is computed."""
         reader = self._fitted_reader()
@@ -74,11 +111,11 @@ class AnySizeEstimator(CheckedEstimator, ABC):
         return reader
 
     def _read(self, X: Any, links: Any) -> Rows | LazyRows:
-        return self._checked_reader(X, links).read(X, self._machine(), links)
+        return self._checked_reader(X, links).read(X, self._machine(), self._to_training_rows(links))
 
     def _results(self, work: RowWise, X: Any, links: Any = None, labels: Any = None) -> NDArray[Any]:
         """Lazy for a Dask table. `labels` is as in `map_rows`."""
-        reader = self._checked_reader(X, links)
+        reader, links = self._checked_reader(X, links), self._to_training_rows(links)
         if not is_dask(X):
             return TableFunction(reader, work, self.memory, self.n_jobs, self.device, self.verbose)(X, links)
         empty = work(Rows(np.empty((0, len(reader.layout.source))), self._machine()))

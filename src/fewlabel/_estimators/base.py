@@ -1,7 +1,7 @@
 """What every estimator that reads a table shares."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,6 +13,8 @@ from fewlabel._columns.featurizer import Featurizer
 from fewlabel._columns.frame import as_frame
 from fewlabel._columns.sparse import Projection, fit_any_featurizer, shape_of
 from fewlabel._compute.machine import Machine
+from fewlabel._estimators.nested_params import parts_within, with_part
+from fewlabel._messages import Notice, warn
 from fewlabel._target.label_arrays import check_one_per_row
 
 
@@ -28,6 +30,46 @@ class CheckedEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = self.preprocess is not None
         return tags
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Give the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Also give those of priors, filters, risks and other parts, as `prior__bandwidth`.
+
+        Returns
+        -------
+        dict
+            The values by name.
+        """
+        params: dict[str, Any] = super().get_params(deep=False)
+        for name, value in list(params.items()) if deep else []:
+            params.update(parts_within(name, value))
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A part such as a prior is frozen, so it is replaced by a changed copy.
+
+        Parameters
+        ----------
+        **params
+            By name. `prior__bandwidth` reaches into a part, and `prior__0__bandwidth` into a list.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        for key in sorted(params, key=lambda key: key.count("__")):
+            name, _, path = key.partition("__")
+            own = super().get_params(deep=False)
+            if path and name in own and not hasattr(own[name], "get_params"):
+                setattr(self, name, with_part(name, own[name], path, params[key]))
+            else:
+                super().set_params(**{key: params[key]})
+        return self
 
     def _machine(self) -> Machine:
         return Machine.from_settings(self.memory, self.n_jobs)
@@ -65,6 +107,25 @@ class TableEstimator(CheckedEstimator):
         """The feature matrix of later rows."""
         self._check_columns(X)
         return self._featurizer.transform(X)
+
+
+def warn_of_row_order(X: Any, **columns: Any) -> None:
+    """pandas users expect rows to be matched by index, and scikit-learn matches them by position."""
+    for name, column in columns.items():
+        if not all(
+            type(part).__module__.startswith("pandas") and hasattr(part, "iloc") for part in (X, column)
+        ):
+            continue
+        ours, theirs = X.index, column.index
+        if len(ours) != len(theirs) or ours.nlevels != theirs.nlevels or ours.equals(theirs):
+            continue
+        if ours.isin(theirs).all() and theirs.isin(ours).all():
+            message = (
+                f"X and {name} have the same index in different orders, but rows are matched by position. "
+                f"To match them by index, pass {name}.loc[X.index]; if the positions are right, "
+                f"{name}.to_numpy()."
+            )
+            warn(Notice("index-order", message), stacklevel=3)
 
 
 def seed_from(random_state: Any) -> int:

@@ -1,7 +1,7 @@
 """Classes from few labels."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from sklearn.base import ClassifierMixin
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._errors import InputError
-from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
+from fewlabel._estimators.few_labels import FewLabelEstimator, NotKept, fitted_model
 from fewlabel._learn.model.fitted_model import Encoded
 from fewlabel._learn.robust.objective import Objective
+from fewlabel._learn.select.heads import Head
 from fewlabel._stored import listed
 from fewlabel._target.label_arrays import encode_classes
 from fewlabel._target.target_column import MAX_CLASSES
@@ -34,10 +35,14 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         How much each eigenfunction counts: see `fewlabel.filters`.
     effort : {"fast", "default", "best"}, default="default"
         How much time to trade for accuracy.
+    ridge : "auto", float or list of float, default="auto"
+        The heads' penalty, or those to choose from. A head minimises the sum of the rows' losses plus
+        ridge · ‖f‖² (half of that under a margin loss), with its kernel scaled to unit variance.
     risk : risk, optional
         Whose errors matter: see `fewlabel.risks`. None is the mean.
-    loss : {"squared", "logistic", "polynomial"}, default="squared"
-        The loss that the heads minimise.
+    loss : {"squared", "logistic", "polynomial"} or callable, default="squared"
+        The loss that the heads minimise. A function maps an array of margins to their losses, or to
+        (losses, derivatives): see `fewlabel.losses`. A saved model predicts without it.
     logit_adjustment : {"additive", "multiplicative"}, optional
         "additive" takes the classes' shares out of the prediction, and "multiplicative" demands wider
         margins of small groups.
@@ -65,11 +70,15 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         The sorted classes, in the labels' own type.
     assessment_ : Assessment
         The estimated error, its interval and each prior's weight.
+    ridge_ : dict
+        For each prior with a kernel, the penalty that was chosen most often.
     transduction_ : ndarray of shape (n_rows,)
         Per training row, its label or else its prediction. It is worked out on first use, from a numeric
         copy of the table; or during `fit`, if that copy would take over half of `memory`.
     held_out_ : ndarray of shape (n_rows,)
         Per labeled row, what is predicted without its label; None elsewhere.
+    held_out_proba_ : ndarray of shape (n_rows, n_classes)
+        Per labeled row, its probabilities as predicted without its label; NaN elsewhere.
     label_doubt_ : ndarray of shape (n_rows,)
         Per labeled row, from 0 to 1, how much its label looks wrong; NaN elsewhere.
     columns_ : tuple
@@ -95,12 +104,15 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
     ['high']
     """
 
+    _only_to_fit = ("loss",)
+
     def __init__(
         self,
         prior: Any = "auto",
         filter: Any = "auto",
         *,
         effort: str = "default",
+        ridge: Any = "auto",
         risk: Any = None,
         loss: Any = "squared",
         logit_adjustment: Any = None,
@@ -117,6 +129,7 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
             prior,
             filter,
             effort=effort,
+            ridge=ridge,
             risk=risk,
             oversample=oversample,
             preprocess=preprocess,
@@ -138,6 +151,14 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
     @classes_.setter
     def classes_(self, classes: Any) -> None:
         self._model = replace(fitted_model(self), classes=np.asarray(classes))
+
+    @cached_property
+    def held_out_proba_(self) -> Floats:
+        """Per labeled row, its probabilities as predicted without its label. NaN elsewhere."""
+        if (stored := fitted_model(self).labeled.probabilities) is None:
+            raise NotKept("This model was saved before held_out_proba_ was kept. Fit it again.")
+        probabilities = stored.astype(float)
+        return self._per_training_row(probabilities / probabilities.sum(axis=1, keepdims=True), np.nan)
 
     def predict(self, X: Any, *, links: Any = None) -> NDArray[Any]:
         """Predict the likeliest class of each row.
@@ -218,7 +239,8 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         return float(np.average(labels.astype(object) == predicted.astype(object), weights=weights))
 
     def _objective(self, groups: Ints | None) -> Objective:
-        return replace(super()._objective(groups), loss=self.loss, logit_adjustment=self.logit_adjustment)
+        head = Head.of(self.loss, self.ridge)
+        return replace(super()._objective(groups), head=head, logit_adjustment=self.logit_adjustment)
 
     def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> tuple[NDArray[Any], Encoded]:
         codes = np.zeros(len(values), np.int32)

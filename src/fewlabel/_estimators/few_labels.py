@@ -19,7 +19,7 @@ from fewlabel._dask.scan import PartitionScan
 from fewlabel._dask.workers import sent_once
 from fewlabel._errors import InputError
 from fewlabel._estimators.any_size import NO_LINKS, AnySizeEstimator
-from fewlabel._estimators.base import seed_from
+from fewlabel._estimators.base import seed_from, warn_of_row_order
 from fewlabel._estimators.sampling import FitSample, all_rows, draw
 from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.model.chunks import LazyRows, in_chunks
@@ -30,6 +30,7 @@ from fewlabel._learn.outcome import conclude
 from fewlabel._learn.robust.objective import Objective
 from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS
 from fewlabel._learn.select.candidates import candidates_for
+from fewlabel._learn.select.heads import Head
 from fewlabel._learn.select.holdout import labels_of
 from fewlabel._learn.targets import head_targets
 from fewlabel._learn.training import train
@@ -53,7 +54,7 @@ from fewlabel._target.label_arrays import (
 from fewlabel._target.label_style import Origin
 from fewlabel.risks import Mean
 
-_NOT_STORED = ("held_out_", "label_doubt_", "_partitions")
+_NOT_STORED = ("held_out_", "held_out_proba_", "label_doubt_", "_partitions")
 
 
 class NotKept(InputError, AttributeError):
@@ -64,12 +65,18 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
     _model: FittedModel
     _partitions: Sequence[int] | None = None  # their lengths, after a fit on Dask in this process
 
+    # Under metadata routing, links can be meant for nothing else.
+    __metadata_request__fit = {"links": True, "nodes": True}  # noqa: RUF012
+    __metadata_request__predict = __metadata_request__predict_proba = {"links": True}  # noqa: RUF012
+    __metadata_request__score = {"links": True}  # noqa: RUF012
+
     def __init__(
         self,
         prior: Any = "auto",
         filter: Any = "auto",
         *,
         effort: str = "default",
+        ridge: Any = "auto",
         risk: Any = None,
         oversample: Any = None,
         preprocess: Any = "auto",
@@ -83,6 +90,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         self.prior = prior
         self.filter = filter
         self.effort = effort
+        self.ridge = ridge
         self.risk = risk
         self.oversample = oversample
         self.preprocess = preprocess
@@ -102,6 +110,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         sensitive_features: Any = None,
         units: Any = None,
         links: Any = None,
+        nodes: Any = None,
         chosen: Any = None,
     ) -> Self:
         """Learn from all rows of `X`, and from the labels that `y` has.
@@ -122,6 +131,9 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             Rows that share a value, such as a patient's visits, are held out together.
         links : sparse matrix of shape (n_rows, n_rows), optional
             Links between the rows, to blend with the columns.
+        nodes : array-like of int, of shape (n_rows,), optional
+            Each row's column in `links`, which then has a column for every node of a larger graph, here and
+            in predicting. Cross-validation cuts only the rows of `links`, so give it `np.arange(n_rows)`.
         chosen : array-like of bool, of shape (n_rows,), optional
             True for rows that were not labeled at random, such as suggested rows and corrected
             predictions. They train the model, but the error, probabilities, sets and intervals come from
@@ -138,6 +150,8 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         seed, X = seed_from(self.random_state), by_rows(X)
         columns = {"sample_weight": sample_weight, "sensitive_features": sensitive_features, "units": units}
         columns["chosen"] = chosen
+        warn_of_row_order(X, y=y, **columns)
+        links = self._fit_nodes(links, nodes)
         if links is None and not (self._precomputed() or isinstance(X, SharedTable)):
             sample = draw(X, required(y), self.unlabeled, seed, self._machine(), **columns)
         elif is_dask(X):
@@ -154,6 +168,13 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
     def assessment_(self) -> Assessment:
         """The estimated error, its interval and each prior's weight."""
         return fitted_model(self).assessment
+
+    @property
+    def ridge_(self) -> dict[str, float]:
+        """For each prior with a kernel, the penalty that was chosen most often."""
+        if (penalties := fitted_model(self).penalties) is None:
+            raise NotKept("This model was saved before ridge_ was kept. Fit it again.")
+        return dict(penalties)
 
     @property
     def transduction_(self) -> NDArray[Any]:
@@ -254,7 +275,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         model = FittedModel(
             reader, outcome.predictor, classes, outcome.assessment, labeled_rows, transduction
         )
-        return model, table, training.reads_table
+        return replace(model, penalties=training.blend.penalties()), table, training.reads_table
 
     def _defer_blanks(
         self, model: FittedModel, X: Any, sample: FitSample, rows: Rows, reads_table: bool
@@ -293,9 +314,8 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         return fitted_model(self).for_prediction()
 
     def _objective(self, groups: Ints | None) -> Objective:
-        return Objective(
-            Mean() if self.risk is None else self.risk, oversample=self.oversample, groups=groups
-        )
+        risk = Mean() if self.risk is None else self.risk
+        return Objective(risk, Head.of("squared", self.ridge), oversample=self.oversample, groups=groups)
 
     def _labeled_part(
         self, X: Any, y: Any, sample_weight: Any, links: Any
@@ -309,8 +329,9 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             values, known = values_and_mask(taken["y"], self.unlabeled)
             with numbered(scan.labeled):
                 return values, predicted, as_weights(taken.get("sample_weight", sample_weight), known)
+        warn_of_row_order(X, y=y, sample_weight=sample_weight)
         values, known = values_and_mask(y, self.unlabeled)
-        table = reader.read(X, self._machine(), links)
+        table = self._read(X, links)
         check_one_per_row(known, len(table))
         rows = scorable(np.flatnonzero(known))
         predicted = in_chunks(predict, table, reader.featurizer, rows, verbose=self.verbose)

@@ -31,6 +31,9 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
         How much each eigenfunction counts: see `fewlabel.filters`.
     effort : {"fast", "default", "best"}, default="default"
         How much time to trade for accuracy.
+    ridge : "auto", float or list of float, default="auto"
+        The heads' penalty, or those to choose from. A head minimises the sum of the rows' losses plus
+        ridge · ‖f‖² (half of that under a margin loss), with its kernel scaled to unit variance.
     risk : risk, optional
         Whose errors matter: see `fewlabel.risks`. None is the mean.
     oversample : augmentation, optional
@@ -55,6 +58,8 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
     ----------
     assessment_ : Assessment
         The estimated error, its interval and each prior's weight.
+    ridge_ : dict
+        For each prior with a kernel, the penalty that was chosen most often.
     transduction_ : ndarray of shape (n_rows,)
         Per training row, its label or else its prediction. It is worked out on first use, from a numeric
         copy of the table; or during `fit`, if that copy would take over half of `memory`.

@@ -1,7 +1,7 @@
 """Cross-validation for a target that is mostly blank."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, KFold
@@ -33,6 +33,8 @@ class LabeledKFold(BaseCrossValidator):
     [(4, 2), (4, 2)]
     """
 
+    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
+
     def __init__(
         self, n_splits: int = 5, *, by_unit: bool = False, unlabeled: Any = None, random_state: int | None = 0
     ) -> None:
@@ -55,6 +57,19 @@ class LabeledKFold(BaseCrossValidator):
             `n_splits`.
         """
         return self.n_splits
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn's metadata routing to pass `groups` only under `by_unit`.
+
+        Returns
+        -------
+        MetadataRequest
+            What `split` asks for.
+        """
+        requests = super().get_metadata_routing()
+        if not self.by_unit:
+            requests.split.add_request(param="groups", alias=False)
+        return requests
 
     def _iter_test_indices(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Ints]:
         if self.by_unit and groups is None:

@@ -16,7 +16,6 @@ from fewlabel._learn.select.shortlist import best_candidates
 from fewlabel._learn.select.trials import Trial, try_candidates
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
-from fewlabel.risks import GroupDRO, Mean, Trimmed
 
 
 @dataclass(frozen=True)
@@ -45,16 +44,16 @@ def train(
     synthetic = Synthetic.make(objective, pool, labels)
     pool = synthetic.pool
     weighted = objective.applied(labels, objective.first_weights(labels))
-    candidates = best_candidates(candidates_for(weighted), pool, weighted, verbose)
+    candidates = best_candidates(candidates_for(weighted), pool, weighted, objective.head, verbose)
 
     def fit(chosen: Sequence[Candidate], weighted: Labels, kept: Iterable[Trial]) -> Training:
         bootstrap = Bootstrap.draw(weighted, pool.rng)
-        tried = try_candidates(chosen, pool, synthetic.added_to(weighted), objective.loss, bootstrap, verbose)
+        tried = try_candidates(chosen, pool, synthetic.added_to(weighted), objective.head, bootstrap, verbose)
         trials = [*tried, *kept]
         plain = [trial for trial in trials if not trial.candidate.prior._uses_unlabeled()]
         # The default weights are those that serve the mean error.
         blend = partial(
-            Blend.fit, targets=labels.targets, bootstrap=bootstrap, shrink=objective.risk == Mean()
+            Blend.fit, targets=labels.targets, bootstrap=bootstrap, shrink=objective.traits.is_mean
         )
         return Training(
             pool, labels, objective, weighted.weights, blend(trials), blend(plain) if plain else None
@@ -65,10 +64,10 @@ def train(
         return first
     reweighting = Reweighting.after(first.blend, objective, labels)
     # A candidate without weight is not refitted, unless wrong labels may be the reason.
-    again = (first.blend.weights > 0) | isinstance(objective.risk, Trimmed)
+    again = (first.blend.weights > 0) | objective.traits.trims
     weighted = objective.applied(labels, reweighting.weights())
     final = fit(list(compress(candidates, again)), weighted, compress(first.blend.trials, ~again))
-    if isinstance(objective.risk, GroupDRO):
+    if objective.traits.whole_groups:
         return final
     shift, before, after = reweighting.held_out_shift(), first.labels_only, final.labels_only
     return replace(

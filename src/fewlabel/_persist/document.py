@@ -13,6 +13,7 @@ import numpy as np
 
 from fewlabel._messages import Notice
 from fewlabel._persist.archive import ARRAY_KINDS, VERSION, Damaged, UnusableModel
+from fewlabel._persist.fit_settings import storable
 from fewlabel._persist.migrations import migrate
 from fewlabel._persist.records import Record, replace_records
 from fewlabel._persist.schema import build, declared_fields
@@ -91,6 +92,7 @@ class _Writer:
                 if is_dataclass(value)
                 else value.__getstate__()
             )
+            state = storable(value, state)
             written = {name: self.value(part, f"{where}.{name}", depth + 1) for name, part in state.items()}
             entry = {"class": TAGS[type(value)], "fields": written}
             cls: type = type(value)

@@ -13,6 +13,7 @@ import numpy as np
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._persist.archive import Damaged, UnusableModel
+from fewlabel._persist.fit_settings import REQUESTS, restore_requests
 from fewlabel._persist.records import Record
 from fewlabel._stored import STORED_CLASSES, fitted
 
@@ -28,6 +29,7 @@ _HOMES = (
     "_pretrained.pinned",
     "_target.label_style",
     "filters",
+    "losses",
     "priors",
     "risks",
 )
@@ -121,7 +123,7 @@ def _build_dataclass(tag: str, cls: Any, state: dict[str, Any]) -> object:
 
 
 def _build_estimator(tag: str, cls: Any, state: dict[str, Any]) -> object:
-    parameters = signature(cls).parameters
+    parameters, requests = signature(cls).parameters, state.pop(REQUESTS, {})
     state = {name: one.default for name, one in parameters.items() if one.default is not one.empty} | state
     _require(tag, state, parameters)
     # A prior may hold an unfitted encoder, which has only its parameters.
@@ -135,6 +137,7 @@ def _build_estimator(tag: str, cls: Any, state: dict[str, Any]) -> object:
             raise Damaged(f"{tag} cannot have the field {name[:60]!r}")
     estimator = object.__new__(cls)
     vars(estimator).update(state)
+    restore_requests(estimator, requests)
     return estimator
 
 

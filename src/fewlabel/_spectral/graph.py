@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -53,7 +52,7 @@ class Graph:
         if isinstance(filter, TopD):
             vectors = self.eigenpairs(filter.d)[1]
             return vectors @ (vectors.T @ signal)
-        series = _gain_series(filter, self._tolerance)
+        series = self._series(filter)
         total = np.zeros(signal.shape, self._dtype)
         for coefficient, term in zip(
             series.tolist(), _chebyshev(self._twice, signal, len(series)), strict=True
@@ -70,7 +69,7 @@ class Graph:
                 values, vectors = self.eigenpairs(filter.d)
                 blocks[index] = vectors[rows] * values @ vectors[columns].T
             else:
-                smooth[index] = chebmulx(_gain_series(filter, self._tolerance))
+                smooth[index] = chebmulx(self._series(filter))
 
         def fill(part: slice) -> None:
             spikes = np.zeros((len(self), part.stop - part.start), self._dtype)
@@ -106,6 +105,9 @@ class Graph:
 
         return self._memo(count, solve)
 
+    def _series(self, filter: Filter) -> Floats:
+        return self._memo(filter, lambda: _gain_series(filter, self._tolerance))
+
     def _iterate(self, count: int) -> tuple[Floats, Floats]:
         """Subspace iteration. Unlike Lanczos, it finds an eigenvalue as often as the graph has pieces."""
         operator = self.operator.astype(self._dtype)
@@ -137,9 +139,8 @@ def _chebyshev(twice: csr_array, signal: Floats, count: int) -> Iterator[Floats]
         yield current
 
 
-@cache
 def _gain_series(filter: Filter, tolerance: float) -> Floats:
     nodes = np.cos(np.pi * (np.arange(_CHEBYSHEV_NODES) + 0.5) / _CHEBYSHEV_NODES)
-    series = dct(filter._gain(nodes)) / _CHEBYSHEV_NODES
+    series = dct(filter._graph_gain(nodes)) / _CHEBYSHEV_NODES
     series[0] /= 2
     return series[: np.flatnonzero(np.abs(series) > tolerance * np.abs(series).max())[-1] + 1]

@@ -1,42 +1,18 @@
-"""Kernel classifiers with a logistic or a polynomial loss, and their held-out logits by folds."""
+"""Kernel classifiers with a loss of the margin, and their held-out logits by folds."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.ridge import RidgePath, Solution
-
-# From a margin to its loss and the loss's slope.
-MarginLoss = Callable[[Floats], tuple[Floats, Floats]]
+from fewlabel.losses import _MarginLoss
 
 _MOST_DIRECTIONS = 200
 _ITERATIONS = 40
-
-
-def logistic(margins: Floats) -> tuple[Floats, Floats]:
-    return _softplus(-margins), -expit(-margins)
-
-
-def polynomial(margins: Floats) -> tuple[Floats, Floats]:
-    """1 / margin beyond a margin of 1, continued below it so as to stay convex and twice differentiable.
-
-    Its tail falls so slowly that row weights still matter once every row is classified rightly
-    (Wang, Chatterji, Haque and Hashimoto, 2022).
-    """
-    beyond, tail, steep = margins >= 1, 1 / np.maximum(margins, 1), -4 * (margins - 1)
-    losses = np.where(beyond, tail, 1 + (_softplus(steep) - float(np.log(2))) / 2)
-    return losses, np.where(beyond, -tail * tail, -2 * expit(steep))
-
-
-def _softplus(values: Floats) -> Floats:
-    """Unlike np.logaddexp, these functions are vectorised, and several times as fast."""
-    return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
 
 
 def fit_margins(
@@ -44,7 +20,7 @@ def fit_margins(
     targets: Floats,
     weights: Floats,
     penalties: Floats,
-    loss: MarginLoss,
+    loss: _MarginLoss,
     factors: Floats,
     iterations: int = _ITERATIONS,
 ) -> Floats:
@@ -80,9 +56,12 @@ def fit_margins(
 class MarginPath:
     """The counterpart of `RidgePath` for a margin loss, on the kernel's leading directions."""
 
-    penalties = np.logspace(-3, 1.5, 6)
+    penalties: Floats = np.logspace(-3, 1.5, 6)
 
-    def __init__(self, kernel: Kernel, labels: Labels, loss: MarginLoss) -> None:
+    def __init__(
+        self, kernel: Kernel, labels: Labels, loss: _MarginLoss, penalties: Floats | None = None
+    ) -> None:
+        self.penalties = self.penalties if penalties is None else penalties
         self._labels, self._loss = labels, loss
         self._ridge = RidgePath(kernel, labels)
         self._features = np.column_stack([self._ridge.features(_MOST_DIRECTIONS), np.ones(len(labels))])
@@ -98,7 +77,7 @@ class MarginPath:
 
     def solve(self, penalty: float) -> Solution:
         slopes = self._on_all_labels[:, self.penalties.tolist().index(penalty)].T
-        return self._ridge.linear_in_features(slopes[:-1], slopes[-1])
+        return self._ridge.linear_in_features(slopes[:-1], slopes[-1], penalty)
 
     @cached_property
     def _on_all_labels(self) -> Floats:

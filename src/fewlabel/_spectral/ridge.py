@@ -24,6 +24,7 @@ class Solution:
     centres: Ints
     coefficients: Floats
     intercept: Floats
+    penalty: float
 
     def function(self, share: float = 1.0) -> Function:
         return Sum.of([self.kernel.expand(self.centres, share * self.coefficients)], share * self.intercept)
@@ -37,9 +38,10 @@ class RidgePath:
     The solve is exact up to LANDMARKS labels; beyond, at most that many of them are Nyström landmarks.
     """
 
-    penalties = np.logspace(-4, 2, 13)
+    penalties: Floats = np.logspace(-4, 2, 13)
 
-    def __init__(self, kernel: Kernel, labels: Labels) -> None:
+    def __init__(self, kernel: Kernel, labels: Labels, penalties: Floats | None = None) -> None:
+        self.penalties = self.penalties if penalties is None else penalties
         self.kernel, self.labels = kernel, labels
         self._shares = labels.weights / labels.weights.sum() * kernel.fits_intercept
         self._roots = np.sqrt(labels.weights)[:, None]
@@ -77,29 +79,31 @@ class RidgePath:
 
     def solve(self, penalty: float) -> Solution:
         gain = 1 / (self._scale * (self.values + self._floor + penalty))
-        return self._solution(gain[:, None] * self._projected, self._mean)
+        return self._solution(gain[:, None] * self._projected, self._mean, penalty)
 
     def features(self, count: int) -> Floats:
         """(rows, up to `count`): the leading centred features, whose dot products give the scaled kernel."""
         leading = self._leading(count)
         return self.vectors[:, leading] * np.sqrt(self.values[leading]) / self._roots
 
-    def linear_in_features(self, slopes: Floats, intercept: Floats) -> Solution:
+    def linear_in_features(self, slopes: Floats, intercept: Floats, penalty: float) -> Solution:
         leading, dual = self._leading(len(slopes)), np.zeros((len(self.values), slopes.shape[1]))
         dual[leading] = slopes / (self._scale * np.sqrt(self.values[leading, None]))
-        return self._solution(dual, intercept)
+        return self._solution(dual, intercept, penalty)
 
     def _leading(self, count: int) -> Ints:
         return np.argsort(-self.values)[: min(count, np.count_nonzero(self.values > 0))]
 
-    def _solution(self, dual: Floats, mean: Floats) -> Solution:
+    def _solution(self, dual: Floats, mean: Floats, penalty: float) -> Solution:
         if self._to_centres is None:
             coefficients = self._roots * (self.vectors @ dual)
             # They sum to zero but for rounding, which a kernel with a large constant would magnify.
             coefficients -= self._shares[:, None] * coefficients.sum(axis=0)
         else:
             coefficients = self._to_centres @ dual
-        return Solution(self.kernel, self.centres, coefficients, mean - self._mean_row @ coefficients)
+        return Solution(
+            self.kernel, self.centres, coefficients, mean - self._mean_row @ coefficients, penalty
+        )
 
     def _without(self, members: Ints, shrink: Floats, residuals: Floats) -> Floats:
         """(I - H_GG)⁻¹ r_G, for equally large units G."""

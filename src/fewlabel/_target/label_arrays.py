@@ -70,6 +70,8 @@ def check_one_per_row(known: Sized, n_rows: int) -> None:
 
 def _as_column(column: Any) -> NDArray[Any]:
     column = column.compute() if is_dask(column) else column
+    if hasattr(column, "detach"):  # a tensor, perhaps on a GPU or of a type that NumPy lacks
+        column = np.array(column.tolist())
     # Through NumPy, whole numbers with gaps would become floats, and a gap among strings the word "nan".
     if hasattr(column, "to_pylist"):
         column = column.to_pylist()

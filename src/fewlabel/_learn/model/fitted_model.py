@@ -72,6 +72,7 @@ class FittedModel:
     labeled: LabeledRows
     transduction: Transduction | None = None  # None after a fit on Dask
     origin: Origin | None = None  # None unless a workflow fitted it
+    penalties: dict[str, float] | None = None  # of each prior's head
 
     def __post_init__(self) -> None:
         if isinstance(self.predictor, ClassPredictor) == (self.classes is None):

@@ -1,18 +1,19 @@
 """What a fit is asked to minimise, and the row weights that stand for it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 from scipy.special import expit
 
 from fewlabel._arguments import check_choice
-from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
-from fewlabel._learn.select.heads import Loss
+from fewlabel._learn.select.heads import Head
 from fewlabel._spectral.labels import Labels
 from fewlabel.augment import _AnyAugmentation, _check_augmentation
-from fewlabel.risks import ImportanceWeighted, Mean, Risk, Trimmed
+from fewlabel.risks import ImportanceWeighted, Mean, Risk
+from fewlabel.risks._base import Traits
 
 # The weight of a row that the risk leaves out. Not 0, so that it still gets a held-out prediction.
 LEFT_OUT = 1e-9
@@ -23,7 +24,7 @@ _ERROR_SOFTNESS = 0.05
 @dataclass(frozen=True)
 class Objective:
     risk: Risk = field(default_factory=Mean)
-    loss: Loss = "squared"
+    head: Head = field(default_factory=Head)
     logit_adjustment: Literal["additive", "multiplicative"] | None = None
     oversample: _AnyAugmentation | None = None
     groups: Ints | None = None  # per labeled row of the pool
@@ -31,7 +32,7 @@ class Objective:
     def __post_init__(self) -> None:
         if not isinstance(self.risk, Risk):
             raise InputError(f"risk must be one of fewlabel.risks, such as GroupDRO(), got {self.risk!r}.")
-        check_choice(self.loss, "loss", get_args(Loss))
+        object.__setattr__(self, "risk", self.risk._examined(self.groups))
         check_choice(self.logit_adjustment, "logit_adjustment", ("additive", "multiplicative", None))
         if self.oversample is not None:
             _check_augmentation(self.oversample)
@@ -52,9 +53,13 @@ class Objective:
         return group_risk is not None and group_risk.per_class
 
     @property
+    def traits(self) -> Traits:
+        return self.risk._traits()
+
+    @property
     def adaptive(self) -> bool:
         """Whether the row weights depend on the losses."""
-        return not isinstance(self.risk, Mean | ImportanceWeighted)
+        return self.traits.adaptive
 
     def cells(self, labels: Labels, per_class: bool) -> Ints:
         """Each labeled row's group, crossed with its class if asked."""
@@ -73,18 +78,19 @@ class Objective:
     def worst_weights(self, losses: Floats, labels: Labels) -> Floats:
         return self.risk(losses, self.cells(labels, self.per_class), labels.weights)[1]
 
-    def kept(self, losses: Floats, labels: Labels) -> Bools:
-        """The rows that trimming spares."""
-        if not isinstance(self.risk, Trimmed):
-            return np.ones(len(labels), bool)
-        return self.risk._kept(losses, self.cells(labels, self.per_class) * self.by_groups) > 0
+    def kept(self, losses: Floats, labels: Labels) -> Floats:
+        """The share of each row's weight that trimming spares."""
+        return self.risk._kept(losses, self.cells(labels, self.per_class) * self.by_groups, labels.weights)
 
     def first_weights(self, labels: Labels) -> Floats:
         """Before any fit: groups count equally, and a trimmed risk sets aside the wildest quantities."""
         weights: Floats = labels.weights / len(labels)
-        if self.by_groups:
-            cells = self.cells(labels, self.per_class)
-            weights = ImportanceWeighted()(np.zeros(len(labels)), cells, weights)[1]
+        if self.by_groups or not (self.adaptive or self.traits.is_mean):
+            cells, fixed = (
+                self.cells(labels, self.per_class),
+                ImportanceWeighted() if self.adaptive else self.risk,
+            )
+            weights = fixed(np.zeros(len(labels)), cells, weights)[1]
         if labels.classify:
             return weights
         return weights * self.kept(np.abs(labels.targets[:, 0] - np.median(labels.targets)), labels)

@@ -64,7 +64,7 @@ class Reweighting:
             objective = replace(self.objective, groups=None if groups is None else groups[train])
             balanced = _fictitious_play(self.surrogate, objective, seen, _STEPS_PER_FOLD)
             after, before = (
-                _predict(self.surrogate, objective.applied(seen, weights), test)
+                _predict(_path(self.surrogate, objective, seen, weights), test)
                 for weights in (balanced, objective.first_weights(seen))
             )
             shift[test] = after - before
@@ -75,28 +75,31 @@ def _fictitious_play(kernel: Kernel, objective: Objective, labels: Labels, steps
     weights, responses = objective.first_weights(labels), np.zeros(len(labels))
     base = weights if objective.by_groups and labels.classify else labels.weights / len(labels)
     for _ in range(steps):
-        losses = objective.losses(_tuned(RidgePath(kernel, objective.applied(labels, weights)))[1], labels)
+        losses = objective.losses(_tuned(_path(kernel, objective, labels, weights))[1], labels)
         responses += objective.worst_weights(losses, labels)
         weights = (_INERTIA * steps * base + responses) * objective.kept(losses, labels)
     return weights
 
 
+def _path(kernel: Kernel, objective: Objective, labels: Labels, weights: Floats) -> RidgePath:
+    given = objective.head.as_ridge().penalties
+    return RidgePath(kernel, objective.applied(labels, weights), _PENALTIES if given is None else given)
+
+
 def _tuned(path: RidgePath) -> tuple[float, Floats]:
     """The best penalty, and its held-out predictions."""
-    held_out = path.held_out(_PENALTIES)
+    held_out = path.held_out(path.penalties)
     best = (np.square(held_out - path.labels.targets).sum(axis=2) @ path.labels.weights).argmin()
-    return float(_PENALTIES[best]), held_out[best]
+    return float(path.penalties[best]), held_out[best]
 
 
-def _predict(kernel: Kernel, labels: Labels, rows: Ints) -> Floats:
-    path = RidgePath(kernel, labels)
+def _predict(path: RidgePath, rows: Ints) -> Floats:
     fit = path.solve(_tuned(path)[0])
-    return kernel.gram(rows, fit.centres) @ fit.coefficients + fit.intercept
+    return path.kernel.gram(rows, fit.centres) @ fit.coefficients + fit.intercept
 
 
 def _best_kernel(blend: Blend) -> Kernel | None:
     for index in np.argsort(-blend.weights, kind="stable"):
-        trial = blend.trials[index]
-        if isinstance(fit := trial.fits[np.bincount(trial.chosen).argmax()], Solution):
+        if isinstance(fit := blend.trials[index].commonest_fit, Solution):
             return fit.kernel
     return None

@@ -8,7 +8,7 @@ import numpy as np
 from fewlabel._learn.training import Training
 from fewlabel._messages import Notice
 from fewlabel._spectral.functions import Function
-from fewlabel.risks import Mean, Trimmed
+from fewlabel.losses import _logistic
 
 IDLE_WEIGHTS = "idle-weights"
 _CHECKED_ROWS = 1000
@@ -19,7 +19,7 @@ def risk_warnings(training: Training, scores: Function, classes: Sequence[Any]) 
     if _weights_are_idle(training, scores):
         remedies = "loss='polynomial', logit_adjustment= or oversample=" if classes else "oversample="
         found.append(idle_weights(f"use {remedies}, or "))
-    if classes and isinstance(training.objective.risk, Trimmed):
+    if classes and training.objective.traits.trims:
         targets = training.labels.targets
         kept = training.labels.weighted(training.weights).counted @ targets
         if len(lost := np.flatnonzero(2 * kept < targets.sum(axis=0))):
@@ -42,8 +42,9 @@ def idle_weights(remedies: str = "") -> Notice:
 def _weights_are_idle(training: Training, scores: Function) -> bool:
     """A fit with next to no training loss is the same fit under any weights."""
     objective = training.objective
-    remedied = objective.loss == "polynomial" or objective.logit_adjustment or objective.oversample
-    if isinstance(objective.risk, Mean | Trimmed) or remedied:
+    slow_tail = objective.head.loss not in (None, _logistic)  # or the user's own, which may have one
+    remedied = slow_tail or objective.logit_adjustment or objective.oversample
+    if objective.traits.is_mean or objective.traits.trims or remedied:
         return False
     labels = training.labels[:_CHECKED_ROWS]
     misfit = np.square(scores(training.pool.rows.part(labels.rows)) - labels.targets).sum(axis=1)

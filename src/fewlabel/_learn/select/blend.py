@@ -11,6 +11,7 @@ from fewlabel._learn.select.bootstrap import Bootstrap
 from fewlabel._learn.select.trials import Trial
 from fewlabel._spectral.functions import Function, Sum
 from fewlabel._spectral.labels import free_outputs
+from fewlabel._spectral.ridge import Solution
 
 # A candidate below this weight changes next to nothing, and would still cost its time in every prediction.
 _LEAST_WEIGHT = 0.04
@@ -46,6 +47,12 @@ class Blend:
         mean = self.by_replicate.mean(axis=0)
         kept = np.where(mean >= min(_LEAST_WEIGHT, mean.max()), mean, 0)
         return kept / kept.sum()
+
+    def penalties(self) -> dict[str, float]:
+        """For each candidate with a kernel, heaviest first, the penalty that most replicates chose."""
+        trials = [self.trials[index] for index in np.argsort(-self.weights, kind="stable")]
+        fits = {trial.candidate.name: trial.commonest_fit for trial in trials}
+        return {name: fit.penalty for name, fit in fits.items() if isinstance(fit, Solution)}
 
     def function(self) -> Function:
         terms = [

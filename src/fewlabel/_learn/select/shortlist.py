@@ -7,6 +7,7 @@ import numpy as np
 from fewlabel._learn.select.blend import Blend
 from fewlabel._learn.select.bootstrap import Bootstrap
 from fewlabel._learn.select.candidates import Candidate
+from fewlabel._learn.select.heads import Head
 from fewlabel._learn.select.holdout import shortlist_sample
 from fewlabel._learn.select.trials import try_candidates
 from fewlabel._spectral.effort import LANDMARKS
@@ -16,7 +17,7 @@ from fewlabel.priors._base import TeacherPrior
 
 
 def best_candidates(
-    candidates: Sequence[Candidate], pool: Pool, labels: Labels, verbose: bool
+    candidates: Sequence[Candidate], pool: Pool, labels: Labels, head: Head, verbose: bool
 ) -> Sequence[Candidate]:
     """Teachers gain most from more labels, so they are always kept."""
     kernels = [candidate for candidate in candidates if not isinstance(candidate.prior, TeacherPrior)]
@@ -25,7 +26,7 @@ def best_candidates(
         return candidates
     few = shortlist_sample(pool, labels)
     bootstrap = Bootstrap.draw(few, pool.rng)
-    trials = try_candidates(kernels, pool, few, "squared", bootstrap, verbose)
+    trials = try_candidates(kernels, pool, few, head.as_ridge(), bootstrap, verbose)
     weights = Blend.fit(trials, few.targets, bootstrap, shrink=False).by_replicate.mean(axis=0)
     dropped = {kernels[index].name for index in np.argsort(-weights, kind="stable")[finalists:]}
     return [candidate for candidate in candidates if candidate.name not in dropped]

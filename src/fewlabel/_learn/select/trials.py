@@ -11,7 +11,7 @@ from fewlabel._compute.progress import progress
 from fewlabel._learn.assess.assessment import alone
 from fewlabel._learn.select.bootstrap import Bootstrap
 from fewlabel._learn.select.candidates import Candidate
-from fewlabel._learn.select.heads import Logits, Loss, PenaltyPath, Restored, path_for
+from fewlabel._learn.select.heads import Head, Logits, PenaltyPath, Restored
 from fewlabel._learn.select.holdout import SHORTLIST_LABELS, shortlist_sample
 from fewlabel._learn.select.power import PowerScale
 from fewlabel._spectral.effort import LANDMARKS
@@ -34,6 +34,10 @@ class Trial:
     chosen: Ints  # per replicate, a setting
     fits: Sequence[Solution | Function]  # per setting, on all the labels
     scale: PowerScale | Logits | None  # of the fits; `held_out` is on that of the targets
+
+    @property
+    def commonest_fit(self) -> Solution | Function:
+        return self.fits[int(np.bincount(self.chosen).argmax())]
 
     def function(self, shares: Floats) -> Function:
         """Σ share · fit over the settings."""
@@ -61,30 +65,30 @@ def try_candidates(
     candidates: Sequence[Candidate],
     pool: Pool,
     labels: Labels,
-    loss: Loss,
+    head: Head,
     bootstrap: Bootstrap,
     verbose: bool,
 ) -> list[Trial]:
     with progress(f"Fitting {len(candidates)} priors", len(candidates), show=verbose) as advance:
 
         def attempt(candidate: Candidate) -> Trial:
-            trial = _try(candidate, pool, labels, loss, bootstrap)
+            trial = _try(candidate, pool, labels, head, bootstrap)
             advance(1)
             return trial
 
         return pool.machine.map(attempt, candidates)
 
 
-def _try(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss, bootstrap: Bootstrap) -> Trial:
+def _try(candidate: Candidate, pool: Pool, labels: Labels, head: Head, bootstrap: Bootstrap) -> Trial:
     """Labels past those of the bootstrap are synthetic: they are fitted, but not scored."""
     targets = labels.targets[: bootstrap.weights.shape[1]]
-    scale = candidate.scale if loss == "squared" or isinstance(candidate.prior, TeacherPrior) else Logits()
+    scale = candidate.scale if head.squared or isinstance(candidate.prior, TeacherPrior) else Logits()
     if isinstance(scale, PowerScale):
         labels = replace(labels, targets=scale.forward(labels.targets))
     lowest, chosen = np.full(len(bootstrap), np.inf), np.zeros(len(bootstrap), int)
     kept: dict[int, tuple[Floats, Solution | Function]] = {}
     tried = 0
-    for settings in _settings(candidate, pool, labels, loss):
+    for settings in _settings(candidate, pool, labels, head):
         held_out = settings.held_out[:, : len(targets)]
         held_out = held_out if scale is None else scale.back(held_out)
         errors = np.square(held_out - targets).sum(axis=2) @ bootstrap.weights.T
@@ -106,7 +110,7 @@ def _try(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss, bootstrap
     return Trial(candidate, held_out, np.unique(chosen, return_inverse=True)[1], fits, scale)
 
 
-def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> Iterator[_SettingBatch]:
+def _settings(candidate: Candidate, pool: Pool, labels: Labels, head: Head) -> Iterator[_SettingBatch]:
     prior = candidate.prior
     if isinstance(prior, KernelPrior):
         # A candidate may be tried more than once, and the labels do not change its kernels.
@@ -114,9 +118,9 @@ def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> I
             ("kernels", candidate.name),
             lambda: [variant for kernel in prior._kernels(pool) for variant in candidate.variants(kernel)],
         )
-        yield from _kernel_settings(kernels, pool, labels, loss)
+        yield from _kernel_settings(kernels, pool, labels, head)
     elif isinstance(prior, LearnedPrior):
-        yield from _learned_settings(candidate, prior, pool, labels, loss)
+        yield from _learned_settings(candidate, prior, pool, labels, head)
     elif isinstance(prior, TeacherPrior):
         held_out, fold_fits = np.empty(labels.targets.shape), []
         for train, test in _splits(labels.folds if len(labels) <= MANY_LABELS else labels.folds % 2, labels):
@@ -127,40 +131,41 @@ def _settings(candidate: Candidate, pool: Pool, labels: Labels, loss: Loss) -> I
 
 
 def _kernel_settings(
-    kernels: list[Kernel], pool: Pool, labels: Labels, loss: Loss
+    kernels: list[Kernel], pool: Pool, labels: Labels, head: Head
 ) -> Iterator[_SettingBatch]:
-    for kernel in _best_kernels(kernels, labels, cheap_head=loss == "squared"):
-        path = path_for(kernel, labels, loss)
+    for kernel in _best_kernels(kernels, labels, head):
+        path = head.path(kernel, labels)
         for batch in _batches(path, pool, labels):
             yield _SettingBatch.on(path, batch, path.held_out(path.penalties[batch]))
 
 
-def _best_kernels(kernels: list[Kernel], labels: Labels, cheap_head: bool) -> list[Kernel]:
+def _best_kernels(kernels: list[Kernel], labels: Labels, head: Head) -> list[Kernel]:
     """Ridge chooses them, also for a head that is not cheap enough to try them all."""
-    if len(kernels) == 1 or (len(labels) <= SHORTLIST_LABELS and cheap_head):
+    if len(kernels) == 1 or (len(labels) <= SHORTLIST_LABELS and head.squared):
         return kernels
     few = shortlist_sample(kernels[0].pool, labels)
 
     def risk(kernel: Kernel) -> float:
-        residuals = RidgePath(kernel, few).held_out(RidgePath.penalties) - few.targets
+        path = RidgePath(kernel, few, head.as_ridge().penalties)
+        residuals = path.held_out(path.penalties) - few.targets
         return float((np.square(residuals).sum(axis=2) @ few.weights).min())
 
-    return sorted(kernels, key=risk)[: 2 if len(labels) <= LANDMARKS and cheap_head else 1]
+    return sorted(kernels, key=risk)[: 2 if len(labels) <= LANDMARKS and head.squared else 1]
 
 
 def _learned_settings(
-    candidate: Candidate, prior: LearnedPrior, pool: Pool, labels: Labels, loss: Loss
+    candidate: Candidate, prior: LearnedPrior, pool: Pool, labels: Labels, head: Head
 ) -> Iterator[_SettingBatch]:
     """A fold's kernel never saw the fold's labels, so leave-one-out with it is honest for those rows."""
     if len(labels) > MANY_LABELS and len(np.unique(labels.units)) > MANY_LABELS // 2:
         kernel = prior._learn(pool, labels[labels.counted])
-        yield from _kernel_settings(candidate.variants(kernel), pool, labels, loss)
+        yield from _kernel_settings(candidate.variants(kernel), pool, labels, head)
         return
     splits = _splits(labels.folds if len(labels) <= SHORTLIST_LABELS else labels.folds % 2, labels)
     learned = [prior._learn(pool, labels[train]) for train, _ in splits]
 
     def held_out_by(kernel: Kernel, test: Ints) -> Floats:
-        path = path_for(kernel, labels, loss)
+        path = head.path(kernel, labels)
         parts = (path.held_out(path.penalties[batch], test) for batch in _batches(path, pool, labels))
         return np.concatenate([part.astype(np.float32) for part in parts])
 
@@ -170,7 +175,7 @@ def _learned_settings(
         for kernel, (_, test) in zip(learned, splits, strict=True)
     ]
     for average, *parts in zip(candidate.variants(learned[0].averaged(learned[1:])), *by_fold, strict=True):
-        final = path_for(average, labels, loss)
+        final = head.path(average, labels)
         for batch in _batches(final, pool, labels):
             held_out = np.empty((batch.stop - batch.start, *labels.targets.shape), np.float32)
             for part, (_, test) in zip(parts, splits, strict=True):
@@ -190,7 +195,7 @@ def _batches(path: PenaltyPath, pool: Pool, labels: Labels) -> list[slice]:
     count = len(path.penalties)
     # A label alone in its class is always held out wrongly. Many such would favour predicting nothing.
     if isinstance(path, RidgePath) and alone(labels).mean() > _MOST_ALONE:
-        count = int(np.count_nonzero(path.penalties <= _PENALTY_IF_ALONE))
+        count = max(int(np.count_nonzero(path.penalties <= _PENALTY_IF_ALONE)), 1)
     return slices(count, max(pool.machine.worker.memory // (16 * labels.targets.nbytes), 1))
 
 

@@ -1,12 +1,7 @@
-"""Whose errors matter?
+"""The risks of the papers."""
 
-A risk maps the rows' losses to one value, and to row weights that sum to 1 and give that value as
-the weighted mean of the losses. The weights are therefore also the value's gradient.
-"""
-
-from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -14,70 +9,8 @@ from scipy.special import rel_entr
 
 from fewlabel._arguments import check_number
 from fewlabel._arrays import Floats, Ints
-from fewlabel._errors import InputError
 from fewlabel._stored import setting
-
-__all__ = ["KL", "CVaR", "ChiSquare", "GroupDRO", "ImportanceWeighted", "Mean", "Risk", "Trimmed"]
-
-
-class Risk(ABC):
-    """The base of all risks. Give one to a predictor as `risk=`, or call it on losses.
-
-    Examples
-    --------
-    >>> from fewlabel import risks
-    >>> value, weights = risks.Mean()([1, 2, 3, 6])
-    >>> value, weights.tolist()
-    (3.0, [0.25, 0.25, 0.25, 0.25])
-    """
-
-    def __call__(self, losses: Any, groups: Any = None, sample_weight: Any = None) -> tuple[float, Floats]:
-        """Measure the risk of these losses.
-
-        Parameters
-        ----------
-        losses : array of shape (n,)
-            A finite loss for each row.
-        groups : array of shape (n,), optional
-            Each row's group. Only the group risks read it, and they need it.
-        sample_weight : array of shape (n,), optional
-            How much each row counts before the risk reweights it; at least 0.
-
-        Returns
-        -------
-        value : float
-            The risk.
-        weights : ndarray of shape (n,)
-            They sum to 1, and `weights @ losses` is the value.
-        """
-        losses = np.asarray(losses, dtype=float)
-        shares = np.ones(losses.shape) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        if losses.ndim != 1 or not len(losses) or not np.isfinite(losses).all():
-            raise InputError("losses must be a 1-d array of finite numbers, and not empty.")
-        if shares.shape != losses.shape or not (shares >= 0).all() or not 0 < shares.sum() < np.inf:
-            raise InputError("sample_weight must have a weight ≥ 0 for each loss, not all of them zero.")
-        codes = np.zeros(len(losses), int)
-        if self._group_risk() is not None:
-            if groups is None or np.shape(groups) != losses.shape:
-                raise InputError(f"{self!r} needs a group for each loss.")
-            groups = np.asarray(groups)
-            # None and text cannot be sorted together.
-            groups = groups.astype(str) if groups.dtype == object else groups
-            codes = np.unique(groups, return_inverse=True)[1]
-        weights = self._weights_of_counted(losses, codes, shares)
-        return float(weights @ losses), weights
-
-    def _weights_of_counted(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
-        weights, counted = np.zeros(len(losses)), shares > 0
-        weights[counted] = self._weights(losses[counted], groups[counted], shares[counted] / shares.sum())
-        return weights
-
-    @abstractmethod
-    def _weights(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
-        """`shares` are the rows' plain weights: positive, and summing to 1."""
-
-    def _group_risk(self) -> "ImportanceWeighted | GroupDRO | None":
-        return self if isinstance(self, ImportanceWeighted | GroupDRO) else None
+from fewlabel.risks._base import GroupRisk, Risk, Traits, _check_risk
 
 
 @setting("Mean")
@@ -86,6 +19,9 @@ class Mean(Risk):
 
     def _weights(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
         return shares
+
+    def _traits(self) -> Traits:
+        return Traits(adaptive=False, is_mean=True, whole_groups=True)
 
 
 @setting("ImportanceWeighted")
@@ -109,6 +45,12 @@ class ImportanceWeighted(Risk):
     def _weights(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
         sizes = np.bincount(groups, shares)
         return shares / sizes[groups] / np.count_nonzero(sizes)
+
+    def _traits(self) -> Traits:
+        return Traits(adaptive=False, whole_groups=True)
+
+    def _group_risk(self) -> GroupRisk:
+        return self
 
 
 @setting("GroupDRO")
@@ -134,6 +76,12 @@ class GroupDRO(Risk):
         means = np.bincount(groups, within * losses)[groups]
         worst = within * (means == means.max())
         return worst / worst.sum()
+
+    def _traits(self) -> Traits:
+        return Traits(whole_groups=True)
+
+    def _group_risk(self) -> GroupRisk:
+        return self
 
 
 @setting("CVaR")
@@ -214,6 +162,7 @@ class KL(Risk):
 class Trimmed(Risk):
     """`risk` without the ⌊drop · n⌋ highest losses, which may be wrong labels. This is DORO.
 
+    Where the rows' weights differ, it drops that share of the weight, and the row at the boundary in part.
     Under a group risk each group drops its own share, or a small group could be dropped whole.
 
     Parameters
@@ -221,7 +170,7 @@ class Trimmed(Risk):
     risk : Risk
         The risk of the rows that are kept.
     drop : float
-        The share of the rows to leave out; at least 0 and below 1.
+        The share to leave out; at least 0 and below 1.
 
     Examples
     --------
@@ -238,22 +187,28 @@ class Trimmed(Risk):
         check_number(self.drop, "drop", least=0, below=1)
 
     def _weights(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
-        return self.risk._weights_of_counted(losses, groups, shares * self._kept(losses, groups))
+        return self.risk._weights_of_counted(losses, groups, shares * self._kept(losses, groups, shares))
 
-    def _kept(self, losses: Floats, groups: Ints) -> Floats:
-        order, sizes = np.lexsort((losses, groups)), np.bincount(groups)
-        ends = sizes.cumsum() - np.floor(self.drop * sizes + 1e-9).clip(max=np.maximum(sizes - 1, 0))
-        kept = np.empty(len(losses))
-        kept[order] = np.arange(len(losses)) < ends[groups[order]]
+    def _kept(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
+        order, kept = np.lexsort((losses, groups)), np.empty(len(losses))
+        for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+            own = shares[rows] / shares[rows].max()
+            if own.min() > 1 - 1e-12:
+                dropped = min(int(self.drop * len(rows) + 1e-9), len(rows) - 1)
+                kept[rows] = np.arange(len(rows)) < len(rows) - dropped
+            else:
+                room = (1 - self.drop) * own.sum() - (own.cumsum() - own)
+                kept[rows] = (room / own).clip(0, 1).round(12)
         return kept
 
-    def _group_risk(self) -> ImportanceWeighted | GroupDRO | None:
+    def _examined(self, groups: Ints | None) -> Risk:
+        return replace(self, risk=self.risk._examined(groups))
+
+    def _traits(self) -> Traits:
+        return Traits(trims=True)
+
+    def _group_risk(self) -> GroupRisk | None:
         return self.risk._group_risk()
-
-
-def _check_risk(risk: object) -> None:
-    if not isinstance(risk, Risk):
-        raise InputError(f"risk must be one of fewlabel.risks, such as CVaR(0.5), got {risk!r}.")
 
 
 def _tilt(
