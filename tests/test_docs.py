@@ -78,11 +78,14 @@ def examples(page):
     return [words[1:] for words in [*block_commands(page), *complete] if words[0] == "fewlabel"]
 
 
-def needs_another_machine(arguments):
+def can_only_be_parsed(arguments):
+    """It needs another machine, or waits for someone to label."""
     name, *rest = arguments
     if name not in PROGRAM.commands or "--help" in rest:
         return False
     given = PROGRAM.commands[name].make_context(name, rest).params
+    if name == "label" or given.get("label") or given.get("answers"):
+        return True
     return given.get("scheduler") not in (None, "local") or "cuda" in str(given.get("device"))
 
 
@@ -115,7 +118,7 @@ def test_the_python_blocks_run_in_order(page):
 @each_page(examples)
 def test_the_commands_run_in_order(page, capsys):
     for arguments in examples(page):
-        if needs_another_machine(arguments):
+        if can_only_be_parsed(arguments):
             continue
         for name in FILES.keys() & arguments:
             WRITERS[Path(name).suffix](FILES[name](), Path(name))

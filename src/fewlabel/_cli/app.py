@@ -13,6 +13,7 @@ from fewlabel._cli import (
     density_command,
     embed_command,
     fill_command,
+    label_command,
     predict_command,
     suggest_command,
     terminal,
@@ -29,6 +30,7 @@ app = typer.Typer(
 )
 for command in (
     fill_command.fill,
+    label_command.label,
     suggest_command.suggest,
     predict_command.predict,
     embed_command.embed,

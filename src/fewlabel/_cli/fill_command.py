@@ -13,6 +13,10 @@ def fill(
     target: options.Targets,
     output: options.Output = None,
     task: options.Tasks = None,
+    answers: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also take the labels that `label` saved here.", readable=False),
+    ] = None,
     unit: Annotated[
         str | None,
         Option(

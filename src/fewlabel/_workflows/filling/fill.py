@@ -18,6 +18,7 @@ from fewlabel._workflows.filling.several_targets import SeveralSummary, fill_tog
 from fewlabel._workflows.filling.summary import FillSummary, summarize
 from fewlabel._workflows.filling.summary_text import fill_lines
 from fewlabel._workflows.job_options import takes
+from fewlabel._workflows.labeling.answered_table import with_answers
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.opening import open_job
 
@@ -42,6 +43,9 @@ def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
         in batches, so it may be larger than memory. By default nothing is written.
     task : {"auto", "classify", "regress"} or a list of them, default="auto"
         Whether the labels are classes or a quantity. A list has one for each target.
+    answers : path, optional
+        Also take the labels in this file, which `fewlabel label` wrote. The table is then held in memory,
+        and need not have the target column.
     min_confidence : float, optional
         Leave a cell blank if its class is less likely than this.
     unit : str, optional
@@ -115,8 +119,10 @@ def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
 
 def fill_table(table: Any, targets: Mapping[str, Task | None], options: FillOptions) -> Filled:
     """`table` is a path or a frame. `targets` have their task, if the user has named it."""
-    inputs, outputs = [options.edges_file], [options.model, options.report]
+    inputs, outputs = [options.edges_file, options.answers], [options.model, options.report]
     with open_job(table, options.reading(*targets), options, "filled", inputs, outputs) as job:
+        if options.answers is not None:
+            job, targets = with_answers(job, targets, options.answers, options)
         tasks = {job.source.empty.require(name, "`target=`"): task for name, task in targets.items()}
         sample = sample_table(job, list(tasks), options)
         pairs = zip(sample.readers, _options_by_target(sample, tasks, options), strict=True)

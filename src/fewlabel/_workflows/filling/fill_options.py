@@ -37,6 +37,7 @@ class PredictOptions(JobOptions):
 @dataclass(frozen=True, kw_only=True)
 class FillOptions(PredictOptions, LearningOptions):
     task: Task | None = None
+    answers: Path | None = None
     unit: str | None = None
     groups: Sequence[str] = ()
     risk: str = "mean"
@@ -59,12 +60,14 @@ class FillOptions(PredictOptions, LearningOptions):
         for name in ("unit", "id"):
             if getattr(self, name) is not None:
                 self._set(name, as_name(getattr(self, name), name))
-        for name in ("model", "report"):
+        for name in ("answers", "model", "report"):
             self._set(name, as_path(getattr(self, name), name))
         if self.report is not None and self.report.suffix.lower() not in (".html", ".htm"):
             raise InputError(
                 f"`report=`: {self.report} does not end in .html, so a browser would not open it. Add that."
             )
+        if self.answers is not None and self.scheduler is not None:
+            raise InputError("`answers=` needs the whole table in one process. Leave out `scheduler=`.")
         self._check_edges()
 
     @property

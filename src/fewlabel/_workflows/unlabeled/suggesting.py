@@ -62,7 +62,7 @@ def mark_rows(table: Table, target_name: str, options: SuggestOptions) -> tuple[
     name = table.find(target_name) or target_name.strip()
     notices: list[str] = list(table.notices)
     if name not in table.names:
-        _check_new_column(name, table)
+        check_new_column(name, table)
         notices.append(f"There was no column {name!r}, so it was added, empty.")
     X, rules = read_features(table, name, rules)
     labels = read_labels(table, name, rules)
@@ -101,7 +101,7 @@ def mark_rows(table: Table, target_name: str, options: SuggestOptions) -> tuple[
     )
 
 
-def _check_new_column(name: str, table: Table) -> None:
+def check_new_column(name: str, table: Table) -> None:
     """A name close to that of a column with blanks is more likely a slip than a fresh start."""
     if not name:
         raise InputError("`target=` needs the name of a column.")

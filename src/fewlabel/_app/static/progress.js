@@ -1,0 +1,122 @@
+// The panel that is always in view: how wrong, whether to go on, how many of each, how much is safe.
+
+import { byId, counted, figure, fill, h, name, percent, whole } from "./dom.js";
+import { orWarn } from "./messages.js";
+import { change, store } from "./store.js";
+
+const ACCEPTED = [0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3];
+const TOTALS_SHOWN = 8;
+const [WIDTH, HEIGHT, MARGIN] = [280, 64, 4];
+
+const amount = (error) => (store.status.task === "regress" ? figure(error) : percent(error));
+const range = (low, high, spell = amount) => `${spell(low)} to ${spell(high)}`;
+
+function curve(points) {
+  const [first, last] = [points[0], points.at(-1)];
+  const top = Math.min(Math.max(...points.map((point) => point.high)), 2 * Math.max(last.high, ...points.map((point) => point.error))) || 1;
+  const x = (point) => MARGIN + ((WIDTH - 2 * MARGIN) * (point.labels - first.labels)) / (last.labels - first.labels);
+  const y = (value) => HEIGHT - 1 - (HEIGHT - MARGIN) * Math.min(value / top, 1);
+  const trace = (part, order = points) => order.map((point) => `${x(point)},${y(point[part])}`).join(" ");
+  const story = `The estimate went from ${amount(first.error)} at ${first.labels} labels to ${amount(last.error)} at ${last.labels}`;
+  return h("figure", {},
+    h("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": story },
+      h("line", { x1: 0, x2: WIDTH, y1: y(0), y2: y(0) }),
+      h("path", { class: "band", d: `M${trace("high")} ${trace("low", [...points].reverse())}Z` }),
+      h("path", { class: "trend", d: `M${trace("error")}` }),
+      h("circle", { cx: x(last), cy: y(last.error), r: 3.5 })),
+    h("figcaption", { "aria-hidden": "true" }, h("span", {}, counted(first.labels, "label")), h("span", {}, whole(last.labels))));
+}
+
+function errorPart({ figures, curve: points, task, problem }) {
+  const title = h("h2", {}, { classify: "Estimated error", tags: "Estimated error", regress: "Estimated error (RMSE)" }[task]);
+  if (!figures?.estimate) {
+    const wanted = task === "regress" ? "Label a few rows" : `Label a few rows of each ${task === "tags" ? "tag" : "class"}`;
+    return [title, h("p", { class: "big soft", "aria-hidden": "true" }, "–"), h("p", { class: problem ? "caution" : "soft" }, problem ?? `${wanted}, and the model will say how good it is.`)];
+  }
+  const { error, low, high } = figures.estimate;
+  return [
+    title,
+    h("p", { class: "headline" }, h("span", { class: "big" }, amount(error)), h("span", { class: "soft", title: "The 90% interval" }, `likely ${range(low, high)}`)),
+    points.length > 1 && curve(points),
+    figures.spot_checks_needed > 0 && h("p", { class: "soft" }, `Rough, and probably too high, until ${counted(figures.spot_checks_needed, "more spot check")}.`),
+    figures.advice && h("p", {}, figures.advice),
+  ];
+}
+
+function totalsPart({ figures, rows, task }) {
+  if (!figures?.totals?.length) return [];
+  if (task === "regress") {
+    const line = (text, value, low, high) => h("tr", {}, h("th", { scope: "row" }, text), h("td", {}, figure(value)), h("td", { class: "soft" }, range(low, high, figure)));
+    const [{ value, low, high }] = figures.totals;
+    return [h("h2", {}, `In all ${whole(rows)} rows`), h("table", { class: "sums" }, line("Mean", value, low, high), line("Sum", value * rows, low * rows, high * rows))];
+  }
+  const shown = figures.totals.slice(0, figures.totals.length > TOTALS_SHOWN + 1 ? TOTALS_SHOWN : undefined);
+  const top = Math.max(...shown.map((total) => total.high));
+  const line = ({ name: each, value, low, high }) =>
+    h("tr", { title: `${each}: about ${counted(value * rows, "row")}, likely ${range(low * rows, high * rows, whole)}` },
+      h("th", { scope: "row" }, name(each)),
+      h("td", { class: "track", style: { "--value": value / top, "--low": low / top, "--high": high / top } }, h("i"), h("b"), h("span", { class: "unseen" }, range(low, high, percent))),
+      h("td", {}, percent(value)));
+  const others = figures.totals.length - shown.length;
+  return [h("h2", {}, `Share of all ${whole(rows)} rows`), h("table", { class: "totals" }, shown.map(line)), others > 0 && h("p", { class: "soft" }, `and ${others} smaller ones`)];
+}
+
+function safePart({ figures, rows, labeled }) {
+  const safe = figures?.safe;
+  if (!safe) return h("p", { class: "soft" }, "Spot checks will show how much can be promised.");
+  return [
+    h("div", { class: "meter", style: { "--value": safe.share } }, h("i")),
+    safe.share > 0
+      ? h("p", {}, h("b", {}, percent(safe.share)), ` of the ${whole(rows - labeled)} blanks, with 90% confidence.`)
+      : h("p", { class: "soft" }, safe.labels_needed ? `None yet. A promise needs about ${counted(safe.labels_needed, "more spot check")}.` : "None: the model is not sure enough of any rows."),
+  ];
+}
+
+function activity({ refitting, encoded, to_encode }) {
+  if (encoded < to_encode) return `Reading rows: ${whole(encoded)} of ${whole(to_encode)}`;
+  return refitting ? "Learning…" : "The model is up to date";
+}
+
+export function progressPanel(afterClick) {
+  const configure = (fields) => orWarn(change("configure", fields));
+  // After a click the keys go back to labeling. Someone who came by keyboard keeps their place.
+  let clicked = false;
+  const setting = (fields) => ({
+    onpointerdown: () => (clicked = true),
+    onkeydown: () => (clicked = false),
+    onchange: () => configure(fields()).then(() => clicked && afterClick()),
+  });
+  const accepted = h("select", { "aria-label": "The error that you accept", ...setting(() => ({ max_error: Number(accepted.value) })) },
+    ACCEPTED.map((value) => h("option", { value }, `${Math.round(100 * value)}%`)));
+  const onlySpot = h("input", { type: "checkbox", role: "switch", ...setting(() => ({ only_spot_checks: onlySpot.checked })) });
+  const [error, totals, safe, counts, working, notes] = [h("section"), h("section"), h("div"), h("p"), h("p", { class: "soft" }), h("div")];
+  const safeSection = h("section", {}, h("h2", {}, "Safe to fill at ", accepted, " error"), safe);
+  fill(document.querySelector("aside"), error, safeSection, totals,
+    h("section", {}, h("label", { class: "switch" }, "Only spot checks", onlySpot), counts, working, notes));
+
+  // Drawing only what has changed keeps a screen reader's place, and an open list of notes.
+  const drawn = new Map();
+  function draw(node, inputs, make) {
+    const text = JSON.stringify(inputs);
+    if (drawn.get(node) !== text) fill(node, make(store.status));
+    drawn.set(node, text);
+  }
+
+  return function update() {
+    const { figures, curve: points, task, problem, labeled, spot_checks, skipped, notices } = store.status;
+    const tally = `${whole(labeled)} labeled · ${counted(spot_checks, "spot check")}${skipped ? ` · ${whole(skipped)} skipped` : ""}`;
+    draw(error, [figures, points.length, task, problem], errorPart);
+    draw(totals, figures?.totals ?? null, totalsPart);
+    draw(safe, [figures?.safe, labeled], safePart);
+    draw(counts, tally, () => tally);
+    draw(working, activity(store.status), activity);
+    draw(notes, notices, () => notices.length > 0 && h("details", {}, h("summary", {}, `${counted(notices.length, "note")} on the table`), notices.map((text) => h("p", { class: "soft" }, text))));
+    const estimate = figures?.estimate;
+    draw(byId("glance"), [estimate, labeled], () => [
+      h("span", {}, estimate ? ["Error ", h("b", {}, amount(estimate.error)), ` (${range(estimate.low, estimate.high)})`] : "No estimate yet"),
+      h("span", {}, `${whole(labeled)} labeled`),
+    ]);
+    safeSection.hidden = task !== "classify";
+    if (!store.unsaved) [accepted.value, onlySpot.checked] = [store.status.max_error, store.status.only_spot_checks];
+  };
+}

@@ -1,0 +1,73 @@
+"""`fewlabel label`."""
+
+import threading
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from fewlabel._cli import option_groups, options, terminal
+
+if TYPE_CHECKING:
+    from fewlabel._workflows.filling.fill_options import FillOptions
+
+Browser = Annotated[bool, Option("--browser/--no-browser", help="Whether to open the page in the browser.")]
+Port = Annotated[
+    int,
+    Option(
+        metavar="N", min=0, max=65535, help="The page's port. By default, a free one.", show_default=False
+    ),
+]
+
+
+def label(
+    path: options.TablePath,
+    target: options.Target,
+    output: options.Output = None,
+    task: options.TaskChoice = None,
+    answers: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="Where to keep the answers. By default, NAME.COL.answers.", readable=False
+        ),
+    ] = None,
+    browser: Browser = True,
+    port: Port = 0,
+    effort: options.EffortChoice = options.EffortValue.default,
+    seed: options.Seed = 0,
+    memory: options.Memory = "2GB",
+    device: options.Device = None,
+    *,
+    columns: option_groups.Columns,
+    files: option_groups.Files,
+) -> None:
+    """Label rows on a page in your browser, while a model learns from them.
+
+    It needs no labels to start, and no target column. Each answer is saved at once, and the same command
+    resumes. Finish writes NAME.filled.EXT.
+    """
+    from fewlabel._workflows.filling.fill_options import FillOptions
+
+    serve(path, target, FillOptions.of(option_groups.flattened(locals())), port, browser=browser)
+
+
+def serve(path: Path, target: str, chosen: "FillOptions", port: int, *, browser: bool) -> None:
+    from fewlabel._app.server import PageServer
+    from fewlabel._workflows.labeling.starting import open_labeling, working
+
+    with open_labeling(path, target, chosen) as labeling:
+        server = PageServer(
+            labeling,
+            port,
+            lambda filled: terminal.show(filled.summary, filled.lines, as_json=False, quiet=False),
+        )
+        for notice in labeling.notices:
+            terminal.tell(f"Note: {notice}")
+        terminal.say(f"Label at {server.address}")
+        terminal.tell(f"Each answer is saved in {labeling.answers_path}. Press Ctrl+C to stop.")
+        if browser:  # A browser that runs in the terminal would not return.
+            threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
+        with suppress(KeyboardInterrupt), working(labeling):
+            server.run()

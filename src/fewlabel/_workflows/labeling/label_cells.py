@@ -1,0 +1,128 @@
+"""Labels between the page, where they are tuples of text, and the cells of the target column."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+
+from fewlabel._arrays import Ints
+from fewlabel._columns.cells import quoted
+from fewlabel._columns.encode.categories import level_keys
+from fewlabel._columns.parse.number_text import guess_number_format
+from fewlabel._columns.rules import ColumnRules
+from fewlabel._errors import InputError
+from fewlabel._io.conversion import as_text, cell_text, is_text
+from fewlabel._io.table import Table
+from fewlabel._target.label_style import QuantityStyle
+from fewlabel._target.target_column import MAX_CLASSES, Task, label_cells, merge_spellings, read_target
+from fewlabel._workflows.labeling.answers_file import Label, RowOrigin
+from fewlabel._workflows.roles.added_columns import GIVEN, LABELED
+from fewlabel._workflows.roles.cell_writing import common_type, with_cells
+from fewlabel._workflows.roles.label_reader import LabelColumn
+
+_LONGEST_NAME = 200
+
+
+def guess_task(column: LabelColumn, rules: ColumnRules) -> Task:
+    with suppress(InputError):  # Labels too few to tell by are the usual start.
+        return read_target(column.column, column.name, None, rules).task
+    return "classify"
+
+
+def own_labels(column: LabelColumn, task: Task, rules: ColumnRules, rows: Ints) -> tuple[Ints, list[Label]]:
+    """The table's distinct labels, and per row its place among them, or -1."""
+    cells = label_cells(column.column, rules)
+    if not len(cells.values):
+        return cells.index, []
+    if task == "regress":
+        numbers = guess_number_format(cells, rules if is_text(column.column.type) else ColumnRules())[
+            1
+        ].values
+        if not np.isfinite(numbers).all():
+            read_target(column.column, column.name, task, rules, rows)  # It names the row.
+        return cells.index, [(cell_text(number),) for number in numbers.tolist()]
+    cells = merge_spellings(cells)[0]
+    if len(cells.values) > MAX_CLASSES:
+        read_target(column.column, column.name, task, rules, rows)  # It names the remedy.
+    return cells.index, [(name,) for name in cells.values.to_pylist()]
+
+
+def checked_label(typed: Sequence[str], task: Task, classes: Sequence[str], rules: ColumnRules) -> Label:
+    if len(typed) != 1:
+        raise InputError("Give one label for the row.")
+    if task == "regress":
+        return (cell_text(_number(typed[0], rules)),)
+    return tuple(dict.fromkeys(class_name(each, classes, rules) for each in typed))
+
+
+def class_name(typed: str, classes: Sequence[str], rules: ColumnRules) -> str:
+    """A known class that `fill` would not tell from it, or else a new name that `fill` can read."""
+    if typed in classes:
+        return typed
+    name = " ".join(typed.encode(errors="replace").decode().split())
+    *known, key = level_keys(pa.array([*classes, name]), keep_case=False)
+    if key in known:
+        return classes[known.index(key)]
+    if not label_cells(pa.array([name, *classes], pa.large_string()), rules).filled[0]:
+        raise InputError(f"{name!r} would be read as a blank cell. Choose another name.")
+    if len(name) > _LONGEST_NAME:
+        raise InputError(f"A name may have up to {_LONGEST_NAME} characters. Choose a shorter one.")
+    if len(classes) >= MAX_CLASSES:
+        raise InputError(f"There may be up to {MAX_CLASSES:,} classes. Merge some first.")
+    return name
+
+
+def with_labels(
+    table: Table,
+    column: LabelColumn,
+    labels: Mapping[int, Label],
+    origins: Mapping[int, RowOrigin],
+    task: Task,
+    rules: ColumnRules,
+) -> Table:
+    """`table` with these labels in their rows, and with the marks by which `fill` knows how they came."""
+    name, added = column.name, column.added
+    if task == "regress":
+        cells = _number_cells([float(label[0]) for label in labels.values()], table, column, rules)
+    else:
+        cells = pa.array([label[0] for label in labels.values()], pa.string())
+    table = _put(table, name, list(labels), cells)
+    for source in added.present(("source",)):  # Else an answer that equals an earlier fill would not count.
+        table = _put(table, source, list(labels), pa.repeat(GIVEN, len(labels)))
+    if chosen := [row for row, origin in origins.items() if origin == "chosen" and row in labels]:
+        table = _put(table, added.name("suggested"), chosen, pa.repeat(LABELED, len(chosen)))
+    if task != "regress" and not column.given.any():  # The table's own labels go back as they were typed.
+        table = replace(table, foreign=table.foreign | {name, added.name("predicted")})
+    return table
+
+
+def _put(table: Table, name: str, rows: Sequence[int], cells: pa.Array) -> Table:
+    index = np.full(len(table), -1)
+    index[rows] = np.arange(len(rows))
+    own = table.cells[name].type if name in table.names else pa.null()
+    values = cells.take(pa.array(index, mask=index < 0))
+    return with_cells(table, name, index >= 0, values, common_type(own, cells, math.inf))
+
+
+def _number(typed: str, rules: ColumnRules) -> float:
+    cells = label_cells(pa.array([typed.encode(errors="replace").decode()], pa.large_string()), rules)
+    number = float(guess_number_format(cells, rules)[1].values[0]) if len(cells.values) else math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{quoted([typed])} is not a number. Type one such as 12.5, or skip the row.")
+    return number
+
+
+def _number_cells(numbers: list[float], table: Table, column: LabelColumn, rules: ColumnRules) -> pa.Array:
+    """Among numbers typed as text, they are spelt like the others, with every digit kept."""
+    cells = pa.array(numbers, pa.float64())
+    if column.given.any() and is_text(column.column.type):
+        with suppress(InputError):
+            style = read_target(column.column, column.name, "regress", rules).style
+            if isinstance(style, QuantityStyle) and not style.scientific:
+                places = [-int(Decimal(cell_text(number)).as_tuple().exponent) for number in numbers]
+                return replace(style, places=max([style.places, *places])).format(numbers)
+    return as_text(cells, table.dialect.decimal) if table.is_text else cells

@@ -1,0 +1,325 @@
+"""One sitting of labeling, as a class that needs no browser. Any thread may call it."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel._arguments import check_choice, check_number
+from fewlabel._arrays import Bools
+from fewlabel._errors import InputError
+from fewlabel._target.target_column import Task
+from fewlabel._workflows.filling.fill import fill_table
+from fewlabel._workflows.filling.fill_options import FillOptions
+from fewlabel._workflows.filling.result import Filled
+from fewlabel._workflows.labeling.answered_table import AnsweredTable
+from fewlabel._workflows.labeling.answers_file import Answer, Estimate, RowOrigin
+from fewlabel._workflows.labeling.label_cells import checked_label
+from fewlabel._workflows.labeling.learner import Learner, Lesson
+from fewlabel._workflows.labeling.progress_figures import Figures, figures_of
+from fewlabel._workflows.labeling.row_cards import CellViewer, Guess, RowCard
+from fewlabel._workflows.labeling.row_queue import Offer, RowQueue
+from fewlabel._workflows.labeling.row_search import WordSearch
+
+SCREENFUL = 24
+_USUAL_MAX_ERROR = 0.05
+
+
+@dataclass(frozen=True)
+class Status:
+    """All that is always in view."""
+
+    table: str
+    target: str
+    task: Task
+    task_is_open: bool  # There is no label yet.
+    rows: int
+    labeled: int
+    spot_checks: int
+    skipped: int
+    classes: list[tuple[str, int]]  # each with its number of labels, in a steady order
+    upcoming: list[RowCard]
+    last_step: int | None
+    only_spot_checks: bool
+    max_error: float
+    figures: Figures | None
+    curve: list[Estimate]
+    doubtful: int
+    refitting: bool
+    encoded: int
+    to_encode: int
+    problem: str | None
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class RowList:
+    cards: list[RowCard]
+    total: int
+
+
+@dataclass(frozen=True)
+class Outputs:
+    table: Path
+    report: Path
+    model: Path
+
+
+class Labeling:
+    """Rows are positions in the table. Nothing here waits for a model but `work` and `finish`."""
+
+    def __init__(self, path: Path, answered: AnsweredTable, outputs: Outputs, options: FillOptions) -> None:
+        self.path, self.outputs, self.options = path, outputs, options
+        self._answered, self._file = answered, answered.file
+        self._lock, self._working, self.changed = threading.RLock(), threading.Lock(), threading.Event()
+        # A seed of its own, so that the spot checks are not the rows that a fit samples first.
+        order = np.random.default_rng([options.seed, 1]).permutation(len(answered.table))
+        self._queue, self._offered_at_random = RowQueue(order), set[int]()
+        self._learner = Learner(answered.features, answered.rules, options)
+        self._viewer, self._words = CellViewer(answered.features), WordSearch(answered.features)
+        self._figures: tuple[object, Figures | None] = (None, None)
+        self._stale, self._refitting = True, False
+
+    @property
+    def answers_path(self) -> Path:
+        return self._file.path
+
+    @property
+    def notices(self) -> list[str]:
+        return [*self._answered.table.notices, *self._answered.notices]
+
+    def status(self) -> Status:
+        with self._current() as answered:
+            settings, counts, labeled = (
+                self._file.settings(),
+                answered.counts(),
+                int(answered.labeled().sum()),
+            )
+            max_error, only = (
+                settings.get("max_error", _USUAL_MAX_ERROR),
+                settings.get("only_spot_checks", False),
+            )
+            self._queue.only_random(only)
+            skipped = [answer for answer in answered.answers.values() if answer.label is None]
+            given = [answer.origin for answer in answered.answers.values() if answer.label is not None]
+            return Status(
+                table=self.path.absolute().name,
+                target=answered.target,
+                task=answered.task,
+                task_is_open=not labeled and not answered.steps and not answered.declared,
+                rows=len(answered.table),
+                labeled=labeled,
+                spot_checks=given.count("random"),
+                skipped=len(skipped),
+                classes=[(name, counts[name]) for name in answered.classes],
+                upcoming=list(map(self._offer, self._queue.upcoming(self._open()))),
+                last_step=answered.steps[-1].id if answered.steps else None,
+                only_spot_checks=only,
+                max_error=max_error,
+                figures=self._figures_at(max_error),
+                curve=self._file.estimates(),
+                doubtful=len(self._doubts()),
+                refitting=self._stale or self._refitting,
+                encoded=self._learner.encoded.count,
+                to_encode=self._learner.encoded.most,
+                problem=self._learner.problem,
+                notices=[*self.notices, *self._learner.notices],
+            )
+
+    def answer(self, rows: Sequence[int], label: Sequence[str] | None, *, spot_check: bool = False) -> None:
+        """Give the rows one label, or skip them with None. It is on disk when this returns."""
+        with self._changing() as answered:
+            if not rows or not all(0 <= row < len(answered.table) for row in rows):
+                raise InputError("That is no row of this table. Load the page again.")
+            checked = (
+                None
+                if label is None
+                else checked_label(label, answered.task, answered.classes, answered.rules)
+            )
+            if checked is None:  # Another tab may have labeled the row meanwhile.
+                rows = [row for row in rows if answered.label(row) is None]
+            if rows:
+                answered.add({row: Answer(checked, self._origin(row, spot_check)) for row in rows})
+
+    def undo(self, step: int | None = None) -> list[RowCard]:
+        """Take back the last step, which must be `step` if that is given. Gives the rows that it held."""
+        with self._changing() as answered:
+            if not answered.steps:
+                raise InputError("There is nothing to undo.")
+            if step not in (None, answered.steps[-1].id):
+                raise InputError("Another tab has answered since. Undo again to take back that answer.")
+            origins = {row: self._origin(row) for row in answered.rows_of(answered.steps[-1])}
+            answered.undo()
+            if len(origins) == 1:
+                ((row, origin),) = origins.items()
+                self._queue.put_back(Offer(row, origin == "random"))
+            return [replace(self._card(row), origin=origin) for row, origin in origins.items()]
+
+    def rename(self, old: str, new: str) -> None:
+        """If another class has the new name, the two are merged."""
+        with self._changing() as answered:
+            if old not in answered.classes:
+                raise InputError(f"There is no class {old!r} any more.")
+            others = [name for name in answered.classes if name != old]
+            if (new := checked_label([new], answered.task, others, answered.rules)[0]) != old:
+                answered.rename(old, new)
+
+    def configure(
+        self,
+        *,
+        only_spot_checks: bool | None = None,
+        max_error: float | None = None,
+        task: Task | None = None,
+    ) -> None:
+        with self._current() as answered:
+            if only_spot_checks is not None:
+                self._file.set(only_spot_checks=bool(only_spot_checks))
+            if max_error is not None:
+                check_number(max_error, "The accepted error", above=0, below=1)
+                self._file.set(max_error=max_error)
+            if task not in (None, answered.task):
+                check_choice(task, "`task=`", ("classify", "regress"))
+                if not self.status().task_is_open:
+                    raise InputError("The kind of label cannot change once there are answers.")
+                answered.record_settings(task)
+
+    def history(self, name: str | None = None, start: int = 0) -> RowList:
+        """The answered rows from the latest, then those that the table labels. `name` picks one class."""
+        with self._current() as answered:
+            own = (
+                row for row in np.flatnonzero(answered.column.given).tolist() if row not in answered.answers
+            )
+            rows = [*reversed(answered.answers), *own]
+            return self._list(
+                [row for row in rows if name is None or name in (answered.label(row) or ())], start
+            )
+
+    def doubtful(self, start: int = 0) -> RowList:
+        with self._current():
+            doubts = self._doubts()
+            found = self._list(list(doubts), start)
+            return replace(found, cards=[replace(card, guesses=doubts[card.row]) for card in found.cards])
+
+    def search(self, words: str, start: int = 0) -> RowList:
+        """The unlabeled rows that hold these words."""
+        having = self._words.having(words)
+        with self._current() as answered:
+            return self._list(np.flatnonzero(having & ~answered.labeled()).tolist(), start)
+
+    def similar(self, row: int, start: int = 0) -> RowList:
+        """Of the rows encoded so far, the unlabeled ones, from the most like this one."""
+        if not 0 <= row < len(self._answered.table):
+            raise InputError("That is no row of this table. Load the page again.")
+        rows = self._learner.encoded.nearest(row)
+        with self._current() as answered:
+            return self._list(rows[~answered.labeled()[rows]].tolist(), start)
+
+    def work(self) -> bool:
+        """One bounded piece of the slow work: encoding more rows, or a refit. False if none was left."""
+        with self._working:
+            grew = self._learner.encode_more(urgent_only=self._stale)
+            if refit := self._stale or self._learner.sample_has_grown():
+                self._refit()
+            return grew or refit
+
+    def finish(
+        self, *, report: bool = False, model: bool = False, safe: bool = False, force: bool = False
+    ) -> Filled:
+        """`fill` on the table as it is on disk now, with the answers."""
+        options = replace(
+            self.options,
+            output=self.outputs.table,
+            report=self.outputs.report if report else None,
+            model=self.outputs.model if model else None,
+            answers=self.answers_path,
+            task=self._answered.task,
+            force=force or self.options.force,
+        )
+        with self._working:
+            return fill_table(self.path, {self._answered.target: None}, options)
+
+    def _refit(self) -> None:
+        with self._current() as answered:
+            self._stale, self._refitting = False, True
+            queued = [offer.row for offer in self._queue.upcoming(self._open()) if offer.random]
+            free = self._open()
+            free[queued] = False
+            lesson = Lesson(answered.edited(), answered.target, answered.task, answered.labeled(), free)
+        try:
+            self._learner.fit(lesson)
+            if self._learner.outlook and (estimate := self._learner.outlook.estimate()):
+                with self._lock:
+                    self._file.add_estimate(estimate)
+            choices = self._learner.choose(lesson)
+            with self._lock:
+                self._queue.choose(choices)
+        finally:
+            self._refitting = False
+
+    @contextmanager
+    def _current(self) -> Iterator[AnsweredTable]:
+        with self._lock:
+            self._stale |= self._answered.follow_file()
+            yield self._answered
+
+    @contextmanager
+    def _changing(self) -> Iterator[AnsweredTable]:
+        with self._current() as answered:
+            yield answered
+            self._stale = True
+        self.changed.set()
+
+    def _open(self) -> Bools:
+        """The rows that have neither a label nor a skip."""
+        open = ~self._answered.column.given
+        open[list(self._answered.answers)] = False
+        return open
+
+    def _origin(self, row: int, spot_check: bool = False) -> RowOrigin:
+        """How a row first came up holds for good: a random row keeps judging when its label is changed."""
+        if earlier := self._answered.answers.get(row):
+            return earlier.origin
+        if self._answered.column.given[row]:
+            return "table"
+        return "random" if spot_check and row in self._offered_at_random else "chosen"
+
+    def _card(self, row: int) -> RowCard:
+        number, label = int(self._answered.table.rows[row]), self._answered.label(row)
+        return RowCard(row, number, self._viewer.cells(row), self._origin(row), label)
+
+    def _offer(self, offer: Offer) -> RowCard:
+        """The guess for a spot check never reaches the page."""
+        if offer.random:
+            self._offered_at_random.add(offer.row)
+            return replace(self._card(offer.row), origin="random")
+        outlook = self._learner.outlook
+        return replace(
+            self._card(offer.row), guesses=self._known(outlook.guesses(offer.row) if outlook else ())
+        )
+
+    def _list(self, rows: Sequence[int], start: int) -> RowList:
+        return RowList(list(map(self._card, rows[start : start + SCREENFUL])), len(rows))
+
+    def _known(self, guesses: Sequence[Guess]) -> tuple[Guess, ...]:
+        """A class may have been renamed since the fit."""
+        return tuple(
+            each for each in guesses if each.probability is None or each.name in self._answered.classes
+        )
+
+    def _doubts(self) -> dict[int, tuple[Guess, ...]]:
+        """A label that was given twice has had its second look."""
+        outlook, answered = self._learner.outlook, self._answered
+        return {
+            row: self._known(guesses)
+            for row, guesses in (outlook.doubtful() if outlook else {}).items()
+            if row not in answered.reviewed and answered.label(row) is not None
+        }
+
+    def _figures_at(self, max_error: float) -> Figures | None:
+        outlook = self._learner.outlook
+        if self._figures[0] != (outlook, max_error):
+            self._figures = (outlook, max_error), figures_of(outlook, max_error) if outlook else None
+        return self._figures[1]
