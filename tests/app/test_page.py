@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 KINDS = ["oak", "elm", "ash"]
 ROWS = 90

@@ -40,7 +40,7 @@ export function openDialog(title, content, onKey = null) {
   const dialog = document.querySelector("dialog");
   const close = h("button", { class: "quiet", onclick: () => dialog.close() }, "Close ", key("Esc"));
   fill(dialog, h("div", { class: "bar" }, h("h2", { id: "dialog-title", tabindex: -1 }, title), close), content);
-  dialog.onkeydown = onKey;
+  dialog.onkeydown = (event) => void onKey?.(event); // A handler that returns false would cancel the key.
   if (!dialog.open) dialog.showModal();
   byId("dialog-title").focus();
   return dialog;

@@ -32,6 +32,7 @@ function route() {
     link(view).ariaCurrent = view === shown ? "page" : null;
   }
   document.querySelector("main").focus({ preventScroll: true });
+  warn("");
   views[shown].open();
 }
 

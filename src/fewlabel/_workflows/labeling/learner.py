@@ -82,11 +82,13 @@ class Learner:
         rows = self._rows[(lesson.free | lesson.labeled)[self._rows]]
         if self.problem or not lesson.free[rows].any():
             return []
-        y, task = np.where(lesson.labeled[rows], "labeled", np.array(None)), "classify"
+        y = np.where(lesson.labeled[rows], "labeled", np.array(None))
         if self.outlook and lesson.task == "classify":
             y = self.outlook.fit.problem.target.values[np.isin(self._rows, rows)]
         X = self._features.take(rows)
-        chosen = suggest(X, y, _CHOICES, task=task, preprocess=self._rules, random_state=self._options.seed)
+        chosen = suggest(
+            X, y, _CHOICES, task="classify", preprocess=self._rules, random_state=self._options.seed
+        )
         return rows[chosen].tolist()
 
     def _can_learn(self, lesson: Lesson) -> bool:

@@ -66,7 +66,7 @@ def _candidates(table: Table, rows: Mapping[int, StoredRow], columns: Sequence[s
     """Per stored row, the positions that have its cells in these columns."""
     if not all(map(table.find, columns)):
         return {}
-    remaining, wanted, seen = np.arange(len(table)), [], []
+    remaining, wanted, seen = np.arange(len(table)), list[Column](), list[Column]()
     for name in columns:
         wanted.append(_comparable(pa.array([row.cells[name] for row in rows.values()], pa.string())))
         cells = _comparable(table.cells[table.find(name)].take(remaining))
