@@ -158,6 +158,7 @@ RECIPES = {
             [priors.Gaussian(), priors.Linear()], preprocess=fewlabel.ColumnRules(missing=["missing"])
         )
     ),
+    "text": on_plants(SpectralClassifier([priors.Embeddings(), priors.Ngrams()])),
     "automatic": on_points(SpectralClassifier(effort="fast"), CLASSES),
     "logistic": on_points(
         SpectralClassifier(

@@ -33,6 +33,7 @@ class Columns:
     ignore: options.Ignore = None
     keep: options.Keep = None
     categorical: options.Categorical = None
+    text: options.Text = None
     missing: options.Missing = None
     not_missing: options.NotMissing = None
     decimal: options.Decimal = None

@@ -159,6 +159,7 @@ Keep = Annotated[
 Categorical = Annotated[
     list[str] | None, Option(metavar="COL", help="Read this column as categories. Repeatable.")
 ]
+Text = Annotated[list[str] | None, Option(metavar="COL", help="Read this column as text. Repeatable.")]
 Missing = Annotated[
     list[str] | None, Option(metavar="MARK", help="Read this as a blank, such as -999. Repeatable.")
 ]

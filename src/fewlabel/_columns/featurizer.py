@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import issparse
 
 from fewlabel._arrays import Bools, Floats
 from fewlabel._columns.cells import quoted
+from fewlabel._columns.contents import EmbeddedColumn, Embedder, JoinedText, joined, read_texts
 from fewlabel._columns.encode.quantities import Quantities
 from fewlabel._columns.frame import Frame, as_frame
 from fewlabel._columns.infer.type_inference import ColumnType, Encoder, Number, TypeInference
@@ -18,6 +20,7 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._columns.slicing import RowError
 from fewlabel._errors import InputError
 from fewlabel._messages import Notice
+from fewlabel._pretrained.encoder_choice import choose_encoder
 from fewlabel._stored import fitted
 
 _OVERRULABLE = ("identifier", "labeled-only", "unlabeled-only")
@@ -61,6 +64,16 @@ class Featurizer:
                 )
         return out
 
+    def contents(self, X: Any) -> pa.Table:
+        """The cells that priors read in full: see `fewlabel._columns.contents`."""
+        if not (layout := self.layout).content_columns:
+            return pa.table({})
+        table = as_frame(X)
+        found = {i: table.column(layout.positions[i]) for i in layout.content_columns}
+        for i in layout.text.columns if layout.text else ():
+            found[i] = read_texts(found[i], self.missing)
+        return pa.table({str(i): column for i, column in found.items()})
+
 
 def fit_featurizer(
     X: Any, preprocess: Literal["auto"] | ColumnRules | None, labeled: Bools | None = None, seed: int = 0
@@ -75,7 +88,29 @@ def fit_featurizer(
     types = TypeInference(table, rules, labeled, seed).column_types()
     if not any(found.encoder for found in types):
         types = _fallback_types(table, rules, types)
-    return _assemble(table.names, types, tuple(rules.missing))
+    return _with_text(_assemble(table.names, types, tuple(rules.missing)), table, rules)
+
+
+def _with_text(featurizer: Featurizer, table: Frame, rules: ColumnRules) -> Featurizer:
+    """Choose the encoder that reads the text columns, if there are any."""
+    layout, reports = featurizer.layout, list(featurizer.columns)
+    columns = {i: j for i, j in enumerate(layout.positions) if reports[j].kind == "text"}
+    if not columns:
+        return featurizer
+    texts = joined([read_texts(table.column(j), rules.missing) for j in columns.values()])
+    choice = choose_encoder(rules.encoder, texts.to_pylist())
+    detail = (
+        f"text, read with {choice.encoder.name} and as n-grams" if choice.encoder else "text, read as n-grams"
+    )
+    for j in columns.values():
+        reports[j] = replace(reports[j], detail=detail)
+    subject = _subject([table.names[j] for j in columns.values()])
+    return replace(
+        featurizer,
+        layout=replace(layout, text=JoinedText(tuple(columns), choice.encoder)),
+        columns=tuple(reports),
+        notices=(*featurizer.notices, *(notice.about(subject) for notice in choice.notices)),
+    )
 
 
 def _assemble(names: Sequence[str], types: Sequence[ColumnType], missing: tuple[str, ...]) -> Featurizer:
@@ -83,6 +118,8 @@ def _assemble(names: Sequence[str], types: Sequence[ColumnType], missing: tuple[
     continuous = [encoder.continuous for encoder in used.values()]
     source = np.repeat(np.arange(len(used)), [len(flags) for flags in continuous])
     layout = Layout(tuple(names[j] for j in used), tuple(used), source, np.concatenate(continuous), True)
+    vectors = [EmbeddedColumn(i, each) for i, each in enumerate(used.values()) if isinstance(each, Embedder)]
+    layout = replace(layout, vectors=tuple(vectors))
 
     numbers = {j: encoder for j, encoder in used.items() if isinstance(encoder, Number)}
     quantities = Quantities(
@@ -111,10 +148,12 @@ def _notices(names: Sequence[str], types: Sequence[ColumnType]) -> Iterator[Noti
         for guess in found.guesses if found.encoder else ():
             columns.setdefault(guess, []).append(name)
     for guess, shared in columns.items():
-        subject = (
-            "Column" if len(shared) == 1 else "Columns" if len(shared) <= 3 else f"{len(shared)} columns,"
-        )
-        yield guess.about(f"{subject} {quoted(shared)}")
+        yield guess.about(_subject(shared))
+
+
+def _subject(names: Sequence[str]) -> str:
+    noun = "Column" if len(names) == 1 else "Columns" if len(names) <= 3 else f"{len(names)} columns,"
+    return f"{noun} {quoted(names)}"
 
 
 def _fallback_types(table: Frame, rules: ColumnRules, types: list[ColumnType]) -> list[ColumnType]:

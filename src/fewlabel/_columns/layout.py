@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewlabel._arrays import Bools, Ints
+from fewlabel._columns.contents import EmbeddedColumn, JoinedText
 from fewlabel._errors import InputError, nearest_names
 from fewlabel._stored import fitted
 
@@ -18,6 +19,23 @@ class Layout:
     source: Ints  # per matrix column, an index into `names`; ascending
     continuous: Bools  # per matrix column: a quantity, as opposed to part of a code or a flag
     standardized: bool  # quantities are z-scores, not the user's own numbers
+    text: JoinedText | None = None
+    vectors: tuple[EmbeddedColumn, ...] = ()  # the columns of photos and of vectors
+
+    @property
+    def embedded(self) -> tuple[JoinedText | EmbeddedColumn, ...]:
+        """All that has an embedding."""
+        return (self.text, *self.vectors) if self.text and self.text.encoder else self.vectors
+
+    @property
+    def content_columns(self) -> tuple[int, ...]:
+        """The texts, photos and vectors, as indices into `names`."""
+        return (*(self.text.columns if self.text else ()), *(each.column for each in self.vectors))
+
+    @property
+    def plain_positions(self) -> tuple[int, ...]:
+        """Where the other columns stood in the table."""
+        return tuple(np.delete(self.positions, self.content_columns).tolist())
 
     def select(self, columns: Sequence[str | int]) -> Ints:
         """The matrix columns made from these source columns, given by name or by position in the table."""

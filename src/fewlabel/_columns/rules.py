@@ -32,6 +32,10 @@ class ColumnRules:
         Whether 01/02/2024 is 1 February, in columns whose own values leave it open.
     not_missing : str or sequence of str, default=()
         Usual missing marks that are values in this table's categories, such as "NA" for Namibia.
+    text : str or sequence of str, default=()
+        Columns to read as text, whatever they hold.
+    encoder : str, default="auto"
+        The pretrained encoder that reads text. With "none", text is read as n-grams alone.
 
     Examples
     --------
@@ -58,9 +62,11 @@ class ColumnRules:
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     not_missing: Sequence[str] = field(default=(), kw_only=True)
+    text: Sequence[str] = field(default=(), kw_only=True)
+    encoder: str = field(default="auto", kw_only=True)
 
     def __post_init__(self) -> None:
-        for name in ("ignore", "keep", "categorical", "missing", "not_missing"):
+        for name in ("ignore", "keep", "categorical", "text", "missing", "not_missing"):
             given = getattr(self, name)
             # A lone string is a sequence too, of its letters.
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given)))
@@ -69,15 +75,17 @@ class ColumnRules:
         if not isinstance(self.day_first, bool | None):
             raise InputError(f"day_first must be True, False or None, got {self.day_first!r}.")
 
-    def _locate(self, names: Sequence[str]) -> tuple[set[int], set[int], set[int]]:
-        """The positions among `names` of the columns to ignore, to keep and to read as categories."""
-        ignored, kept, categorical = (
+    def _locate(self, names: Sequence[str]) -> tuple[set[int], set[int], set[int], set[int]]:
+        """Where among `names` the columns are: to ignore, to keep, and to read as categories or text."""
+        ignored, kept, categorical, text = (
             {_position(name, names, option) for name in getattr(self, option)}
-            for option in ("ignore", "keep", "categorical")
+            for option in ("ignore", "keep", "categorical", "text")
         )
-        if both := ignored & (kept | categorical):
+        if both := ignored & (kept | categorical | text):
             raise InputError(f"Column {names[min(both)]!r} is to be both ignored and used. Choose one.")
-        return ignored, kept, categorical
+        if both := categorical & text:
+            raise InputError(f"Column {names[min(both)]!r} is to be both categories and text. Choose one.")
+        return ignored, kept, categorical, text
 
 
 def _position(wanted: str, names: Sequence[str], option: str) -> int:

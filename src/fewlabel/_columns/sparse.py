@@ -4,6 +4,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_array, issparse
 from sklearn.utils.extmath import randomized_svd
 
@@ -41,6 +42,9 @@ class Projection:
         codes = _as_csr(X, self.layout.standardized)[:, self.kept].astype(np.float32) @ self.directions
         codes -= self.mean
         return np.clip(np.nan_to_num(codes, copy=False), -MAX_Z, MAX_Z, out=codes)
+
+    def contents(self, X: Any) -> pa.Table:
+        return pa.table({})
 
 
 def is_sparse(X: Any) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._compute.devices import Array, Device
+from fewlabel._compute.devices import NUMPY, Array, Device
 from fewlabel._compute.machine import Machine
 
 _GROUP = 16
@@ -46,6 +46,13 @@ def nearest(rows: Floats, nodes: Floats, k: int, machine: Machine) -> Ints:
         bytes_per_row = 2 * folded[0].nbytes + 32 * len(folded)
         tiler.for_tiles(search, len(rows), tiler.tile_rows(bytes_per_row, at_least=_TILE_ROWS))
     return found
+
+
+def smallest(scores: Floats, k: int) -> tuple[Ints, Floats]:
+    """Per row, the columns of the `k` smallest scores and those scores, ascending."""
+    return _smallest(
+        np.pad(scores, ((0, 0), (0, -scores.shape[1] % _GROUP)), constant_values=np.inf), k, NUMPY
+    )
 
 
 def _smallest(scores: Array, k: int, device: Device) -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ _COPIES, _SPARE_COLUMNS = 12, 200
 def in_batches(work: Callable[[Rows], Floats], rows: Rows, outputs: int, *, verbose: bool = False) -> Floats:
     """Spreads batches of rows over the threads, so that no space is ever held for the whole table."""
     machine, result = rows.machine, np.empty((len(rows), outputs))
-    bytes_per_row = 8 * _COPIES * (rows.matrix.shape[1] + outputs + _SPARE_COLUMNS)
+    bytes_per_row = 8 * _COPIES * (rows.matrix.shape[1] + outputs + _SPARE_COLUMNS) + rows.content_bytes
     # Each call to a GPU has a fixed cost, so there only the memory budget holds a batch back.
     target = machine.memory if machine.device.place else min(_BATCH_ROWS * bytes_per_row, 2**27)
     size = min(machine.tile_rows(bytes_per_row, target), max(-(-len(rows) // machine.threads), 512))

@@ -63,7 +63,7 @@ def draw_pool(
     )
     # Fewer threads rather than fewer landmarks, so that the number of cores never changes a fit.
     machine = table.machine.shared_by(max(_BYTES_PER_THREAD, 16 * LANDMARKS * (len(labeled) + 2 * LANDMARKS)))
-    bytes_per_row = _COPIES * table.bytes_per_row
+    bytes_per_row = _COPIES * table.bytes_per_row + table.content_bytes
     machine.require(len(labeled) * bytes_per_row, f"Learning from {len(labeled):,} labeled rows")
     wanted = max(effort.sample_rows, resolution.landmarks or 0, len(labeled) + effort.sample_rows // 5)
     size = int(np.clip(min(wanted, machine.memory // bytes_per_row), len(labeled), len(table)))

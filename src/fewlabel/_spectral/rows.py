@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_array
 from sklearn.utils import _safe_indexing
 
@@ -13,6 +14,8 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import Machine
 
 T = TypeVar("T")
+
+_EMBEDDING_BYTES, _BYTES_PER_BYTE = 16_000, 12
 
 # Sparse: the weights of a graph's links. Dense: the values of a kernel.
 Links: TypeAlias = csr_array | Floats
@@ -51,6 +54,7 @@ class Rows:
     links: Links | None = None  # to the training rows, where the user gave them
     table: Any = None  # the user's own X, for encoders that must see it
     picked: Ints | None = None  # which of that table's rows these are; None for all
+    contents: pa.Table = field(default_factory=lambda: pa.table({}))  # texts, photos and vectors
     _memo: Memo = field(default_factory=Memo, init=False)
 
     def __len__(self) -> int:
@@ -66,11 +70,18 @@ class Rows:
         """In a float64 copy."""
         return 8 * max(int(self.matrix.shape[1]), 1)
 
+    @property
+    def content_bytes(self) -> int:
+        """Per row, roughly: its embeddings, smoothed and not, its terms, and the work of making them."""
+        cells = self.contents.nbytes // max(len(self), 1)
+        return _EMBEDDING_BYTES + _BYTES_PER_BYTE * cells if self.contents.num_columns else 0
+
     def subset(self, kept: Ints | slice) -> "Rows":
         positions = np.arange(*kept.indices(len(self))) if isinstance(kept, slice) else kept
         picked = positions if self.picked is None else self.picked[positions]
         links = None if self.links is None else self.links[kept]
-        return replace(self, matrix=self.matrix[kept], links=links, picked=picked)
+        contents = self.contents.take(positions) if self.contents.num_columns else self.contents
+        return replace(self, matrix=self.matrix[kept], links=links, picked=picked, contents=contents)
 
     def part(self, kept: Ints | slice) -> "Rows":
         """Some of the rows, for one thread to work on."""

@@ -98,6 +98,7 @@ class LearningOptions(JobOptions):
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    text: Sequence[str] = ()
     missing: Sequence[str] = ()
     not_missing: Sequence[str] = ()
     decimal: Mark | None = None
@@ -105,7 +106,7 @@ class LearningOptions(JobOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("ignore", "keep", "categorical", "missing", "not_missing"):
+        for name in ("ignore", "keep", "categorical", "text", "missing", "not_missing"):
             self._set(name, as_names(getattr(self, name)))
         check_count(self.seed, "`seed=`", 0, 2**32 - 1)
         self._set("seed", int(self.seed))
@@ -123,6 +124,7 @@ class LearningOptions(JobOptions):
             decimal,
             self.day_first,
             not_missing=self.not_missing,
+            text=self.text,
         )
 
 

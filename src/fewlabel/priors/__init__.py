@@ -3,6 +3,7 @@
 from fewlabel.priors._base import Prior
 from fewlabel.priors._clusters import Clusters
 from fewlabel.priors._combined import Convolution, Mixture
+from fewlabel.priors._contents import Embeddings, Ngrams
 from fewlabel.priors._distance import Gaussian, Laplace, Linear, Matern
 from fewlabel.priors._few_columns import FewColumns
 from fewlabel.priors._foreign import Custom, Encoded, Teacher
@@ -15,6 +16,7 @@ __all__ = [
     "Clusters",
     "Convolution",
     "Custom",
+    "Embeddings",
     "Encoded",
     "FewColumns",
     "Gaussian",
@@ -23,6 +25,7 @@ __all__ = [
     "Matern",
     "Mixture",
     "Neighbors",
+    "Ngrams",
     "Prior",
     "Relevance",
     "Teacher",

@@ -1,4 +1,4 @@
-"""Free text as the leading singular directions of its character n-grams' TF-IDF."""
+"""A text's summary in the matrix: the leading singular directions of its character n-grams' TF-IDF."""
 
 from collections.abc import Sequence
 
@@ -11,18 +11,18 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from fewlabel._arrays import Floats
-from fewlabel._columns.cells import Cells, positions, read_cells
+from fewlabel._columns.cells import Cells, matches, positions, read_cells
+from fewlabel._columns.encode.terms import UNSPACED
+from fewlabel._columns.parse.markup import plain_text
 from fewlabel._stored import fitted
 
 _FITTED_TEXTS = 5_000
-_NGRAM_RANGE = (3, 4)
+_NGRAM_RANGE, _UNSPACED_RANGE = (3, 4), (1, 2)
 _READ_CHARACTERS = 2_000
 _MAX_NGRAMS = 8_192
 _COMPONENTS = 24
 _VARIANCE = 2.0  # in all, so that a text counts like two columns of numbers
 _BATCH_CHARACTERS = 2_000_000
-# Scripts without spaces count a word for every two characters.
-_WORD = r"[\x{0e00}-\x{0e7f}\x{3040}-\x{30ff}\x{4e00}-\x{9fff}]{1,2}|[^\s,;|]+"
 
 
 @fitted("Text")
@@ -33,6 +33,7 @@ class NgramComponents:
     mean: Floats
     ngram_range: tuple[int, int] = (3, 4)
     read_characters: int = 2_000  # of each text
+    drops_markup: bool = False
 
     @property
     def continuous(self) -> list[bool]:
@@ -40,7 +41,8 @@ class NgramComponents:
 
     def encode(self, column: pa.Array, name: str, missing: Sequence[str]) -> Floats:
         cells = read_cells(column, missing)
-        texts = pc.utf8_slice_codeunits(cells.values, 0, self.read_characters)
+        texts = plain_text(cells.values) if self.drops_markup else cells.values
+        texts = pc.utf8_slice_codeunits(texts, 0, self.read_characters)
         vectorizer = _vectorizer(self.ngram_range, self.ngrams)
         codes = np.zeros((len(texts) + 1, len(self.mean)), dtype=np.float32)  # the last row is for gaps
         step = max(1, _BATCH_CHARACTERS * len(texts) // max(1, texts.nbytes))
@@ -51,19 +53,14 @@ class NgramComponents:
         return codes[cells.index]
 
 
-def reads_like_prose(texts: pa.Array, distinct_share: float) -> bool:
-    """Whether a column with many values holds phrases, as opposed to names of things or codes."""
-    words = pc.mean(pc.count_substring_regex(texts, _WORD)).as_py()
-    numbered = len(pc.replace_substring_regex(texts, r"\d+", "0").unique()) == 1  # Sample 1, Sample 2
-    return words >= 5 or (not numbered and (words >= 3 or (words >= 1.5 and distinct_share > 0.5)))
-
-
 def fit_text(cells: Cells, seed: Sequence[int]) -> NgramComponents | None:
     """None if the texts have too little in common to compare them."""
     rng = np.random.default_rng(seed)
     sample = rng.permutation(pc.sort_indices(cells.values).to_numpy())[:_FITTED_TEXTS]
-    uses, words = _words(pc.utf8_slice_codeunits(cells.values.take(sample), 0, _READ_CHARACTERS))
-    vectorizer = _vectorizer(_NGRAM_RANGE)
+    texts = pc.utf8_slice_codeunits(plain_text(cells.values.take(sample)), 0, _READ_CHARACTERS)
+    sizes = _UNSPACED_RANGE if matches(texts, f"[{UNSPACED}]").mean() > 0.5 else _NGRAM_RANGE
+    uses, words = _words(texts)
+    vectorizer = _vectorizer(sizes)
     counts = uses @ vectorizer.fit_transform(words)
     texts_with = np.bincount(counts.indices, minlength=counts.shape[1])
     shared = np.argsort(-texts_with, kind="stable")[: min(_MAX_NGRAMS, np.count_nonzero(texts_with > 1))]
@@ -81,7 +78,7 @@ def fit_text(cells: Cells, seed: Sequence[int]) -> NgramComponents | None:
     gain = np.sqrt(_VARIANCE / variance)
     ngrams = tuple(vectorizer.get_feature_names_out()[shared])
     directions = (gain * directions).astype(np.float32, order="C")
-    return NgramComponents(ngrams, idf, directions, gain * mean, _NGRAM_RANGE, _READ_CHARACTERS)
+    return NgramComponents(ngrams, idf, directions, gain * mean, sizes, _READ_CHARACTERS, drops_markup=True)
 
 
 def _vectorizer(sizes: tuple[int, int], vocabulary: Sequence[str] | None = None) -> CountVectorizer:

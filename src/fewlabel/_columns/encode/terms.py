@@ -4,6 +4,7 @@ A term is known by a 64-bit hash, so that whole arrays of them are made and look
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -83,7 +84,7 @@ class Terms:
 def _batches(texts: pa.Array) -> Iterator[pa.Array]:
     ends = np.cumsum(pc.binary_length(texts).to_numpy()) // _BATCH_BYTES
     cuts = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(texts)]
-    return (texts[start:stop] for start, stop in zip(cuts, cuts[1:], strict=False))
+    return (texts[start:stop] for start, stop in pairwise(cuts))
 
 
 def _counts(texts: pa.Array) -> tuple[tuple[sparse.csr_array, Hashes], tuple[sparse.csr_array, Hashes]]:
@@ -110,7 +111,9 @@ def _counts(texts: pa.Array) -> tuple[tuple[sparse.csr_array, Hashes], tuple[spa
     return _tally(np.r_[rows, rows[pairs]], hashes, len(texts)), (uses @ by_word, ngrams)
 
 
-def _character_ngrams(codes: Hashes, owners: Ints, unspaced: NDArray[np.bool_]) -> tuple[sparse.csr_array, Hashes]:
+def _character_ngrams(
+    codes: Hashes, owners: Ints, unspaced: NDArray[np.bool_]
+) -> tuple[sparse.csr_array, Hashes]:
     """Per word, its runs of 3 and 4 characters, or of 1 and 2 in a script without spaces."""
     words, hashes, running = [], [], np.zeros(len(codes) + 1, np.uint64)
     for size in range(1, 5):
@@ -125,7 +128,9 @@ def _character_ngrams(codes: Hashes, owners: Ints, unspaced: NDArray[np.bool_]) 
 
 def _tally(rows: Ints, hashes: Hashes, n_rows: int) -> tuple[sparse.csr_array, Hashes]:
     distinct, columns = np.unique(hashes, return_inverse=True)
-    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), (n_rows, len(distinct))), distinct
+    return sparse.csr_array(
+        (np.ones(len(rows), np.float32), (rows, columns)), (n_rows, len(distinct))
+    ), distinct
 
 
 def _joined(first: Hashes, second: Hashes) -> Hashes:

@@ -21,10 +21,11 @@ from fewlabel._columns.cells import (
 from fewlabel._columns.encode.categories import Categories, fit_categories
 from fewlabel._columns.encode.choices import Choices, fit_choices, lists_choices
 from fewlabel._columns.encode.dates import Dates, fit_dates
-from fewlabel._columns.encode.ngrams import NgramComponents, fit_text, reads_like_prose
+from fewlabel._columns.encode.ngrams import NgramComponents, fit_text
 from fewlabel._columns.encode.quantities import column_blocks, read_numbers
 from fewlabel._columns.encode.scaling import ColumnStatistics, flagged_share, measure
 from fewlabel._columns.frame import CellTypeError, Frame
+from fewlabel._columns.infer.prose import reads_like_text
 from fewlabel._columns.infer.screening import (
     follows_labels,
     identifier_evidence,
@@ -86,8 +87,8 @@ _CONSTANT = ColumnType("constant", "the same value on every row")
 class TypeInference:
     def __init__(self, table: Frame, rules: ColumnRules, labeled: Bools | None, seed: int) -> None:
         self.table, self.rules, self.labeled, self.seed = table, rules, labeled, seed
-        self.ignored, kept, self.categorical = rules._locate(table.names)
-        self.kept = kept | self.categorical
+        self.ignored, kept, self.categorical, self.text = rules._locate(table.names)
+        self.kept = kept | self.categorical | self.text
         self.default_form = NumberFormat(rules.decimal or ".")
 
     def column_types(self) -> list[ColumnType]:
@@ -107,6 +108,9 @@ class TypeInference:
         """None for a column that is typed as numbers."""
         if j in self.ignored:
             return ColumnType("ignored", "ignored on request")
+        if j in self.text:
+            cells = read_cells(self.table.column(j), self.rules.missing)
+            return self._text(j, cells) if len(cells.values) else _EMPTY
         if self.table.holds_numbers(j) and j not in self.categorical:
             return None
         try:
@@ -181,12 +185,15 @@ class TypeInference:
         unique = n_values >= 0.9 * n_filled and n_filled >= (4 if self._identifier_name(j) else 10)
         if not unique and n_values <= max(10, min(64, n_filled / 2)):
             return self._categories(j, cells)
-        prose = reads_like_prose(self._sample(cells).values, n_values / n_filled)
+        prose = reads_like_text(self._sample(cells).values, n_values / n_filled)
         if unique and j not in self.kept and (not prose or self._identifier_name(j)):
             return ColumnType("identifier", "a different value on nearly every row")
-        if (prose or unique) and (text := fit_text(cells, [self.seed, j])):
-            return ColumnType("text", "free text, compared by its character n-grams", text)
-        return self._categories(j, cells)
+        return self._text(j, cells) if prose or unique else self._categories(j, cells)
+
+    def _text(self, j: int, cells: Cells) -> ColumnType:
+        """In the matrix, texts that share no n-grams can only be told apart."""
+        summary = fit_text(cells, [self.seed, j]) or self._categories(j, cells).encoder
+        return ColumnType("text", "text", summary) if summary else _CONSTANT
 
     def _categories(self, j: int, cells: Cells) -> ColumnType:
         if kept_marks := self.rules.not_missing:

@@ -23,7 +23,9 @@ def plain_text(texts: pa.Array) -> pa.Array:
     if pc.any(is_html).as_py():
         bare = pc.replace_substring_regex(texts.filter(is_html), _UNSEEN, " ")
         bare = pc.replace_substring_regex(bare, _TAG, " ")
-        plain = pc.replace_with_mask(texts, is_html, pa.array(map(html.unescape, bare.to_pylist()), texts.type))
+        plain = pc.replace_with_mask(
+            texts, is_html, pa.array(map(html.unescape, bare.to_pylist()), texts.type)
+        )
     reply, plain = _one_line(pc.replace_substring_regex(plain, _QUOTED, " ")), _one_line(plain)
     plain = pc.if_else(pc.less(pc.utf8_length(reply), _SHORTEST_REPLY), plain, reply)
     return pc.if_else(pc.equal(plain, ""), texts, plain)

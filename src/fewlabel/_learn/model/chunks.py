@@ -28,6 +28,10 @@ def chunk_rows(featurizer: Featurizer | Projection, memory: int, outputs: int = 
     return min(min(_MOST_BYTES, memory // 8) // bytes_per_row + 1, _MOST_ROWS)
 
 
+def featurized(X: Any, featurizer: Featurizer | Projection, machine: Machine) -> Rows:
+    return Rows(featurizer.transform(X), machine, table=X, contents=featurizer.contents(X))
+
+
 @dataclass(frozen=True, eq=False)
 class LazyRows:
     """A table whose features are made when some of its rows are asked for."""
@@ -45,7 +49,7 @@ class LazyRows:
         whole = isinstance(kept, slice) and len(positions) == self.n_rows
         part = self.X if whole else take_rows(self.X, positions)
         with numbered(positions):
-            return Rows(self.featurizer.transform(part), self.machine, None, part)
+            return featurized(part, self.featurizer, self.machine)
 
     def owned(self) -> "Rows | LazyRows | None":
         """A copy that is safe from later changes to X, unless it would take over half of the memory."""
@@ -53,10 +57,12 @@ class LazyRows:
         if issparse(self.X):
             size = self.X.data.nbytes + self.X.indices.nbytes
             return replace(self, X=self.X.copy()) if size <= room else None
-        if self.subset(slice(1)).matrix.nbytes * self.n_rows > room:
+        first = self.subset(slice(100))
+        if (first.matrix.nbytes + first.contents.nbytes) * self.n_rows > room * len(first):
             return None
         # Without preprocessing, a chunk's matrix may be a view of X.
-        return Rows(in_chunks(lambda rows: rows.matrix.copy(), self, self.featurizer), self.machine)
+        matrix = in_chunks(lambda rows: rows.matrix.copy(), self, self.featurizer)
+        return Rows(matrix, self.machine, contents=self.featurizer.contents(self.X))
 
 
 def in_chunks(

@@ -1,6 +1,6 @@
 """From a user's table to rows, which may come with links to the training rows or be nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from fewlabel._columns.layout import Layout
 from fewlabel._columns.sparse import Projection, fit_any_featurizer, shape_of
 from fewlabel._compute.machine import Machine
 from fewlabel._errors import InputError
-from fewlabel._learn.model.chunks import LazyRows, RowWise, in_chunks
+from fewlabel._learn.model.chunks import LazyRows, RowWise, featurized, in_chunks
 from fewlabel._messages import Notice, warn
 from fewlabel._spectral.rows import Links, Rows
 from fewlabel._stored import fitted
@@ -37,11 +37,11 @@ class RowReader:
     ) -> tuple["RowReader", Rows]:
         """Also gives the training rows."""
         featurizer = fit_any_featurizer(X, preprocess, labeled, seed)
-        matrix = featurizer.transform(X)
+        rows = featurized(X, featurizer, machine)
         if links is None:
-            return cls(featurizer), Rows(matrix, machine, None, X)
-        links = symmetric(_checked(csr_array(links), len(matrix), None))
-        return cls(featurizer, len(matrix), True), Rows(matrix, machine, links, X)
+            return cls(featurizer), rows
+        links = symmetric(_checked(csr_array(links), len(rows), None))
+        return cls(featurizer, len(rows), True), replace(rows, links=links)
 
     @classmethod
     def fit_precomputed(
@@ -68,10 +68,12 @@ class RowReader:
             raise InputError(f"This model was fitted {how}.")
         if links is None:
             return LazyRows(X, shape_of(X)[0], self.featurizer, machine)
-        matrix = None if self.precomputed else self.featurizer.transform(X)
+        rows = None if self.precomputed else featurized(X, self.featurizer, machine)
         links = csr_array(links) if self.sparse_links else links.toarray() if issparse(links) else links
-        links = _checked(links, None if matrix is None else len(matrix), self.linked_rows)
-        return Rows(np.empty((links.shape[0], 0)) if matrix is None else matrix, machine, links, X)
+        links = _checked(links, None if rows is None else len(rows), self.linked_rows)
+        if rows is None:
+            return Rows(np.empty((links.shape[0], 0)), machine, links, X)
+        return replace(rows, links=links)
 
 
 @dataclass(frozen=True, eq=False)

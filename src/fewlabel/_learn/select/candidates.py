@@ -7,6 +7,7 @@ from typing import Any
 from scipy.sparse import issparse
 
 from fewlabel._errors import InputError
+from fewlabel._learn.select.content_candidates import content_priors
 from fewlabel._learn.select.power import PowerScale
 from fewlabel._spectral.effort import LANDMARKS
 from fewlabel._spectral.kernels import Kernel, SumKernel
@@ -125,7 +126,10 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
         (_LINEAR_IN_RANKS, full),
         (_LINEAR, True),
     ]
-    return [candidate for candidate, included in wanted if included]
+    on_contents = [
+        Candidate(name, prior, weight=weight) for name, prior, weight in content_priors(pool, classify)
+    ]
+    return on_contents + [candidate for candidate, included in wanted if included]
 
 
 def _trees(pool: Pool, labels: Labels) -> Candidate:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from fewlabel._arrays import Ints
 from fewlabel._report.shown_rows import ShownRows
@@ -33,7 +34,12 @@ def influence(sample: ShownRows) -> Influence | None:
     copies = pool.rows.subset(np.tile(chosen, len(tried) + 1))
     for copy, column in zip(np.split(copies.matrix, len(tried) + 1), tried, strict=False):
         copy[:, layout.source == column] = pool.rows.matrix[np.ix_(others, layout.source == column)]
-    copies = replace(copies, picked=pool.positions[np.r_[np.tile(chosen, len(tried)), others]])
+    contents = {
+        name: cells.take(np.concatenate([*(others if str(at) == name else chosen for at in tried), chosen]))
+        for name, cells in zip(pool.rows.contents.column_names, pool.rows.contents.columns, strict=True)
+    }
+    picked = pool.positions[np.r_[np.tile(chosen, len(tried)), others]]
+    copies = replace(copies, picked=picked, contents=pa.table(contents))
     after = sample.model.outputs(copies).reshape(len(tried) + 1, len(chosen), -1)
     *moves, swapped = np.abs(after - sample.predicted[chosen]).sum(axis=2).mean(axis=1) / (
         1 + sample.classify

@@ -69,8 +69,9 @@ def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
         Also save the model, for `predict`.
     report : path, optional
         Also write an HTML page with plots.
-    ignore, keep, categorical : str or list of str, optional
-        Columns not to learn from, to use though they would be left out, and to read as categories.
+    ignore, keep, categorical, text : str or list of str, optional
+        Columns not to learn from, to use though they would be left out, and to read as categories or
+        as text.
     missing : str or list of str, optional
         Marks to read as blanks, such as "-999".
     not_missing : str or list of str, optional

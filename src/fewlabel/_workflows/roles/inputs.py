@@ -37,7 +37,7 @@ def read_features(
             f"The table has no column beside {quoted(targets)}. Add columns that describe the rows."
         )
     named: dict[str, Any] = {}
-    for option in ("ignore", "keep", "categorical"):
+    for option in ("ignore", "keep", "categorical", "text"):
         names = [name for wanted in getattr(rules, option) for name in named_columns(table, wanted, option)]
         if option != "ignore" and (barred := dropped.intersection(names)):
             remedy = "For labels that are classes, use `task='classify'`." * (option == "categorical")

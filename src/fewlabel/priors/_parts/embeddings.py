@@ -1,0 +1,78 @@
+"""The spaces of rows' texts, photos and vectors: their embeddings, and the terms of their texts."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from fewlabel._arrays import Floats
+from fewlabel._columns.cells import positions
+from fewlabel._columns.contents import EmbeddedColumn, JoinedText
+from fewlabel._columns.encode.terms import Terms
+from fewlabel._spectral.pool import Pool
+from fewlabel._spectral.rows import Route, Rows
+from fewlabel._stored import fitted
+
+
+@fitted("Embed")
+class Embed:
+    """Each source's vectors, centred and equally long, side by side: of unit length, or 0 if all are gaps."""
+
+    sources: tuple[JoinedText | EmbeddedColumn, ...]
+    means: tuple[Floats, ...]
+
+    def __call__(self, matrix: Floats, rows: Rows) -> Floats:
+        return self.placed([source.vectors(rows.contents, rows.machine) for source in self.sources])
+
+    def placed(self, vectors: list[Floats]) -> Floats:
+        parts = [
+            # What is left of a vector that all rows share is rounding.
+            unit_length((part - mean) * part.any(axis=1, keepdims=True), 1e-4 * float(np.linalg.norm(mean)))
+            for part, mean in zip(vectors, self.means, strict=True)
+        ]
+        return parts[0] if len(parts) == 1 else unit_length(np.hstack(parts))
+
+
+@fitted("CountTerms")
+class CountTerms:
+    """The sparse TF-IDF of a row's text."""
+
+    text: JoinedText
+    terms: Terms
+
+    def __call__(self, matrix: Floats, rows: Rows) -> csr_array:
+        texts = self.text.texts(rows.contents).dictionary_encode()
+        return self.terms.encode(texts.dictionary)[positions(texts.indices)]
+
+
+def embedding_route(pool: Pool) -> Route:
+    """Empty if no column has an embedding."""
+
+    def fit() -> Route:
+        sources = pool.layout.embedded
+        vectors = [source.vectors(pool.rows.contents, pool.machine) for source in sources]
+        real = [part[: pool.n_labeled + pool.n_unlabeled] for part in vectors]
+        means = [part.sum(axis=0, dtype=float) / max(part.any(axis=1).sum(), 1) for part in real]
+        embed = Embed(sources, tuple(mean.astype(np.float32) for mean in means))
+        pool.rows.remember((embed,), embed.placed(vectors))
+        return (embed,)
+
+    return pool.shared("embedding", fit) if pool.layout.embedded else ()
+
+
+def terms_route(pool: Pool) -> Route:
+    """Empty if no column is text."""
+    if (text := pool.layout.text) is None:
+        return ()
+
+    def fit() -> Route:
+        texts: pa.Array = text.texts(pool.rows.contents).unique()
+        order = pool.rng("terms").permutation(pc.sort_indices(texts).to_numpy())
+        return (CountTerms(text, Terms.fit(texts.take(order))),)
+
+    return pool.shared("terms", fit)
+
+
+def unit_length(vectors: Floats, shortest: float = 0.0) -> Floats:
+    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return (vectors / np.maximum(norms, max(shortest, 1e-30))).astype(np.float32, copy=False)

@@ -1,0 +1,145 @@
+"""Embeddings, smoothed over the graph that links each row to those most like it in meaning and wording."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, vstack
+from sklearn.preprocessing import normalize
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.machine import Machine, slices
+from fewlabel._compute.neighbors import smallest
+from fewlabel._spectral.pool import Pool
+from fewlabel._spectral.rows import Route, Rows
+from fewlabel._spectral.sparse_kernel import SparseRows, sparse_points
+from fewlabel._stored import fitted
+from fewlabel.priors._parts.embeddings import embedding_route, terms_route, unit_length
+
+_NEIGHBORS, _NODES_PER_NEIGHBOR = 20, 8
+_TERMS_PER_ROW = 128
+_STEPS = 8
+# The commonest terms cost less as dense columns of the GEMM than in the sparse product.
+_DENSE_TERMS = 192
+_TILE_ROWS = 256
+
+
+@fitted("NearestNodes")
+class NearestNodes:
+    """Sparse weights, summing to 1, on the nodes most like a row, other than its own.
+
+    A node weighs what its likeness exceeds that of the first one left out. So the weights change
+    continuously, and neither a tie nor rounding can make a row's answer depend on its batch.
+    """
+
+    vectors: Floats
+    terms: SparseRows
+    terms_route: Route
+    count: int
+    terms_per_row: int
+    same_within: float = 1e-3
+
+    def __call__(self, matrix: Floats, rows: Rows) -> csr_array:
+        return self.weights(matrix, _main_terms(rows, self.terms_route, self.terms_per_row), rows.machine)
+
+    def weights(self, vectors: Floats, terms: csr_array, machine: Machine) -> csr_array:
+        theirs = self.terms.array
+        by_use = np.argsort(-np.bincount(theirs.indices, minlength=theirs.shape[1]), kind="stable")
+        common, rare = by_use[:_DENSE_TERMS], by_use[_DENSE_TERMS:]
+        dense = np.hstack([self.vectors, theirs[:, common].toarray()], dtype=np.float32).T
+        sparse, own_common, own_rare = theirs[:, rare].T.tocsr(), terms[:, common], terms[:, rare]
+        own_likeness = np.square(vectors).sum(axis=1) + (np.diff(terms.indptr) > 0)
+        found, weights = np.empty((len(vectors), self.count), np.int32), np.empty((len(vectors), self.count))
+
+        def search(tile: slice) -> None:
+            likeness = (own_rare[tile] @ sparse).toarray()
+            likeness += np.hstack([vectors[tile], own_common[tile].toarray()]) @ dense
+            likeness[likeness > own_likeness[tile, None] - self.same_within] = -2
+            nodes, unlikeness = smallest(np.negative(likeness, out=likeness), self.count + 1)
+            found[tile], weights[tile] = nodes[:, :-1], unlikeness[:, -1:] - unlikeness[:, :-1]
+
+        machine.for_tiles(
+            search, len(vectors), machine.tile_rows(24 * len(self.vectors), at_least=_TILE_ROWS)
+        )
+        weights /= weights.sum(axis=1, keepdims=True) + self.same_within
+        entries = weights.astype(np.float32).ravel(), found.ravel(), np.arange(len(found) + 1) * self.count
+        return csr_array(entries, (len(found), len(self.vectors)))
+
+
+@fitted("Smooth")
+class Smooth:
+    """(1 - η) times a row's embedding, plus η times the mean of its neighbours' smoothed ones."""
+
+    links: Route
+    values: Floats  # per node
+    eta: float
+
+    def __call__(self, matrix: Floats, rows: Rows) -> Floats:
+        around = sparse_points(rows, self.links) @ self.values.astype(np.float32)
+        return unit_length((1 - self.eta) * matrix + self.eta * around)
+
+
+@dataclass(frozen=True, eq=False)
+class _Walk:
+    links: Route
+    steps: list[Floats]  # the nodes' embeddings after 0, 1, 2, ... steps of a random walk
+
+
+def smoothed_route(pool: Pool, eta: float) -> Route:
+    """Z = (1 - η) Σ ηᵗ Pᵗ E, where the last step stands for all later ones."""
+    route = embedding_route(pool)
+
+    def fit() -> Route:
+        walk = pool.shared("walk", lambda: _walk(pool))
+        if walk is None:
+            return route
+        shares = [(1 - eta) * eta**step for step in range(_STEPS)] + [eta**_STEPS]
+        values = sum(np.float32(share) * step for share, step in zip(shares, walk.steps, strict=True))
+        return (*route, Smooth(walk.links, np.asarray(values, np.float16), eta))
+
+    return pool.shared(("smoothed", eta), fit) if eta else route
+
+
+def _walk(pool: Pool) -> _Walk | None:
+    """None if too few rows differ for a graph."""
+    route, wording = embedding_route(pool), terms_route(pool)
+    vectors, terms = pool.rows[route], _main_terms(pool.rows, wording, _TERMS_PER_ROW)
+    nodes = _distinct(vectors, pool.sample())
+    if not (count := min(_NEIGHBORS, len(nodes) // _NODES_PER_NEIGHBOR)):
+        return None
+    nearest = NearestNodes(
+        vectors[nodes].astype(np.float16), SparseRows.of(terms[nodes]), wording, count, _TERMS_PER_ROW
+    )
+    weights = nearest.weights(vectors, terms, pool.machine)
+    pool.rows.remember((*route, nearest), weights)
+    both_ways = weights[nodes] + weights[nodes].T
+    transition = csr_array(diags_array(1 / np.maximum(both_ways.sum(axis=1), np.float32(1e-6))) @ both_ways)
+    steps = [vectors[nodes]]
+    for _ in range(_STEPS):
+        steps.append(transition @ steps[-1])
+    return _Walk((*route, nearest), steps)
+
+
+def _distinct(vectors: Floats, among: Ints) -> Ints:
+    """One row for each embedding. Copies would be each other's only neighbours."""
+    filled = among[vectors[among].any(axis=1)]
+    first = {vectors[row].tobytes(): row for row in filled[::-1].tolist()}
+    return np.sort(np.array(list(first.values()), dtype=int))
+
+
+def _main_terms(rows: Rows, route: Route, count: int) -> csr_array:
+    """Each row's heaviest terms, at unit length, so that a long text costs no more than a short one."""
+    if not route or not sparse_points(rows, route).nnz:
+        return csr_array((len(rows), sparse_points(rows, route).shape[1] if route else 0), dtype=np.float32)
+    terms = sparse_points(rows, route)
+    return csr_array(
+        vstack([_heaviest(terms[tile], count) for tile in slices(len(rows), 4096)], format="csr")
+    )
+
+
+def _heaviest(terms: csr_array, count: int) -> csr_array:
+    terms = terms.copy()
+    for row in np.flatnonzero(np.diff(terms.indptr) > count).tolist():
+        weights = terms.data[terms.indptr[row] : terms.indptr[row + 1]]
+        weights[weights < np.partition(weights, -count)[-count]] = 0
+    terms.eliminate_zeros()
+    return normalize(terms, copy=False)
