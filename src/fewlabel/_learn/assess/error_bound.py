@@ -1,0 +1,68 @@
+"""How sure a prediction must be for the error of all that are as sure to stay within a bound."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betainc
+
+from fewlabel._arrays import Bools, Floats, Ints
+
+_RISK = 0.1  # that the bound is broken
+# Each cut that is tried is one more chance for luck to pass, so few are.
+_LEAST_STEP, _MOST_CUTS = 10, 40
+_GROWTHS = np.geomspace(1.1, 20, 40)
+
+
+@dataclass(frozen=True)
+class ErrorBound:
+    max_error: float
+    min_confidence: float | None  # None if no set of predictions can be promised
+    labels_needed: int | None  # then about how many more random labels that would take
+    within_reach: bool = True  # false if even the surest predictions were wrong too often
+
+    def safe(self, confidence: Floats) -> Bools:
+        return confidence.round(3) >= (np.inf if self.min_confidence is None else self.min_confidence)
+
+
+def error_bound(confidence: Floats, wrong: Bools, units: Ints, max_error: float) -> ErrorBound:
+    """From the held-out predictions of random labels: the largest set whose mistakes pass a binomial test."""
+    n, flawless = len(wrong), math.ceil(math.log(_RISK) / math.log1p(-max_error))
+    if not n:
+        return ErrorBound(max_error, None, _rounded_up(2 * flawless))
+    # As the table shows it, so that a reader can check each cell against the cut.
+    confidence = confidence.astype(float).round(3)
+    order = np.argsort(-confidence, kind="stable")
+    confidence = confidence[order]
+    cuts = np.arange(n - 1, -1, -max(_LEAST_STEP, n // _MOST_CUTS))
+    cuts = np.searchsorted(-confidence, -confidence[cuts], side="right") - 1  # ties go together
+    rates, sizes = np.cumsum(wrong[order])[cuts] / (cuts + 1), _independent_sizes(units[order])[cuts]
+    if (passed := _passes(rates, sizes, max_error)).any():
+        last = cuts[passed].max()
+        return ErrorBound(max_error, 0.0 if last == n - 1 else float(confidence[last]), None)
+    # A short run without a mistake is partly luck, so half a mistake is added before it is scaled up.
+    expected = np.maximum(rates, np.minimum(0.5 / sizes, max_error / 2))
+    enough = _passes(expected, _GROWTHS[:, None] * sizes, max_error).any(axis=1)
+    if enough.any():
+        return ErrorBound(max_error, None, _rounded_up(n * (_GROWTHS[enough][0] - 1)))
+    # The best hope is then a better model, whose surest tenth is flawless.
+    return ErrorBound(max_error, None, _rounded_up(max(10 * flawless - n, n)), bool(rates.min() == 0))
+
+
+def _passes(rates: Floats, sizes: Floats, max_error: float) -> Bools:
+    """Whether P(no more mistakes than these | the error is `max_error`) is small."""
+    right = np.maximum(sizes * (1 - rates), 1e-9)
+    return np.asarray(betainc(right, sizes * rates + 1, 1 - max_error) <= _RISK)
+
+
+def _independent_sizes(units: Ints) -> Floats:
+    """Kish's effective size of the first 1, 2, ... rows, if the rows of a unit are right or wrong together."""
+    order = np.argsort(units, kind="stable")
+    earlier = np.empty(len(units))
+    earlier[order] = np.arange(len(units)) - np.searchsorted(units[order], units[order])
+    return np.arange(1, len(units) + 1) ** 2 / np.cumsum(2 * earlier + 1)
+
+
+def _rounded_up(count: float) -> int:
+    step = max(10, 10 ** (math.floor(math.log10(max(count, 1))) - 1))
+    return int(math.ceil(count / step) * step)

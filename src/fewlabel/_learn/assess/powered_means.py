@@ -1,0 +1,135 @@
+"""The mean of the unlabeled rows, by prediction-powered inference (Angelopoulos, Duchi and Zrnic 2023).
+
+The random labels' mean is corrected by how the predictions for the unlabeled rows differ from theirs. A
+class's share is the mean of a 0/1 column.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import t as student
+
+from fewlabel._arrays import Floats, Ints
+
+# A sample that has missed a long tail has too low a mean and too small a variance at once. So the tail's
+# side is widened, by the skewness of the residuals and of the labels.
+_RESIDUAL_SKEW, _LABEL_SKEW = 3.5, 1.5
+_MOST_BORROWED = 20.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An entry for each class, or one for a quantity. The interval is a 90% one."""
+
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+def as_shares(likeliest: Ints, confidence: Floats, n_classes: int) -> Floats:
+    """Probabilities from what every prediction has anyway. Whole ones cost more, and estimate no better."""
+    shares = np.repeat((1 - confidence[:, None]) / (n_classes - 1), n_classes, axis=1)
+    shares[np.arange(len(shares)), likeliest] = confidence
+    return shares
+
+
+@dataclass(frozen=True)
+class PoweredMean:
+    labels: Floats  # the random ones: (n, classes) one-hot, or (n, 1)
+    held_out: Floats  # their predictions, in the same form
+    units: Ints
+    power: float  # λ: 0 ignores the predictions, and 1 trusts them up to a constant
+
+    @classmethod
+    def fit(cls, labels: Floats, held_out: Floats, units: Ints) -> "PoweredMean":
+        """One λ serves all classes, so that their shares add up to 1."""
+        centred = held_out - held_out.mean(axis=0)
+        power = np.vdot(labels - labels.mean(axis=0), centred) / (np.vdot(centred, centred) or np.inf)
+        return cls(labels, held_out, units, float(np.clip(power, 0, 1)))
+
+    @property
+    def residuals(self) -> Floats:
+        return self.labels - self.power * self.held_out
+
+    @property
+    def variance_left(self) -> float:
+        """The estimate's variance, as a share of what the labels alone would give."""
+        return float(self.residuals.var(axis=0).sum() / (self.labels.var(axis=0).sum() or np.inf))
+
+    def overall(self, predicted: Floats, n_blank: int, n_predicted: int) -> Estimate:
+        """`predicted` is the mean prediction for `n_predicted` random ones of the unlabeled rows."""
+        residuals, n = self.residuals, _independent_rows(self.residuals, self.units)
+        # λ is itself an estimate, which matters where these rows are predicted unlike the labeled ones.
+        shift = np.square(predicted - self.held_out.mean(axis=0)).sum()
+        leverage = min(shift / (self.held_out.var(axis=0).sum() or np.inf), 1.0)
+        mean = self.power * predicted + residuals.mean(axis=0)
+        rate = (1 + leverage) / n + 1 / n_blank
+        return self._with_interval(mean, residuals, self.labels, n, rate, 1 / n_predicted - 1 / n_blank)
+
+    def in_group(self, predicted: Floats, n_blank: int, own: Ints, borrowed: float) -> Estimate:
+        """`own` are the group's labels. The estimate borrows that many more from all groups, the interval 1."""
+        residuals, n = self.residuals, 1 + len(own) * _independent_share(self.residuals[own], self.units[own])
+        pooled, total = residuals.mean(axis=0), residuals[own].sum(axis=0)
+        mean = self.power * predicted + (total + borrowed * pooled) / (len(own) + borrowed)
+        centre = self.power * predicted + (total + pooled) / (len(own) + 1)
+        # A few labels say little of their own spread, so the wider of theirs and everyone's counts.
+        spreads = [slice(None), own] if len(own) > 2 else [slice(None)]
+        found = [
+            self._with_interval(centre, residuals[rows], self.labels[rows], n, 1 / n + 1 / n_blank)
+            for rows in spreads
+        ]
+        mean = self._possible(mean)
+        low, high = np.min([mean, *(e.low for e in found)], 0), np.max([mean, *(e.high for e in found)], 0)
+        return Estimate(mean, low, high)
+
+    def labels_to_borrow(self, groups: Ints) -> float:
+        """Empirical Bayes: the residuals' variance within the groups over that between their true means."""
+        _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        n, n_groups, centred = len(groups), len(sizes), self.residuals - self.residuals.mean(axis=0)
+        if not 1 < n_groups < n:
+            return _MOST_BORROWED
+        among = sum((np.bincount(codes, column) ** 2 / sizes).sum() for column in centred.T)
+        within = (np.square(centred).sum() - among) / (n - n_groups)
+        between = (among - (n_groups - 1) * within) / (n - sizes @ sizes / n)
+        return float(np.clip(within / between, 1, _MOST_BORROWED)) if between > 0 else _MOST_BORROWED
+
+    def _with_interval(self, mean: Floats, residuals: Floats, labels: Floats, n: float, rate: float, sampling: float = 0) -> Estimate:
+        """The variance is `rate` times a residual's plus `sampling` times a label's, from `n` labels' worth."""
+        z, mean = float(student.ppf(0.95, max(n - 2, 3))), self._possible(mean)
+        if labels.shape[1] > 1:
+            # Wilson's interval, for as many labels as the predictions make these worth. One imagined mistake
+            # keeps a model that made none from claiming to be exact.
+            ratio = (len(labels) * residuals.var(axis=0) + 1) / (len(labels) * labels.var(axis=0) + 1)
+            step = z * z * (rate * np.minimum(ratio, 1) + sampling)
+            half = np.sqrt(step * mean * (1 - mean) + step**2 / 4)
+            low, high = (mean + step / 2 - half) / (1 + step), (mean + step / 2 + half) / (1 + step)
+            return Estimate(mean, low.clip(0, mean), high.clip(mean, 1))
+        deviation = np.sqrt(rate * residuals.var(axis=0, ddof=1) + sampling * labels.var(axis=0))
+        skews = np.array([_RESIDUAL_SKEW * _skewness(residuals), _LABEL_SKEW * _skewness(labels)]) / np.sqrt(n)
+        down, up = z - skews.clip(max=0).sum(), z + skews.clip(min=0).sum()
+        return Estimate(mean, self._possible(mean - down * deviation), self._possible(mean + up * deviation))
+
+    def _possible(self, mean: Floats) -> Floats:
+        """Shares add up to 1, and a quantity keeps the sign that all labels share."""
+        if self.labels.shape[1] > 1:
+            return mean.clip(min=0) / mean.clip(min=0).sum()
+        return mean.clip(0 if self.labels.min() >= 0 else -np.inf, 0 if self.labels.max() <= 0 else np.inf)
+
+
+def _independent_rows(residuals: Floats, units: Ints) -> float:
+    return len(units) * _independent_share(residuals, units)
+
+
+def _independent_share(residuals: Floats, units: Ints) -> float:
+    """1 over the design effect: rows of one unit tend to be wrong together."""
+    codes = np.unique(units, return_inverse=True)[1]
+    if len(units) < 2 or (n_units := int(codes.max()) + 1) == len(units):
+        return 1.0
+    centred = residuals - residuals.mean(axis=0)
+    together = sum(np.square(np.bincount(codes, column)).sum() for column in centred.T) * n_units
+    alone = np.square(centred).sum() * (n_units - 1)
+    return float(np.clip(alone / (together or np.inf), n_units / len(units), 1))
+
+
+def _skewness(values: Floats) -> float:
+    return float(np.mean(((values - values.mean()) / (values.std() or np.inf)) ** 3))

@@ -1,0 +1,46 @@
+"""Totals, the stated error and the worth of more labels in words, shared by the report and the terminal."""
+
+from collections.abc import Callable
+
+from fewlabel._learn.assess.doubling import Doubling
+from fewlabel._learn.assess.error_bound import ErrorBound
+from fewlabel._learn.model.conclusions import ClassTotal, QuantityTotal
+from fewlabel._report.wording import share, to_step
+
+
+def total_figures(total: ClassTotal | QuantityTotal) -> tuple[str, str, str]:
+    """The share or the mean, its interval, and the count or the sum."""
+    low, high = total.interval
+    if isinstance(total, ClassTotal):
+        return share(total.share), "exact" if low == high else f"{share(low)} to {share(high)}", f"{total.count:,}"
+    step = (high - low) / 10
+    interval = "exact" if low == high else f"{to_step(low, step)} to {to_step(high, step)}"
+    if low == high:
+        return f"{total.mean:,.6g}", interval, f"{total.sum:,.12g}"
+    return to_step(total.mean, step), interval, to_step(total.sum, step * abs(total.sum / (total.mean or 1)))
+
+
+def bound_sentence(bound: ErrorBound, filled: int) -> str:
+    most = f"{100 * bound.max_error:g}%"
+    if bound.min_confidence is None:
+        needed = f"{bound.labels_needed:,} more random labels"
+        if bound.within_reach:
+            return f"An error of at most {most} cannot be promised yet. That needs about {needed}."
+        return (
+            f"An error of at most {most} cannot be promised: even the surest predictions are wrong too often. "
+            f"That needs about {needed} at the least, and may be out of reach."
+        )
+    if not filled:
+        return f"No prediction is sure enough for an error of at most {most}."
+    which = f", those with a confidence of {bound.min_confidence:g} or more," * bool(bound.min_confidence)
+    return f"Of the filled cells{which} at most {most} are wrong, with 90% confidence."
+
+
+def doubling_sentence(doubling: Doubling, amount: Callable[[float], str]) -> str:
+    start = f"Doubling the labels to {doubling.labels:,}"
+    if not doubling.error[1]:
+        return f"No held-out prediction was wrong. {start} would mainly narrow the interval."
+    (least, most), (low, high) = doubling.gain, map(amount, doubling.error)
+    cut = f"{least:.0%} to {most:.0%}" if least else f"up to {most:.0%}"
+    reached = f"about {low}" if low == high else f"between {low} and {high}"
+    return f"{start} is likely to remove {cut} of the error, leaving {reached}."
