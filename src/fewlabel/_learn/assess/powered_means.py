@@ -43,8 +43,9 @@ class PoweredMean:
     @classmethod
     def fit(cls, labels: Floats, held_out: Floats, units: Ints) -> "PoweredMean":
         """One λ serves all classes, so that their shares add up to 1."""
-        centred = held_out - held_out.mean(axis=0)
-        power = np.vdot(labels - labels.mean(axis=0), centred) / (np.vdot(centred, centred) or np.inf)
+        covariance = np.vdot(labels - labels.mean(axis=0), held_out - held_out.mean(axis=0)) / len(labels)
+        variance = held_out.var(axis=0).sum()
+        power = covariance / variance if variance > 1e-9 * labels.var(axis=0).sum() else 0
         return cls(labels, held_out, units, float(np.clip(power, 0, 1)))
 
     @property
@@ -61,7 +62,7 @@ class PoweredMean:
         residuals, n = self.residuals, _independent_rows(self.residuals, self.units)
         # λ is itself an estimate, which matters where these rows are predicted unlike the labeled ones.
         shift = np.square(predicted - self.held_out.mean(axis=0)).sum()
-        leverage = min(shift / (self.held_out.var(axis=0).sum() or np.inf), 1.0)
+        leverage = min(shift / self.held_out.var(axis=0).sum(), 1.0) if self.power else 0
         mean = self.power * predicted + residuals.mean(axis=0)
         rate = (1 + leverage) / n + 1 / n_blank
         return self._with_interval(mean, residuals, self.labels, n, rate, 1 / n_predicted - 1 / n_blank)
