@@ -24,6 +24,8 @@ def fill(
         ),
     ] = None,
     min_confidence: options.MinConfidence = None,
+    max_error: options.MaxError = None,
+    by: options.By = None,
     model: Annotated[
         Path | None, Option(metavar="FILE", help="Also save the model, for `predict`.", readable=False)
     ] = None,

@@ -24,6 +24,8 @@ def predict(
         ),
     ] = None,
     min_confidence: options.MinConfidence = None,
+    max_error: options.MaxError = None,
+    by: options.By = None,
     *,
     resources: option_groups.Resources,
     results: option_groups.Results,

@@ -48,6 +48,11 @@ def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
         and need not have the target column.
     min_confidence : float, optional
         Leave a cell blank if its class is less likely than this.
+    max_error : float, optional
+        For classes: fill the largest set of cells whose error is at most this, with 90% confidence, and
+        leave the rest blank for review.
+    by : str, optional
+        Also estimate the totals for each value of this column.
     unit : str, optional
         Rows that share this column's value, such as one patient's visits, are held out together.
     groups : str or list of str, optional
@@ -134,7 +139,7 @@ def finish_fill(job: Job, fits: TableFit | Sequence[TableFit], options: FillOpti
     """Predict every blank of the job's table, and write all that the options ask for."""
     fits = fits if isinstance(fits, Sequence) else [fits]
     written, counts = fill_together(job, [fit.filler for fit in fits])
-    summaries = [summarize(fit, own) for fit, own in zip(fits, counts, strict=True)]
+    summaries = [summarize(fit, own, str(job.output) if job.output else None) for fit, own in zip(fits, counts, strict=True)]
     estimators = {summary.target: fit.estimator for fit, summary in zip(fits, summaries, strict=True)}
     estimator = fits[0].estimator if len(fits) == 1 else estimators
     if options.model is not None:

@@ -13,7 +13,7 @@ from fewlabel._workflows.job_options import JobOptions, LearningOptions, as_name
 
 TASKS = ("classify", "regress")
 # Options that suit only some tasks. Of several targets, they hold for those that they suit.
-_SUITED = {"min_confidence": ("classify",)}
+_SUITED = {"min_confidence": ("classify",), "max_error": ("classify",)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,11 +21,18 @@ class PredictOptions(JobOptions):
     """Which cells to fill and which columns to add, whichever way the model came."""
 
     min_confidence: float | None = None
+    max_error: float | None = None
+    by: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.min_confidence is not None:
             check_number(self.min_confidence, "`min_confidence=`", least=0, most=1)
+        if self.max_error is not None:
+            check_number(self.max_error, "`max_error=`, a share such as 0.05,", above=0, below=1)
+            self._set("max_error", float(self.max_error))
+        if self.by is not None:
+            self._set("by", as_name(self.by, "by"))
 
     def for_task(self, task: str, all_tasks: Sequence[str]) -> Self:
         """For one of several targets. An option that suits none of them stays, to be refused."""

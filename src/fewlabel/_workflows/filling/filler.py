@@ -12,13 +12,16 @@ from scipy.sparse import csr_array
 
 from fewlabel._compute.machine import Machine
 from fewlabel._errors import InputError
-from fewlabel._io.table import Table
+from fewlabel._io.table import Table, find_name
+from fewlabel._learn.assess.error_bound import ErrorBound
 from fewlabel._learn.model.chunks import chunk_rows
+from fewlabel._learn.model.conclusions import bound_for
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._workflows.filling.additions import COVERAGE, Addition, PredictedBatch, additions_for
 from fewlabel._workflows.filling.batch_rows import BatchRows, ModelInputs
 from fewlabel._workflows.filling.fill_options import PredictOptions
 from fewlabel._workflows.filling.spelling import Spelling
+from fewlabel._workflows.filling.totals import Summing
 from fewlabel._workflows.roles.added_columns import GIVEN, PREDICTED
 from fewlabel._workflows.roles.cell_writing import common_type, with_cells
 from fewlabel._workflows.roles.label_reader import LabelReader
@@ -36,6 +39,8 @@ class Filler:
     columns: dict[str, str | None]  # the model's, each with its name in the table if the model uses it
     options: PredictOptions
     additions: tuple[Addition, ...]
+    summing: Summing
+    bound: ErrorBound | None  # for `max_error=`
     links: csr_array | None = None  # of the whole table; without `columns` they are all that the model has
     foreign: bool = False  # the classes did not come from delimited text
     n_jobs: int | None = None
@@ -44,8 +49,10 @@ class Filler:
     def of(
         cls, model: FittedModel, spelling: Spelling, columns: dict[str, str | None], options: PredictOptions
     ) -> "Filler":
-        additions = additions_for(model, options)
-        return cls(model.for_prediction(), spelling.read, spelling, columns, options, additions)
+        additions, read = additions_for(model, options), spelling.read
+        summing = Summing(model.class_names, options.by, read.rules)
+        bound = None if options.max_error is None else bound_for(model, options.max_error)
+        return cls(model.for_prediction(), read, spelling, columns, options, additions, summing, bound)
 
     def step(self, memory: int) -> int:
         """The most rows in a batch."""
@@ -65,10 +72,13 @@ class Filler:
             possible = self.spelling.classes(classes, table)
             guesses = possible.take(answers[:, 0].astype(int))
             filled[blank] = answers[:, 1].round(3) >= (self.options.min_confidence or 0)
+            if self.bound is not None:
+                filled[blank] &= self.bound.safe(answers[:, 1])
         else:
             possible = self.spelling.quantities(_TELLING_QUANTITIES, table)
             guesses = self.spelling.quantities(answers[:, 0], table)
         counts = labels.counts + Counter(filled=int(filled.sum()))
+        self.summing(table, labels, answers, counts)
         batch, parts = (
             PredictedBatch(table, rows, answers, self.spelling, apply, counts),
             {"predicted": guesses},
@@ -85,6 +95,10 @@ class Filler:
         table = with_cells(table, labels.name, blank, fills, common_type(own, possible, n_levels))
         added = {labels.added.name(part): column for part, column in parts.items()}
         table = table.without(set(labels.added.present()) - set(added))
+        if (name := labels.added.name("predicted")) in table.names:
+            # A reviewed label keeps the prediction that it replaced, by which later rounds know it as chosen.
+            kind = common_type(table.cells[name].type, possible, n_levels)
+            table = with_cells(table, name, ~labels.reviewed, added.pop(name), kind)
         for name, column in added.items():
             table = table.with_column(name, column)
         if self.foreign:
@@ -92,9 +106,12 @@ class Filler:
         return table, counts
 
 
-def check_min_confidence(min_confidence: float | None, target: str, *, quantity: bool) -> None:
-    if min_confidence is not None and quantity:
-        raise InputError(
-            f"`min_confidence=` is for classes, but {target!r} is a quantity. Leave it out: the columns "
-            f"'{target}_low' and '{target}_high' show how sure each value is."
-        )
+def check_for_task(options: PredictOptions, target: str, *, quantity: bool) -> None:
+    for name in ("min_confidence", "max_error"):
+        if getattr(options, name) is not None and quantity:
+            raise InputError(
+                f"`{name}=` is for classes, but {target!r} is a quantity. Leave it out: the columns "
+                f"'{target}_low' and '{target}_high' show how sure each value is."
+            )
+    if options.by is not None and find_name(options.by, [target]):
+        raise InputError(f"`by=`: {target!r} is the target, whose totals come anyway. Name another column.")

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, issparse
 
-from fewlabel._arrays import Ints
+from fewlabel._arrays import Bools, Ints
 from fewlabel._columns.frame import as_frame
 from fewlabel._columns.infer.type_inference import TypeInference
 from fewlabel._columns.rules import ColumnRules
@@ -21,10 +22,11 @@ from fewlabel._messages import silenced
 from fewlabel._target.label_style import Origin
 from fewlabel._target.target_column import Target, read_target
 from fewlabel._workflows.filling.fill_options import FillOptions
-from fewlabel._workflows.filling.filler import Filler, check_min_confidence
+from fewlabel._workflows.filling.filler import Filler, check_for_task
 from fewlabel._workflows.filling.risk_choice import RiskChoice, read_groups
 from fewlabel._workflows.filling.sampled_table import SampledTable, sample_table
 from fewlabel._workflows.filling.spelling import Spelling
+from fewlabel._workflows.filling.totals import Summing
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.roles.edges import EdgeList
 from fewlabel._workflows.roles.inputs import read_units
@@ -55,7 +57,7 @@ class Problem:
         X = self.X if self.shared is None or issparse(self.X) else self.shared
         with silenced("minus-one", IDLE_WEIGHTS):  # The summary says both.
             return estimator.fit(
-                X, self.target.values, sensitive_features=groups, units=self.units, links=self.links
+                X, self.target.values, sensitive_features=groups, units=self.units, links=self.links, chosen=self.labels.chosen
             )
 
 
@@ -84,19 +86,29 @@ class TableFit:
         return fitted_model(self.plain) if favours_classes and self.plain is not None else self.model
 
 
-def fit_table(job: Job, target_name: str, options: FillOptions) -> TableFit:
-    """Writes nothing. The job's table may be one in memory, with labels of the caller's own."""
+def fit_table(job: Job, target_name: str, options: FillOptions, chosen: Bools | None = None) -> TableFit:
+    """Writes nothing. The job's table may be one in memory, with labels of the caller's own.
+
+    `chosen` has an entry for each of its rows, and adds to those that the table itself shows as chosen.
+    """
     sample = sample_table(job, [target_name], options)
-    return fit_target(sample, sample.readers[0], options)
+    read = sample.readers[0]
+    if chosen is not None:  # The sample has every labeled row, in order.
+        given, among_labels = read(sample.table).given, chosen[read(job.source.whole()).given]
+        chosen = np.zeros(len(given), bool)
+        chosen[given] = among_labels
+    return fit_target(sample, read, options, chosen)
 
 
-def fit_target(sample: SampledTable, read: LabelReader, options: FillOptions) -> TableFit:
+def fit_target(sample: SampledTable, read: LabelReader, options: FillOptions, chosen: Bools | None = None) -> TableFit:
     job, table, X, rules, graph = sample.job, sample.table, sample.X, sample.rules, sample.graph
     name, labels, unit, seed = read.name, read(table), sample.unit, options.seed
+    labels = labels if chosen is None else replace(labels, chosen=labels.chosen | chosen)
     choice = RiskChoice(options.risk, options.outliers, options.groups)
     group_names = choice.group_names(table, name)
     target = read_target(labels.column, name, options.task, rules, table.rows)
-    check_min_confidence(options.min_confidence, name, quantity=target.task == "regress")
+    check_for_task(options, name, quantity=target.task == "regress")
+    Summing([], options.by, rules).groups(table)  # Refused before the fit.
     risk = choice.risk(name, classify=target.task == "classify")
     groups = read_groups(table, group_names, labels.given, rules)
     units = None if unit is None else read_units(table, unit, rules)
@@ -112,7 +124,8 @@ def fit_target(sample: SampledTable, read: LabelReader, options: FillOptions) ->
     plain = None if risk is None else problem.fit(None)
     estimator.origin_ = Origin(name, target.style, table.is_text)
     filler = Filler.of(fitted_model(estimator), Spelling(target.style, read), columns, options)
-    filler = replace(filler, links=graph.links if graph else None)
+    summing = replace(filler.summing, reads_labels=False)
+    filler = replace(filler, links=graph.links if graph else None, summing=summing)
     return TableFit(table, len(job.source), options, problem, graph, choice, estimator, plain, filler)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from fewlabel._report.contents import worst_first
@@ -31,8 +32,10 @@ def group_results(fit: TableFit) -> tuple[GroupResult, ...]:
     if not columns:
         return ()
     cells = pa.table(columns, names=[str(at) for at in range(len(columns))])
-    own = by_group(target.values, fit.estimator.held_out_, cells, task=target.task)
-    plain = () if fit.plain is None else by_group(target.values, fit.plain.held_out_, cells, task=target.task)
+    judges = np.isin(np.arange(len(cells)), fit.model.labeled.judges().positions)
+    labels = np.where(judges, target.values, np.array(None if target.task == "classify" else np.nan))
+    own = by_group(labels, fit.estimator.held_out_, cells, task=target.task)
+    plain = () if fit.plain is None else by_group(labels, fit.plain.held_out_, cells, task=target.task)
     plain_scores = {each.group: each.score for each in plain}
     return tuple(
         GroupResult(

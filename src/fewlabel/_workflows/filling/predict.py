@@ -13,16 +13,21 @@ from fewlabel._columns.sparse import Projection
 from fewlabel._errors import InputError, nearest_names
 from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
 from fewlabel._io.table import Table, find_name
+from fewlabel._learn.assess.error_bound import ErrorBound
+from fewlabel._learn.model.conclusions import GroupTotals, Totals
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._persist.model_files import load
+from fewlabel._report.advice import bound_sentence
 from fewlabel._target.label_style import ClassStyle, QuantityStyle
 from fewlabel._workflows.filling.additions import prediction_notices
 from fewlabel._workflows.filling.fill_options import PredictOptions
-from fewlabel._workflows.filling.filler import Filler, check_min_confidence
+from fewlabel._workflows.filling.filler import Filler, check_for_task
 from fewlabel._workflows.filling.result import Filled, FillResult
 from fewlabel._workflows.filling.several_targets import SeveralSummary, fill_together, target_names
 from fewlabel._workflows.filling.spelling import Spelling
 from fewlabel._workflows.filling.summary_text import filled_line
+from fewlabel._workflows.filling.totals import estimate_totals
+from fewlabel._workflows.filling.totals_text import class_table, group_table, totals_line
 from fewlabel._workflows.job_options import is_path, takes
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.opening import open_job
@@ -41,12 +46,23 @@ class PredictSummary:
     labeled: int
     filled: int
     left_blank: int
+    totals: Totals
+    by: str | None
+    totals_by: tuple[GroupTotals, ...]
+    bound: ErrorBound | None
     notices: tuple[str, ...]
 
     def lines(self) -> Iterator[str]:
         yield filled_line(self.target, self.filled, self.left_blank, self.output)
         if self.labeled and self.labeled < self.rows:
             yield f"Kept the labels that {self.labeled:,} of the {self.rows:,} rows already had."
+        if self.bound is not None:
+            yield bound_sentence(self.bound, self.filled)
+        for line in totals_line(self.totals, self.rows):
+            yield f"{line} That assumes rows like those that the model learned from."
+        for table in class_table(self.totals), group_table(self.by, self.totals_by):
+            if lines := list(table):
+                yield from ("", *lines)
 
 
 @takes(PredictOptions)
@@ -72,6 +88,8 @@ def predict(
         in batches, so it may be larger than memory. By default nothing is written.
     min_confidence : float, optional
         Leave a cell blank if its class is less likely than this.
+    max_error, by : optional
+        As for `fill`.
     sheet, encoding, delimiter, header_row, header : optional
         How to read a file, as for `read_table`.
     memory, device, scheduler, force, quiet : optional
@@ -115,7 +133,7 @@ def predict_table(given: Any, table: Any, target: object, options: PredictOption
             )
         ]
         written, counts = fill_together(job, fillers)
-    summaries = [_summarize(job, filler, own) for filler, own in zip(fillers, counts, strict=True)]
+    summaries = [_summarize(job, *each) for each in zip(models, fillers, counts, strict=True)]
     output = str(job.output) if job.output else None
     finished = [replace(each, output=output, notices=(*each.notices, *written.notices)) for each in summaries]
     if len(finished) == 1:
@@ -125,8 +143,9 @@ def predict_table(given: Any, table: Any, target: object, options: PredictOption
     return Filled(job, written.table, estimators, several, tuple(lines))
 
 
-def _summarize(job: Job, filler: Filler, counts: Counter[str]) -> PredictSummary:
+def _summarize(job: Job, model: FittedModel, filler: Filler, counts: Counter[str]) -> PredictSummary:
     empty, n_rows = job.source.empty, len(job.source)
+    totals = estimate_totals(model, filler.summing, counts)
     return PredictSummary(
         output=None,
         target=filler.read.name,
@@ -135,7 +154,11 @@ def _summarize(job: Job, filler: Filler, counts: Counter[str]) -> PredictSummary
         labeled=counts["labeled"],
         filled=counts["filled"],
         left_blank=n_rows - counts["labeled"] - counts["filled"],
-        notices=(*empty.notices, *filler.read(empty).notices(counts), *prediction_notices(counts)),
+        totals=totals.overall,
+        by=filler.options.by,
+        totals_by=totals.by_group,
+        bound=filler.bound,
+        notices=(*empty.notices, *filler.read(empty).notices(counts), *prediction_notices(counts), *totals.notices),
     )
 
 
@@ -187,7 +210,7 @@ def _filler(
 ) -> Filler:
     model = fitted_model(estimator)
     origin, quantity = model.origin, model.task == "regress"
-    check_min_confidence(options.min_confidence, target, quantity=quantity)
+    check_for_task(options, target, quantity=quantity)
     columns = _model_inputs(model, empty, all_targets)
     rules = estimator.preprocess if isinstance(estimator.preprocess, ColumnRules) else ColumnRules()
     classes = pa.array(model.classes, pa.string()) if origin and not quantity else None

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from scipy.sparse import issparse
 
 from fewlabel._columns.featurizer import ColumnReport
+from fewlabel._learn.assess.doubling import Doubling
+from fewlabel._learn.assess.error_bound import ErrorBound
+from fewlabel._learn.assess.judging import TOO_FEW_RANDOM
+from fewlabel._learn.model.conclusions import GroupTotals, Totals, doubling_for
 from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS, idle_weights
 from fewlabel._messages import Notice
 from fewlabel._report.sections.held_out import neglected_class
@@ -14,6 +18,8 @@ from fewlabel._workflows.filling.additions import prediction_notices
 from fewlabel._workflows.filling.doubtful_labels import DoubtfulLabel, doubtful_labels
 from fewlabel._workflows.filling.fit import TableFit
 from fewlabel._workflows.filling.group_results import GroupResult, group_results
+from fewlabel._workflows.filling.label_origins import skipped_warnings, too_few_warning
+from fewlabel._workflows.filling.totals import estimate_totals
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class FillSummary:
     labeled: int
     filled: int
     left_blank: int
+    chosen: int  # of the labels; the others are random
+    skipped: int  # rows of a spot check that have no label
     links: int | None
     # An error is a share of rows for classes, and an RMSE for a quantity. None where it cannot be estimated.
     error: float | None
@@ -35,6 +43,11 @@ class FillSummary:
     baseline_error: float | None
     labels_only_error: float | None
     unlabeled_helped: str
+    totals: Totals
+    by: str | None
+    totals_by: tuple[GroupTotals, ...]
+    bound: ErrorBound | None
+    doubling: Doubling | None
     risk: str
     outliers: float
     plain_error: float | None  # with neither `risk=` nor `outliers=`, if one was given
@@ -48,8 +61,8 @@ class FillSummary:
     notices: tuple[str, ...]
 
 
-def summarize(fit: TableFit, counts: Counter[str]) -> FillSummary:
-    """`counts` are the filler's, over the whole table."""
+def summarize(fit: TableFit, counts: Counter[str], output: str | None = None) -> FillSummary:
+    """`counts` are the filler's, over the whole table. Commands that it advises are run on `output`."""
     table, problem, graph, choice = fit.table, fit.problem, fit.graph, fit.choice
     model, plain, n_rows = fit.model, fit.plain, fit.n_rows
     assessment, labels, target = model.assessment, problem.labels, problem.target
@@ -57,10 +70,12 @@ def summarize(fit: TableFit, counts: Counter[str]) -> FillSummary:
     cautions = [
         *target.warnings,
         *(graph.warnings if graph else ()),
-        *map(_with_own_remedy, assessment.warnings),
+        *(_with_own_remedy(warning, fit, output) for warning in assessment.warnings),
+        *skipped_warnings(counts),
     ]
+    totals = estimate_totals(model, fit.filler.summing, counts, table)
     notices: list[str] = [*table.notices, *labels.notices(counts), *target.notices, *fit.estimator.notices_]
-    notices += prediction_notices(counts)
+    notices += [*prediction_notices(counts), *totals.notices]
     if len(table) < n_rows:
         notices.append(
             f"The model was fitted on every labeled row and a sample of {(~labels.given).sum():,} of the "
@@ -70,11 +85,6 @@ def summarize(fit: TableFit, counts: Counter[str]) -> FillSummary:
     if issparse(problem.X):
         notices.append("No other column is usable, so the predictions come from the links alone.")
     neglected = neglected_class(model) if plain is None else None
-    if chosen := counts["suggested"]:
-        cautions.append(
-            f"`fewlabel suggest` chose {chosen:,} of the labeled rows. They are not a random sample but the "
-            "harder cases, so the estimate is likely pessimistic."
-        )
     labeled, filled = counts["labeled"], counts["filled"]
     return FillSummary(
         output=None,
@@ -87,12 +97,19 @@ def summarize(fit: TableFit, counts: Counter[str]) -> FillSummary:
         labeled=labeled,
         filled=filled,
         left_blank=n_rows - labeled - filled,
+        chosen=assessment.n_chosen,
+        skipped=counts["skipped"],
         links=graph.links.nnz // 2 if graph else None,
         error=_known(assessment.error),
         interval=None if low is None or high is None else (low, high),
         baseline_error=_known(assessment.baseline_error),
         labels_only_error=_known(assessment.labels_only_error),
         unlabeled_helped=assessment.unlabeled_helped,
+        totals=totals.overall,
+        by=fit.options.by,
+        totals_by=totals.by_group,
+        bound=fit.filler.bound,
+        doubling=doubling_for(model),
         risk=choice.name,
         outliers=choice.outliers,
         plain_error=None if plain is None else _known(plain.assessment_.error),
@@ -107,9 +124,12 @@ def summarize(fit: TableFit, counts: Counter[str]) -> FillSummary:
     )
 
 
-def _with_own_remedy(warning: str) -> str:
-    """The estimators' remedies for this one are arguments that `fill` lacks."""
-    return idle_weights() if isinstance(warning, Notice) and warning.code == IDLE_WEIGHTS else warning
+def _with_own_remedy(warning: str, fit: TableFit, output: str | None) -> str:
+    """The estimators' remedies for these are arguments that `fill` lacks."""
+    code = warning.code if isinstance(warning, Notice) else None
+    if code == TOO_FEW_RANDOM:
+        return too_few_warning(fit.model, output, fit.problem.labels.name)
+    return idle_weights() if code == IDLE_WEIGHTS else warning
 
 
 def _known(value: float | None) -> float | None:

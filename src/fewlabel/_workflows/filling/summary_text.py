@@ -5,19 +5,28 @@ from collections.abc import Iterator
 from functools import partial
 
 from fewlabel._columns.cells import counted
+from fewlabel._learn.assess.judging import FEWEST_RANDOM
+from fewlabel._report.advice import bound_sentence, doubling_sentence
 from fewlabel._report.wording import figure, share, shortened, standing
 from fewlabel._workflows.filling.doubtful_labels import doubtful_lines
 from fewlabel._workflows.filling.group_results import group_lines
+from fewlabel._workflows.filling.label_origins import spot_check_command
 from fewlabel._workflows.filling.summary import FillSummary
+from fewlabel._workflows.filling.totals_text import class_table, group_table, totals_line
 from fewlabel._workflows.phrases import by_kind, listed
 
-_PRIORS_SHOWN = 4
+_PRIORS_SHOWN, _MOST_MARKED = 4, 1000
 _GROUP_RISKS = ("balanced", "worst-group")
 
 
 def fill_lines(summary: FillSummary) -> Iterator[str]:
     yield filled_line(summary.target, summary.filled, summary.left_blank, summary.output)
     yield _verdict(summary)
+    if summary.bound is not None:
+        yield bound_sentence(summary.bound, summary.filled)
+    yield from totals_line(summary.totals, summary.rows)
+    if step := _next_step(summary):
+        yield f"Next: {step}"
     for warning in summary.warnings:
         yield f"Warning: {warning}"
     if summary.neglected_class is not None:
@@ -35,6 +44,8 @@ def fill_lines(summary: FillSummary) -> Iterator[str]:
 
 
 def _sections(summary: FillSummary) -> Iterator[Iterator[str]]:
+    yield class_table(summary.totals)
+    yield group_table(summary.by, summary.totals_by)
     yield group_lines(summary.groups, summary.task, partial(_amount, summary))
     yield doubtful_lines(summary.doubtful)
 
@@ -60,9 +71,32 @@ def _verdict(summary: FillSummary) -> str:
     return f"{verdict}. That is {rank} than {baseline}{traded}."
 
 
+def _next_step(summary: FillSummary) -> str:
+    bound, doubling, output = summary.bound, summary.doubling, summary.output
+    if summary.labeled == summary.rows:
+        return ""
+    if bound is not None and bound.labels_needed is not None:
+        count = min(bound.labels_needed, summary.rows - summary.labeled, _MOST_MARKED)
+        return f"label a spot check: {spot_check_command(output, summary.target, count)}"
+    if doubling is None:
+        return ""
+    if doubling.labels >= summary.rows:
+        return f"only {summary.rows - summary.labeled:,} of the rows lack a label, so you could check them all."
+    if summary.chosen and summary.labeled - summary.chosen < FEWEST_RANDOM:
+        advice = "label a spot check, as the warning below says."
+    elif doubling.worth_it:
+        advice = "label more rows, which `fewlabel suggest` picks."
+    else:
+        advice = "more labels will change little."
+    return f"{advice} {doubling_sentence(doubling, partial(_amount, summary))}"
+
+
 def _facts(summary: FillSummary) -> Iterator[tuple[str, str]]:
     kind = f"{len(summary.recall):,} classes" if summary.task == "classify" else "a quantity"
-    yield "Rows", f"{summary.rows:,}, of which {summary.labeled:,} labeled"
+    rows, random = f"{summary.rows:,}, of which {summary.labeled:,} labeled", summary.labeled - summary.chosen
+    if summary.chosen and random >= FEWEST_RANDOM:
+        rows += f": {random:,} at random, which judge the model, and {summary.chosen:,} chosen, which only train it"
+    yield "Rows", rows
     yield "Links", f"{summary.links:,}" if summary.links else ""
     yield "Task", f"{summary.task}, {kind}: {summary.task_reason}"
     yield "Risk", _cost_of_risk(summary)
@@ -101,5 +135,5 @@ def filled_line(target: str, filled: int, left_blank: int, output: str | None) -
         done = f"Every row of {target!r} has a label, so there was nothing to fill"
     else:
         done = f"Filled {counted(filled, 'blank')} in {target!r}"
-        done += f" and left {left_blank:,} below `min_confidence=`" * bool(left_blank)
+        done += f" and left {left_blank:,} for review" * bool(left_blank)
     return f"{done}. Wrote {output}" if output else f"{done}."

@@ -19,7 +19,8 @@ from fewlabel._io.conversion import Column, as_text
 from fewlabel._io.table import Table
 
 GIVEN, PREDICTED = "given", "predicted"  # in COLUMN_source
-TO_LABEL, LABELED = "yes", "done"  # in COLUMN_suggested
+TO_LABEL, LABELED = "yes", "done"  # in COLUMN_suggested, for chosen rows
+TO_CHECK, CHECKED = "random", "checked"  # likewise, for a spot check
 FILL_PARTS = ("source", "predicted", "confidence", "low", "high")
 
 # Rows by target, stem and what they show. It tells our columns from the user's, and adds up over batches.
@@ -60,10 +61,11 @@ class AddedColumns:
 
     def marked(self) -> Bools:
         """The rows that `suggest` has chosen, in any round."""
-        if not self.present(("suggested",)):
-            return np.zeros(len(self.table), dtype=bool)
-        marks = self._words("suggested")
-        return _equal(marks, TO_LABEL) | _equal(marks, LABELED)
+        return self._marked_as(TO_LABEL, LABELED) & self.has_marks()
+
+    def spot_checks(self) -> Bools:
+        """The rows that `suggest` has drawn at random, in any round."""
+        return self._marked_as(TO_CHECK, CHECKED) & self.has_marks()
 
     def has_marks(self) -> bool:
         """Whether COLUMN_suggested is there and is ours."""
@@ -87,7 +89,7 @@ class AddedColumns:
     def evidence(self) -> Iterator[tuple[str, Bools]]:
         """The rows that `has_marks` and `are_ours` count."""
         if self.present(("suggested",)):
-            yield "marked", self.marked()
+            yield "marked", self._marked_as(TO_LABEL, LABELED, TO_CHECK, CHECKED)
             yield "any mark", ~_equal(self._words("suggested"), "")
         if self.present(("source",)):
             source = self._words("source")
@@ -99,6 +101,11 @@ class AddedColumns:
             yield "any fill", has_fill
             yield "same fill", has_fill & _equal(fill, label)
             yield "skipped label", ~has_fill & ~_equal(label, "")
+
+    def _marked_as(self, *marks: str) -> Bools:
+        if not self.present(("suggested",)):
+            return np.zeros(len(self.table), dtype=bool)
+        return pc.is_in(self._words("suggested"), pa.array(marks)).to_numpy(zero_copy_only=False)
 
     def _rows(self, showing: str) -> int:
         return self.tally[self.target, self.stem, showing]

@@ -45,6 +45,8 @@ class LabelColumn:
     name: str
     column: pa.Array
     given: Bools
+    chosen: Bools  # labeled, but not at random
+    reviewed: Bools  # those of them that were predicted first, and then corrected or confirmed
     added: AddedColumns
     counts: Counter[str]
 
@@ -83,10 +85,11 @@ class LabelReader:
         if self.classes is not None:
             given |= pc.is_in(as_text(column), self.classes).to_numpy(zero_copy_only=False)
         rows = {"labeled": given, "untouched": untouched, "taken over": taken_over}
-        rows["suggested"] = added.marked() & given
-        return LabelColumn(
-            name, column, given, added, Counter({key: int(on.sum()) for key, on in rows.items()})
-        )
+        spot_checks = added.spot_checks()
+        rows |= {"spot check": spot_checks, "skipped": spot_checks & ~given}
+        reviewed = given & taken_over & ~spot_checks
+        counts = Counter({key: int(on.sum()) for key, on in rows.items()})
+        return LabelColumn(name, column, given, reviewed | (given & added.marked()), reviewed, added, counts)
 
 
 def read_labels(table: Table, name: str, rules: ColumnRules) -> LabelColumn:

@@ -20,7 +20,7 @@ from fewlabel._workflows.job_options import LearningOptions
 from fewlabel._workflows.passes.opening import open_whole
 from fewlabel._workflows.passes.outputs import check_room
 from fewlabel._workflows.phrases import listed
-from fewlabel._workflows.roles.added_columns import LABELED, TO_LABEL
+from fewlabel._workflows.roles.added_columns import CHECKED, FILL_PARTS, LABELED, TO_CHECK, TO_LABEL
 from fewlabel._workflows.roles.cell_writing import with_cells
 from fewlabel._workflows.roles.inputs import read_features
 from fewlabel._workflows.roles.label_reader import LabelColumn, read_labels
@@ -31,6 +31,7 @@ class SuggestSummary:
     output: str | None
     target: str
     mark_column: str
+    mark: str
     rows: int
     labeled: int
     suggested: tuple[int, ...]  # rows of the output, as a spreadsheet numbers them
@@ -40,12 +41,14 @@ class SuggestSummary:
         yield f"Marked {counted(len(self.suggested), 'row')} to label. Wrote {self.output}"
         yield f"  Rows  {listed([str(row) for row in self.suggested], 30)}"
         yield ""
-        yield f"Type into {self.target!r} where {self.mark_column!r} says {TO_LABEL}, then run:"
+        every = ", skipping none" * (self.mark == TO_CHECK)
+        yield f"Type into {self.target!r} where {self.mark_column!r} says {self.mark}{every}, then run:"
 
 
 @dataclass(frozen=True, kw_only=True)
 class SuggestOptions(LearningOptions):
     count: int = 20
+    random: bool = False
     task: Task | None = None
 
 
@@ -68,6 +71,9 @@ def mark_rows(table: Table, target_name: str, options: SuggestOptions) -> tuple[
     labels = read_labels(table, name, rules)
     labels.added.check_room_for_marks()
     notices += labels.notices(labels.counts)
+    pending = (labels.added.marked() if options.random else labels.added.spot_checks()) & ~labels.given
+    if pending.any():
+        notices.append(f"The marks stay on {counted(pending.sum(), 'row')} that you have not labeled yet.")
     blanks = int((~labels.given).sum())
     if not blanks:
         raise InputError(f"Every row of {name!r} has a label, so there is none to suggest.")
@@ -75,7 +81,9 @@ def mark_rows(table: Table, target_name: str, options: SuggestOptions) -> tuple[
         notices.append(f"Only {blanks:,} of the rows lack a label, so all of those are marked.")
 
     y = None
-    if labels.given.any():
+    if options.random:
+        y = np.where(labels.given, 0, np.nan)
+    elif labels.given.any():
         try:
             target = read_target(labels.column, name, task, rules, table.rows)
             y, task = target.values, target.task
@@ -86,14 +94,15 @@ def mark_rows(table: Table, target_name: str, options: SuggestOptions) -> tuple[
             notices.append(f"The choice avoids the labeled rows, but cannot use their values yet. {error}")
     chosen = np.zeros(len(table), dtype=bool)
     rows = suggest(
-        X, y, count, task=task, preprocess=rules, random_state=options.seed, verbose=options.verbose
+        X, y, count, task=task, random=options.random, preprocess=rules, random_state=options.seed, verbose=options.verbose
     )
     chosen[rows] = True
 
-    return _with_marks(table, labels, chosen), SuggestSummary(
+    return _with_marks(table, labels, chosen, random=options.random), SuggestSummary(
         output=None,
         target=name,
         mark_column=labels.added.name("suggested"),
+        mark=TO_CHECK if options.random else TO_LABEL,
         rows=len(table),
         labeled=len(table) - blanks,
         suggested=tuple((np.flatnonzero(chosen) + 2).tolist()),
@@ -114,11 +123,15 @@ def check_new_column(name: str, table: Table) -> None:
             )
 
 
-def _with_marks(table: Table, labels: LabelColumn, chosen: Bools) -> Table:
+def _with_marks(table: Table, labels: LabelColumn, picked: Bools, *, random: bool) -> Table:
     # Typing the very value that `fill` had put in a cell would not show as an edit, so empty the cell.
-    for name in (labels.name, *labels.added.present(("source",))):
+    # A spot check also hides the guess, which would sway the label that is to judge it.
+    added, given = labels.added, labels.given
+    for name in (labels.name, *added.present(FILL_PARTS if random else ("source",))):
         kind = table.cells[name].type if name in table.names else pa.string()
-        table = with_cells(table, name, chosen, pa.nulls(len(table), kind), kind)
-    done = labels.added.marked() & labels.given
-    marks = pa.array([TO_LABEL, LABELED]).take(pa.array(done.astype(int), mask=~(chosen | done)))
-    return table.with_column(labels.added.name("suggested"), marks)
+        table = with_cells(table, name, picked, pa.nulls(len(table), kind), kind)
+    # A new choice replaces the unanswered rows of the last. Those of a spot check stay, or it would not be random.
+    checks = np.where(picked, random, added.spot_checks())
+    marked = checks | picked | (added.marked() & (given | random))
+    marks = pa.array([TO_LABEL, LABELED, TO_CHECK, CHECKED]).take(pa.array(2 * checks + given, mask=~marked))
+    return table.with_column(added.name("suggested"), marks)
