@@ -47,7 +47,10 @@ def test_a_flawless_model_is_narrower_than_the_labels_but_never_exact():
 def test_copies_of_a_row_add_no_certainty():
     labels = np.random.default_rng(0).normal(size=(30, 1))
     copies = np.repeat(np.arange(30), 5)
-    once, often = estimate(labels, 0 * labels, [0.0]), estimate(labels[copies], 0 * labels[copies], [0.0], copies)
+    once, often = (
+        estimate(labels, 0 * labels, [0.0]),
+        estimate(labels[copies], 0 * labels[copies], [0.0], copies),
+    )
     assert often.high - often.low == pytest.approx(once.high - once.low, rel=0.03)
 
 
@@ -67,7 +70,9 @@ def test_groups_that_the_model_cannot_tell_apart_keep_their_own_share():
     labels = np.eye(2)[(np.arange(120) % 10 == 0) ^ groups]
     powered = PoweredMean.fit(labels, np.full((120, 2), 0.5), np.arange(120))
     first, unseen = (
-        powered.in_group(np.full(2, 0.5), 1000, np.flatnonzero(groups == group), powered.labels_to_borrow(groups))
+        powered.in_group(
+            np.full(2, 0.5), 1000, np.flatnonzero(groups == group), powered.labels_to_borrow(groups)
+        )
         for group in (0, 2)
     )
     assert first.mean == pytest.approx([0.8, 0.2], abs=0.02)

@@ -39,6 +39,7 @@ def fill(
     id: options.NodeId = None,
     effort: options.EffortChoice = options.EffortValue.default,
     seed: options.Seed = 0,
+    verbose: Annotated[bool, Option("--verbose", help="Also say which priors the model rests on.")] = False,
     *,
     resources: option_groups.Resources,
     results: option_groups.Results,

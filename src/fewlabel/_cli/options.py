@@ -104,7 +104,9 @@ MaxError = Annotated[
         help="Fill only as many cells as keep their error within SHARE, such as 0.05, with 90% confidence.",
     ),
 ]
-By = Annotated[str | None, Option(metavar="COL", help="Also estimate the totals for each value of this column.")]
+By = Annotated[
+    str | None, Option(metavar="COL", help="Also estimate the totals for each value of this column.")
+]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 EffortChoice = Annotated[EffortValue, Option("--effort", help="How much time to trade for accuracy.")]
 Memory = Annotated[str, Option(metavar="SIZE", help="The memory budget, such as 500MB.")]

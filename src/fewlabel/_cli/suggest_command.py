@@ -13,7 +13,8 @@ def suggest(
     target: options.Target,
     count: Annotated[int, Option("-n", "--rows", metavar="N", min=1, help="How many rows to mark.")] = 20,
     random: Annotated[
-        bool, Option("--random", help="Draw them at random, as a spot check. Only such labels judge the model.")
+        bool,
+        Option("--random", help="Draw them at random, as a spot check. Only such labels judge the model."),
     ] = False,
     output: options.Output = None,
     task: options.TaskChoice = None,

@@ -12,7 +12,11 @@ def total_figures(total: ClassTotal | QuantityTotal) -> tuple[str, str, str]:
     """The share or the mean, its interval, and the count or the sum."""
     low, high = total.interval
     if isinstance(total, ClassTotal):
-        return share(total.share), "exact" if low == high else f"{share(low)} to {share(high)}", f"{total.count:,}"
+        return (
+            share(total.share),
+            "exact" if low == high else f"{share(low)} to {share(high)}",
+            f"{total.count:,}",
+        )
     step = (high - low) / 10
     interval = "exact" if low == high else f"{to_step(low, step)} to {to_step(high, step)}"
     if low == high:
@@ -27,8 +31,8 @@ def bound_sentence(bound: ErrorBound, filled: int) -> str:
         if bound.within_reach:
             return f"An error of at most {most} cannot be promised yet. That needs about {needed}."
         return (
-            f"An error of at most {most} cannot be promised: even the surest predictions are wrong too often. "
-            f"That needs about {needed} at the least, and may be out of reach."
+            f"An error of at most {most} cannot be promised: even the surest predictions are wrong too "
+            f"often. That needs about {needed} at the least, and may be out of reach."
         )
     if not filled:
         return f"No prediction is sure enough for an error of at most {most}."

@@ -11,6 +11,7 @@ from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.assess.group_scores import GroupScore, GroupScores
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._report.sections import held_out, prior_weights, row_lists
+from fewlabel._report.sections.answers import Answers, Counted, answers
 from fewlabel._report.sections.influence import Influence, influence
 from fewlabel._report.sections.learning_curve import LearningCurve, learning_curve
 from fewlabel._report.sections.likeness import with_columns
@@ -36,6 +37,7 @@ class Context:
     label_checker: FittedModel | None = None  # another fit to the same labels, whose doubts are to be listed
     plain_error: float | None = None  # of a fit that minimised the mean error, if this one did not
     plain_scores: Mapping[str, float | None] = field(default_factory=dict)  # its scores, by group's name
+    counted: Counted | None = None
 
     def row(self, position: int) -> int:
         return position if self.row_numbers is None else int(self.row_numbers[position])
@@ -56,6 +58,7 @@ class Contents:
     warnings: tuple[str, ...]
     neglected: tuple[str, float] | None
     groups: list[GroupScore]  # the worst served first
+    answers: Answers
     map: RowMap
     curve: LearningCurve | None
     confusion: held_out.Confusion | None
@@ -90,6 +93,7 @@ def summarize(sample: ShownRows, context: Context) -> Contents:
         warnings=_few(assessment.warnings if context.warnings is None else context.warnings),
         neglected=held_out.neglected_class(model) if sample.risk == Mean() else None,
         groups=worst_first(assessment.by_group)[:_MOST_GROUPS],
+        answers=answers(sample, context.n_rows or len(sample.known), context.counted),
         map=row_map(sample, points),
         curve=learning_curve(sample, candidates),
         confusion=held_out.confusion(model) if sample.classify else None,

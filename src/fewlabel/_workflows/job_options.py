@@ -86,7 +86,7 @@ class JobOptions(FileOptions):
             raise InputError("`scheduler=`: give an address such as tcp://HOST:8786, or the word local.")
 
     @property
-    def verbose(self) -> bool:
+    def progress(self) -> bool:
         return not self.quiet
 
 

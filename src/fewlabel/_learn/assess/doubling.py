@@ -31,6 +31,9 @@ def doubling(assessment: Assessment, task: str, n_labels: int, lone_share: float
     explained = max(1 - (error / baseline) ** (1 if task == "classify" else 2), 0)
     falls = [none + explained * (whole - none) for none, whole in (_LEAST[task], _MOST[task])]
     unseen = min(lone_share / error, 1) if error else 0
-    least, most = (round(1 - math.exp(-fall) * (1 - part * unseen), 2) for fall, part in zip(falls, (0.2, 0.4), strict=True))
+    least, most = (
+        round(1 - math.exp(-fall) * (1 - part * unseen), 2)
+        for fall, part in zip(falls, (0.2, 0.4), strict=True)
+    )
     worth_it = error * (least + most) / 2 > _WORTH_IT * baseline
     return Doubling(2 * n_labels, (least, most), (error * (1 - most), error * (1 - least)), worth_it)

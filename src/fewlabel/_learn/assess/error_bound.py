@@ -57,7 +57,7 @@ def _passes(rates: Floats, sizes: Floats, max_error: float) -> Bools:
 
 
 def _independent_sizes(units: Ints) -> Floats:
-    """Kish's effective size of the first 1, 2, ... rows, if the rows of a unit are right or wrong together."""
+    """Kish's effective size of the first 1, 2, ... rows, if a unit's rows are right or wrong together."""
     order = np.argsort(units, kind="stable")
     earlier = np.empty(len(units))
     earlier[order] = np.arange(len(units)) - np.searchsorted(units[order], units[order])

@@ -68,13 +68,13 @@ class PoweredMean:
         return self._with_interval(mean, residuals, self.labels, n, rate, 1 / n_predicted - 1 / n_blank)
 
     def in_group(self, predicted: Floats, n_blank: int, own: Ints, borrowed: float) -> Estimate:
-        """`own` are the group's labels. The estimate borrows that many more from all groups, the interval 1."""
+        """`own` are the group's labels. The estimate borrows that many from all groups, the interval 1."""
         residuals, n = self.residuals, 1 + len(own) * _independent_share(self.residuals[own], self.units[own])
         pooled, total = residuals.mean(axis=0), residuals[own].sum(axis=0)
         mean = self.power * predicted + (total + borrowed * pooled) / (len(own) + borrowed)
         centre = self.power * predicted + (total + pooled) / (len(own) + 1)
         # A few labels say little of their own spread, so the wider of theirs and everyone's counts.
-        spreads = [slice(None), own] if len(own) > 2 else [slice(None)]
+        spreads = [np.arange(len(residuals)), *[own] * (len(own) > 2)]
         found = [
             self._with_interval(centre, residuals[rows], self.labels[rows], n, 1 / n + 1 / n_blank)
             for rows in spreads
@@ -94,8 +94,10 @@ class PoweredMean:
         between = (among - (n_groups - 1) * within) / (n - sizes @ sizes / n)
         return float(np.clip(within / between, 1, _MOST_BORROWED)) if between > 0 else _MOST_BORROWED
 
-    def _with_interval(self, mean: Floats, residuals: Floats, labels: Floats, n: float, rate: float, sampling: float = 0) -> Estimate:
-        """The variance is `rate` times a residual's plus `sampling` times a label's, from `n` labels' worth."""
+    def _with_interval(
+        self, mean: Floats, residuals: Floats, labels: Floats, n: float, rate: float, sampling: float = 0
+    ) -> Estimate:
+        """The variance is `rate` times a residual's plus `sampling` times a label's, as `n` labels show."""
         z, mean = float(student.ppf(0.95, max(n - 2, 3))), self._possible(mean)
         if labels.shape[1] > 1:
             # Wilson's interval, for as many labels as the predictions make these worth. One imagined mistake
@@ -106,7 +108,9 @@ class PoweredMean:
             low, high = (mean + step / 2 - half) / (1 + step), (mean + step / 2 + half) / (1 + step)
             return Estimate(mean, low.clip(0, mean), high.clip(mean, 1))
         deviation = np.sqrt(rate * residuals.var(axis=0, ddof=1) + sampling * labels.var(axis=0))
-        skews = np.array([_RESIDUAL_SKEW * _skewness(residuals), _LABEL_SKEW * _skewness(labels)]) / np.sqrt(n)
+        skews = np.array([_RESIDUAL_SKEW * _skewness(residuals), _LABEL_SKEW * _skewness(labels)]) / np.sqrt(
+            n
+        )
         down, up = z - skews.clip(max=0).sum(), z + skews.clip(min=0).sum()
         return Estimate(mean, self._possible(mean - down * deviation), self._possible(mean + up * deviation))
 

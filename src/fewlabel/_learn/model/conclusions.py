@@ -94,7 +94,9 @@ class Totaller:
             labels, held_out = labeled.labels[:, None].astype(float), labeled.held_out[:, None]
         else:
             labels = (labeled.labels[:, None] == np.arange(len(names))).astype(float)
-            held_out = as_shares(labeled.held_out, labeled.probabilities.max(axis=1).astype(float), len(names))
+            held_out = as_shares(
+                labeled.held_out, labeled.probabilities.max(axis=1).astype(float), len(names)
+            )
         judges, chosen = judges & plausible, ~judges & plausible
         powered = PoweredMean.fit(labels[judges], held_out[judges], _units(labeled)[judges])
         surplus = labels[chosen] - powered.power * held_out[chosen] - powered.residuals.mean(axis=0)

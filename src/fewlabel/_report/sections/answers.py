@@ -61,8 +61,7 @@ def answers(sample: ShownRows, n_rows: int, counted: Counted | None) -> Answers:
     likeliest = np.c_[predicted.argmax(axis=1), predicted.max(axis=1)] if sample.classify else predicted
     if counted is None:
         counted = Counted(table_totals(model, likeliest, n_rows - int(sample.known.sum())), None, (), None, 0)
-    labeled = np.bincount(model.labeled.labels, minlength=len(model.class_names)) if sample.classify else []
-    n_labels = dict(zip(model.class_names, map(int, labeled), strict=True))
+    n_labels = {name: int(np.sum(model.labeled.labels == at)) for at, name in enumerate(model.class_names)}
     totals = _rows(counted.totals, n_labels)
     groups = []
     for group in counted.groups[:_MOST_GROUPS]:

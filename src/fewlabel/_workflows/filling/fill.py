@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fewlabel._messages import for_either
 from fewlabel._persist.model_files import save
 from fewlabel._report.contents import Context
 from fewlabel._report.page import Subject, write_report
+from fewlabel._report.sections.answers import Counted
 from fewlabel._report.wording import group_name
 from fewlabel._target.target_column import Task, read_target
 from fewlabel._workflows.filling.fill_options import FillOptions
@@ -98,6 +100,8 @@ def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
         Replace outputs that exist.
     quiet : bool, default=False
         Show no progress.
+    verbose : bool, default=False
+        When the result is printed, also say which priors the model rests on.
 
     Returns
     -------
@@ -139,7 +143,10 @@ def finish_fill(job: Job, fits: TableFit | Sequence[TableFit], options: FillOpti
     """Predict every blank of the job's table, and write all that the options ask for."""
     fits = fits if isinstance(fits, Sequence) else [fits]
     written, counts = fill_together(job, [fit.filler for fit in fits])
-    summaries = [summarize(fit, own, str(job.output) if job.output else None) for fit, own in zip(fits, counts, strict=True)]
+    summaries = [
+        summarize(fit, own, str(job.output) if job.output else None)
+        for fit, own in zip(fits, counts, strict=True)
+    ]
     estimators = {summary.target: fit.estimator for fit, summary in zip(fits, summaries, strict=True)}
     estimator = fits[0].estimator if len(fits) == 1 else estimators
     if options.model is not None:
@@ -154,10 +161,11 @@ def finish_fill(job: Job, fits: TableFit | Sequence[TableFit], options: FillOpti
         replace(each, output=output, model=model, report=report, notices=(*each.notices, *written.notices))
         for each in summaries
     ]
+    lines = partial(fill_lines, verbose=options.verbose)
     if len(fits) == 1:
-        return Filled(job, written.table, estimator, finished[0], tuple(fill_lines(finished[0])))
+        return Filled(job, written.table, estimator, finished[0], tuple(lines(finished[0])))
     several = SeveralSummary.of(finished)
-    return Filled(job, written.table, estimator, several, tuple(several.lines(map(fill_lines, summaries))))
+    return Filled(job, written.table, estimator, several, tuple(several.lines(map(lines, summaries))))
 
 
 def _options_by_target(
@@ -187,5 +195,6 @@ def _subject(fit: TableFit, summary: FillSummary, source: str | None) -> Subject
         label_checker=fit.label_checker,
         plain_error=summary.plain_error,
         plain_scores={group_name(each.group): each.plain_score for each in summary.groups},
+        counted=Counted(summary.totals, summary.by, summary.totals_by, summary.bound, summary.filled),
     )
     return Subject(fit.estimator, problem.X, problem.target.values, context, problem.links, problem.units)

@@ -54,6 +54,7 @@ class FillOptions(PredictOptions, LearningOptions):
     effort: str = "default"
     model: Path | None = None
     report: Path | None = None
+    verbose: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

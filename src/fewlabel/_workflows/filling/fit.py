@@ -57,7 +57,12 @@ class Problem:
         X = self.X if self.shared is None or issparse(self.X) else self.shared
         with silenced("minus-one", IDLE_WEIGHTS):  # The summary says both.
             return estimator.fit(
-                X, self.target.values, sensitive_features=groups, units=self.units, links=self.links, chosen=self.labels.chosen
+                X,
+                self.target.values,
+                sensitive_features=groups,
+                units=self.units,
+                links=self.links,
+                chosen=self.labels.chosen,
             )
 
 
@@ -100,7 +105,9 @@ def fit_table(job: Job, target_name: str, options: FillOptions, chosen: Bools | 
     return fit_target(sample, read, options, chosen)
 
 
-def fit_target(sample: SampledTable, read: LabelReader, options: FillOptions, chosen: Bools | None = None) -> TableFit:
+def fit_target(
+    sample: SampledTable, read: LabelReader, options: FillOptions, chosen: Bools | None = None
+) -> TableFit:
     job, table, X, rules, graph = sample.job, sample.table, sample.X, sample.rules, sample.graph
     name, labels, unit, seed = read.name, read(table), sample.unit, options.seed
     labels = labels if chosen is None else replace(labels, chosen=labels.chosen | chosen)

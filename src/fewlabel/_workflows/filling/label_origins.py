@@ -10,7 +10,9 @@ from fewlabel._messages import Notice
 
 def spot_check_command(table: str | None, target: str, count: int = SPOT_CHECK_ROWS) -> str:
     """`table` is the file to run it on, if there is one."""
-    return shlex.join(["fewlabel", "suggest", table or "TABLE", "--target", target, "--random", "-n", str(count)])
+    return shlex.join(
+        ["fewlabel", "suggest", table or "TABLE", "--target", target, "--random", "-n", str(count)]
+    )
 
 
 def too_few_warning(model: FittedModel, table: str | None, target: str) -> Notice:
@@ -23,7 +25,7 @@ def skipped_warnings(counts: Counter[str]) -> list[Notice]:
     if not counts["skipped"]:
         return []
     text = (
-        f"Of the {counts['spot check']:,} rows marked for a spot check, you skipped {counts['skipped']:,}. If "
-        "those were the hard ones, the figures are too good. Label them too."
+        f"Of the {counts['spot check']:,} rows marked for a spot check, you skipped {counts['skipped']:,}. "
+        "If those were the hard ones, the figures are too good. Label them too."
     )
     return [Notice("skipped-spot-checks", text)]

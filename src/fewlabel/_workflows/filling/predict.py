@@ -158,7 +158,12 @@ def _summarize(job: Job, model: FittedModel, filler: Filler, counts: Counter[str
         by=filler.options.by,
         totals_by=totals.by_group,
         bound=filler.bound,
-        notices=(*empty.notices, *filler.read(empty).notices(counts), *prediction_notices(counts), *totals.notices),
+        notices=(
+            *empty.notices,
+            *filler.read(empty).notices(counts),
+            *prediction_notices(counts),
+            *totals.notices,
+        ),
     )
 
 

@@ -19,7 +19,7 @@ _PRIORS_SHOWN, _MOST_MARKED = 4, 1000
 _GROUP_RISKS = ("balanced", "worst-group")
 
 
-def fill_lines(summary: FillSummary) -> Iterator[str]:
+def fill_lines(summary: FillSummary, *, verbose: bool = False) -> Iterator[str]:
     yield filled_line(summary.target, summary.filled, summary.left_blank, summary.output)
     yield _verdict(summary)
     if summary.bound is not None:
@@ -35,7 +35,7 @@ def fill_lines(summary: FillSummary) -> Iterator[str]:
             "If it matters as much as the others, add `risk='balanced'`."
         )
     yield ""
-    for label, text in _facts(summary):
+    for label, text in _facts(summary, verbose):
         if text:
             yield f"  {label:<10} {text}"
     for section in _sections(summary):
@@ -81,7 +81,9 @@ def _next_step(summary: FillSummary) -> str:
     if doubling is None:
         return ""
     if doubling.labels >= summary.rows:
-        return f"only {summary.rows - summary.labeled:,} of the rows lack a label, so you could check them all."
+        return (
+            f"only {summary.rows - summary.labeled:,} of the rows lack a label, so you could check them all."
+        )
     if summary.chosen and summary.labeled - summary.chosen < FEWEST_RANDOM:
         advice = "label a spot check, as the warning below says."
     elif doubling.worth_it:
@@ -91,11 +93,11 @@ def _next_step(summary: FillSummary) -> str:
     return f"{advice} {doubling_sentence(doubling, partial(_amount, summary))}"
 
 
-def _facts(summary: FillSummary) -> Iterator[tuple[str, str]]:
+def _facts(summary: FillSummary, verbose: bool) -> Iterator[tuple[str, str]]:
     kind = f"{len(summary.recall):,} classes" if summary.task == "classify" else "a quantity"
     rows, random = f"{summary.rows:,}, of which {summary.labeled:,} labeled", summary.labeled - summary.chosen
     if summary.chosen and random >= FEWEST_RANDOM:
-        rows += f": {random:,} at random, which judge the model, and {summary.chosen:,} chosen, which only train it"
+        rows += f": {random:,} random ones judge the model, and {summary.chosen:,} chosen ones only train it"
     yield "Rows", rows
     yield "Links", f"{summary.links:,}" if summary.links else ""
     yield "Task", f"{summary.task}, {kind}: {summary.task_reason}"
@@ -105,8 +107,10 @@ def _facts(summary: FillSummary) -> Iterator[tuple[str, str]]:
     yield "Columns", by_kind([column for column in summary.columns if column.used])
     yield "Left out", by_kind([column for column in summary.columns if not column.used])
     heaviest = sorted(summary.weights.items(), key=lambda item: -item[1])[:_PRIORS_SHOWN]
-    yield "Priors", "; ".join(f"{name} {weight:.0%}" for name, weight in heaviest if weight >= 0.005)
-    if summary.labels_only_error is not None and summary.rows > summary.labeled:
+    if verbose:
+        yield "Priors", "; ".join(f"{name} {weight:.0%}" for name, weight in heaviest if weight >= 0.005)
+    worth_a_line = verbose or summary.unlabeled_helped == "yes"
+    if worth_a_line and summary.labels_only_error is not None and summary.rows > summary.labeled:
         effect = {"yes": "helped", "no": "did not help"}.get(summary.unlabeled_helped, "no clear effect")
         yield (
             "Unlabeled",

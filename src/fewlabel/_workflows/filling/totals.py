@@ -91,7 +91,11 @@ def estimate_totals(
     model: FittedModel, summing: Summing, counts: Counter[str], fitted_on: Table | None = None
 ) -> TableTotals:
     """`fitted_on` has the model's labeled rows, if they are this table's. `counts` are over all batches."""
-    summed = [(json.loads(key[len(_KEY) :]), sums) for key, sums in cast(Any, counts).items() if key.startswith(_KEY)]
+    summed = [
+        (json.loads(key[len(_KEY) :]), sums)
+        for key, sums in cast(Any, counts).items()
+        if key.startswith(_KEY)
+    ]
     n_labels, names, groups = len(model.labeled), cast(list[str | None], [None]), None
     if fitted_on is not None:
         names, groups = summing.groups(fitted_on)
@@ -102,7 +106,7 @@ def estimate_totals(
     if (totaller := Totaller.of(model)) is None or not merged:
         return TableTotals()
     whole = sum(list(merged.values())[1:], next(iter(merged.values())))
-    notices = ()
+    notices: tuple[Notice, ...] = ()
     if whole.n_blank and not totaller.predictions_helped:
         text = "The predictions added next to nothing to the totals, which rest on the labels alone."
         notices = (Notice("totals-from-labels", text),)
@@ -114,7 +118,9 @@ def estimate_totals(
     own_groups = np.full(n_labels, -1) if groups is None else place_of_name[groups]
     found = zip(keys, totaller.by_group([merged[key] for key in keys], own_groups), strict=True)
     by_group = tuple(
-        GroupTotals(spellings[key], merged[key].n_rows, n, n < _FEW_LABELS and merged[key].n_blank > 0, totals)
+        GroupTotals(
+            spellings[key], merged[key].n_rows, n, n < _FEW_LABELS and merged[key].n_blank > 0, totals
+        )
         for key, (n, totals) in found
     )
     return TableTotals(totaller.overall(whole), by_group, notices)

@@ -45,9 +45,14 @@ def group_table(by: str | None, groups: Sequence[GroupTotals]) -> Iterator[str]:
     head = ("Class", "Share", "90% interval", "Rows") if classify else ("", "Mean", "90% interval", "Sum")
     rows = [("Group", *head, "Labels", "")]
     for group in shown:
-        for at, total in enumerate(group.totals[:each]):
+        totals: Sequence[ClassTotal | QuantityTotal] = group.totals
+        for at, total in enumerate(totals[:each]):
             value = shortened(total.value) if isinstance(total, ClassTotal) else ""
-            name, labels, note = group_name(group.group), f"{group.labeled:,}", "few labels" * group.few_labels
+            name, labels, note = (
+                group_name(group.group),
+                f"{group.labeled:,}",
+                "few labels" * group.few_labels,
+            )
             name, labels, note = ("", "", "") if at else (name, labels, note)
             rows.append((name, value, *total_figures(total), labels, note))
     yield f"Totals by {shortened(by)!r}{', for the commonest classes' * (each < len(groups[0].totals))}:"
@@ -61,7 +66,9 @@ def _aligned(rows: Sequence[Sequence[str]], n_names: int) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = enumerate(zip(row, widths, strict=True))
-        padded = (cell.ljust(width) if at < n_names else cell.rjust(width) for at, (cell, width) in cells if width)
+        padded = (
+            cell.ljust(width) if at < n_names else cell.rjust(width) for at, (cell, width) in cells if width
+        )
         yield f"  {'  '.join(padded)}".rstrip()
 
 

@@ -30,7 +30,7 @@ def open_job(
     other_outputs: Sequence[Path | None] = (),
 ) -> Iterator[Job]:
     """`table` is a path or a frame. The outputs are settled first; the usual one is NAME.tag.EXT."""
-    scheduler, verbose = options.scheduler, options.verbose
+    scheduler, verbose = options.scheduler, options.progress
     budget = Machine.from_settings(options.memory, None, options.device or "cpu").memory
     inputs = [*filter(None, other_inputs)]
     if not is_path(table):

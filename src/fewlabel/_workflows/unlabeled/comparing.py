@@ -130,7 +130,7 @@ def _ranked(table: Table, paths: Sequence[Path], options: CompareOptions) -> Com
     labels = min(options.labels, len(rows) - 1)
 
     ranking, guesses = rank_encodings(
-        X.take(rows), rules, given, target, labels=labels, seed=seed, verbose=options.verbose
+        X.take(rows), rules, given, target, labels=labels, seed=seed, verbose=options.progress
     )
 
     return CompareSummary(

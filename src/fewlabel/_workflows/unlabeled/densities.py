@@ -102,7 +102,7 @@ def model_density(path: Path, options: DensityOptions) -> DensitySummary:
     if not sample:
         check_room(table, output)
     density = _fit(
-        table, replace(options.rules(table), keep=options.columns), seed=seed, verbose=options.verbose
+        table, replace(options.rules(table), keep=options.columns), seed=seed, verbose=options.progress
     )
     notices: list[str] = [
         *write_table(density.synthetic(sample, seed) if sample else density.scored(), output)

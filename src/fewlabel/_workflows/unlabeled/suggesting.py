@@ -56,7 +56,7 @@ def suggest_table(path: Path, target: str, options: SuggestOptions) -> SuggestSu
     table, output = open_whole(path, options.reading(target), options, "suggested")
     check_room(table, output)
     marked, summary = mark_rows(table, target, options)
-    notices = write_table(marked, output, verbose=options.verbose)
+    notices = write_table(marked, output, verbose=options.progress)
     return replace(summary, output=str(output), notices=(*summary.notices, *notices))
 
 
@@ -94,7 +94,14 @@ def mark_rows(table: Table, target_name: str, options: SuggestOptions) -> tuple[
             notices.append(f"The choice avoids the labeled rows, but cannot use their values yet. {error}")
     chosen = np.zeros(len(table), dtype=bool)
     rows = suggest(
-        X, y, count, task=task, random=options.random, preprocess=rules, random_state=options.seed, verbose=options.verbose
+        X,
+        y,
+        count,
+        task=task,
+        random=options.random,
+        preprocess=rules,
+        random_state=options.seed,
+        verbose=options.progress,
     )
     chosen[rows] = True
 
@@ -130,7 +137,7 @@ def _with_marks(table: Table, labels: LabelColumn, picked: Bools, *, random: boo
     for name in (labels.name, *added.present(FILL_PARTS if random else ("source",))):
         kind = table.cells[name].type if name in table.names else pa.string()
         table = with_cells(table, name, picked, pa.nulls(len(table), kind), kind)
-    # A new choice replaces the unanswered rows of the last. Those of a spot check stay, or it would not be random.
+    # A new choice replaces the last one's unanswered rows. A spot check's stay, or it would not be random.
     checks = np.where(picked, random, added.spot_checks())
     marked = checks | picked | (added.marked() & (given | random))
     marks = pa.array([TO_LABEL, LABELED, TO_CHECK, CHECKED]).take(pa.array(2 * checks + given, mask=~marked))
