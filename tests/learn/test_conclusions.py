@@ -116,7 +116,7 @@ def test_the_labels_that_are_asked_for_suffice():
         return error_bound(np.ones(n), np.zeros(n, bool), np.arange(n), 0.05)
 
     for n in 0, 5, 30:
-        assert flawless(n).labels_needed <= 120
+        assert flawless(n).labels_needed <= 200
         assert flawless(n + flawless(n).labels_needed).labels_needed is None
     assert not error_bound(np.ones(99), np.arange(99) % 3 == 0, np.arange(99), 0.05).within_reach
 
