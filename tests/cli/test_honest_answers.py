@@ -63,7 +63,7 @@ def test_a_spot_check_judges_even_when_edited_and_skips_are_reported(run):
     run("suggest a.csv -t churn -n 25 -o b.csv")
     customers.answer("b.csv", "yes")
     (warning, *_) = run("fill b.csv -t churn -o c.csv --json").json["warnings"]
-    assert warning.endswith("fewlabel suggest c.csv --target churn --random -n 50")
+    assert warning.endswith("fewlabel suggest c.csv --target churn --random --rows 50")
 
     assert "says random" in run(warning.split(": fewlabel ")[1]).out
     rows = customers.answer("c.suggested.csv", "random", but=4)
@@ -142,7 +142,7 @@ def test_an_error_out_of_reach_says_how_many_labels_it_needs(run):
 
     assert "Filled 0 blanks in 'churn' and left 570 for review" in out
     assert "more random labels" in out
-    assert "fewlabel suggest a.filled.csv --target churn --random -n" in out
+    assert "fewlabel suggest a.filled.csv --target churn --random --rows" in out
 
 
 @pytest.mark.parametrize(

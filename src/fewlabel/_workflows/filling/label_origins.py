@@ -5,14 +5,13 @@ from collections import Counter
 
 from fewlabel._learn.assess.judging import SPOT_CHECK_ROWS, too_few_random
 from fewlabel._learn.model.fitted_model import FittedModel
-from fewlabel._messages import Notice
+from fewlabel._messages import Notice, for_command
 
 
 def spot_check_command(table: str | None, target: str, count: int = SPOT_CHECK_ROWS) -> str:
     """`table` is the file to run it on, if there is one."""
-    return shlex.join(
-        ["fewlabel", "suggest", table or "TABLE", "--target", target, "--random", "-n", str(count)]
-    )
+    flag, flags = for_command("`target=`"), for_command(f"`random=True` `rows={count}`")
+    return f"fewlabel suggest {shlex.quote(table or 'TABLE')} {flag} {shlex.quote(target)} {flags}"
 
 
 def too_few_warning(model: FittedModel, table: str | None, target: str) -> Notice:
