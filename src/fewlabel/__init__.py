@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fewlabel._estimators.encoder import KernelEncoder as KernelEncoder
     from fewlabel._estimators.neural import NeuralEncoder as NeuralEncoder
     from fewlabel._estimators.psd.psd_density import PSDDensity as PSDDensity
+    from fewlabel._estimators.psd.psd_mean_variance import PSDMeanVariance as PSDMeanVariance
     from fewlabel._estimators.psd.psd_quantiles import PSDQuantileRegressor as PSDQuantileRegressor
     from fewlabel._estimators.psd.psd_regressor import PSDRegressor as PSDRegressor
     from fewlabel._estimators.regressor import SpectralRegressor as SpectralRegressor
@@ -30,6 +31,7 @@ _HOMES = {
     "LabeledKFold": "_estimators.splitter",
     "NeuralEncoder": "_estimators.neural",
     "PSDDensity": "_estimators.psd.psd_density",
+    "PSDMeanVariance": "_estimators.psd.psd_mean_variance",
     "PSDQuantileRegressor": "_estimators.psd.psd_quantiles",
     "PSDRegressor": "_estimators.psd.psd_regressor",
     "SpectralClassifier": "_estimators.classifier",

@@ -182,3 +182,25 @@ def test_a_failed_fit_leaves_no_model_behind():
 def test_it_must_be_fitted_first():
     with pytest.raises(NotFittedError):
         PSDDensity().sample(1)
+
+
+@pytest.mark.parametrize("rho", [0.9, 0.999999])
+def test_correlated_columns_cost_nothing_beside_one_gaussian(rho):
+    truth = multivariate_normal(cov=rho + (1 - rho) * np.eye(3))
+    X, test = truth.rvs(200, random_state=0), truth.rvs(2000, random_state=1)
+
+    model = PSDDensity(**QUICK).fit(X)
+
+    assert model.score(test) > multivariate_normal(X.mean(axis=0), np.cov(X.T)).logpdf(test).mean() - 0.05
+    lines = np.polyfit(X[:, 0], X[:, 1:], 1)
+    assert model.conditional({0: 1.0}).mean_ == pytest.approx(lines.sum(axis=0), abs=0.1)
+    assert model.conditional({0: 1e9}).conditional({0: -1e9}).probability() == pytest.approx(1)
+
+
+def test_a_column_that_is_the_sum_of_others_has_a_finite_density():
+    X = np.random.default_rng(0).normal(size=(100, 2)) @ [[1, 0, 1], [0, 1, 1]]
+
+    logs = PSDDensity(**QUICK).fit(X).score_samples([[1, 1, 2], [1, 1, 2.1]])
+
+    assert np.isfinite(logs).all()
+    assert logs[0] > logs[1] + 5

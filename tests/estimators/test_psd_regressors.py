@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import xlogy
 from scipy.stats import norm
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.preprocessing import FunctionTransformer
 
 import fewlabel
-from fewlabel import InputError, PSDQuantileRegressor, PSDRegressor
+from fewlabel import InputError, PSDMeanVariance, PSDQuantileRegressor, PSDRegressor
 from fewlabel.risks import CVaR, GroupDRO, Trimmed
 
 QUICK = {"width": 0.6, "trace_penalty": 1e-4, "n_centres": 12, "n_jobs": 1}
@@ -70,8 +71,9 @@ def test_the_two_solvers_agree(loss):
         PSDRegressor("poisson", **QUICK),
         PSDRegressor(risk=CVaR(0.3), **QUICK),
         PSDQuantileRegressor(ridge=1e-3, **QUICK),
+        PSDMeanVariance(ridge=1e-3, **QUICK),
     ],
-    ids=["poisson", "cvar", "quantiles"],
+    ids=["poisson", "cvar", "quantiles", "mean-variance"],
 )
 def test_units_only_rescale_the_predictions(model):
     X, y = counts(60)
@@ -211,3 +213,75 @@ def test_refusals(model, message):
 
     with pytest.raises(InputError, match=message):
         model.fit(X, np.append(-1, y[1:]))
+
+
+def test_mean_and_variance_come_close_to_the_truth():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (2400, 1))
+    mean, deviation = 50 + np.sin(2 * X[:, 0]), 0.1 * np.exp(0.7 * X[:, 0])
+    y = rng.normal(mean, deviation)
+
+    model = PSDMeanVariance(width=0.8, n_centres=10, n_jobs=1).fit(X[:400], y[:400])
+
+    found = norm.logpdf(y, *model.predict(X, return_std=True))[400:].mean()
+    assert model.converged_
+    assert found > norm.logpdf(y, mean, deviation)[400:].mean() - 0.12
+    assert np.isfinite(model.predict(FAR, return_std=True)).all()
+
+
+def test_quantiles_of_few_labels_cover_what_they_claim():
+    model, shares = PSDQuantileRegressor([0.1, 0.9], ridge=1e-3, tol=0.02, **QUICK), []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(-2, 2, (30, 1))
+        low, high = model.fit(X, rng.normal(X[:, 0])).predict(GRID).T
+        shares.append(np.mean(norm.cdf(high, GRID[:, 0]) - norm.cdf(low, GRID[:, 0])))
+
+    assert np.mean(shares) == pytest.approx(0.8, abs=0.08)
+
+
+def squared(y, predicted):
+    return (predicted - y) ** 2 / 2, predicted - y
+
+
+@pytest.mark.parametrize("risk", [None, CVaR(0.3)], ids=repr)
+def test_a_loss_that_restates_the_squared_one_gives_its_result(risk):
+    (X, y), fixed = counts(60), {**QUICK, "trace_penalty": 0.01, "tol": 1e-4}
+
+    own, built_in = (PSDRegressor(loss, risk=risk, **fixed).fit(X, 1000 * y) for loss in (squared, "squared"))
+
+    assert own.objective_ == pytest.approx(built_in.objective_, rel=2e-3)
+    np.testing.assert_allclose(own.predict(GRID), built_in.predict(GRID), atol=100)
+
+
+def test_a_loss_that_is_infinite_at_zero():
+    def poisson(y, predicted):
+        return predicted - xlogy(y, predicted), 1 - y / predicted
+
+    assert PSDRegressor(poisson, **QUICK).fit(*counts(200)).score(GRID, bump(GRID)) > 0.95
+
+
+def test_a_robust_loss_speaks_in_the_labels_units():
+    def soft_absolute(y, predicted):
+        lengths = np.hypot(predicted - y, 1.0)
+        return lengths, (predicted - y) / lengths
+
+    X, y = counts(200)
+    y[::20] += 60
+
+    assert PSDRegressor(soft_absolute, **QUICK).fit(X, y).score(GRID, bump(GRID)) > 0.9
+    assert PSDRegressor(**QUICK).fit(X, y).score(GRID, bump(GRID)) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"),
+    [
+        (lambda y, f: (f - y) ** 2, "two arrays"),
+        (lambda y, f: ((f - y) ** 2, f - y), "convex"),
+        (lambda y, f: (-((f - y) ** 2), 2 * (y - f)), "convex"),
+        (lambda y, f: (np.where(y > 0, f, np.inf), 1 + 0 * f), "not finite for y=0"),
+    ],
+)
+def test_a_wrong_loss_is_named(loss, message):
+    with pytest.raises(InputError, match=message):
+        PSDRegressor(loss, **QUICK).fit(*counts(30))

@@ -231,6 +231,7 @@ RECIPES = {
         )
     ),
     "psd_density": on_points(fewlabel.PSDDensity(n_centres=6)),
+    "psd_mean_variance": on_points(fewlabel.PSDMeanVariance(width=2.0, n_centres=4, ridge=0.01), AMOUNTS),
     "psd_quantiles": on_points(fewlabel.PSDQuantileRegressor(n_centres=4, ridge=0.01), AMOUNTS),
     "psd_regressor": on_points(fewlabel.PSDRegressor(features=encoder(), trace_penalty=0.01), AMOUNTS),
 }

@@ -23,6 +23,7 @@ _HOMES = (
     "_estimators.encoder",
     "_estimators.neural",
     "_estimators.psd.psd_density",
+    "_estimators.psd.psd_mean_variance",
     "_estimators.psd.psd_quantiles",
     "_estimators.psd.psd_regressor",
     "_estimators.regressor",

@@ -1,5 +1,6 @@
-"""Fitting a non-negative function, or quantiles that step from the median by such functions."""
+"""Fitting a non-negative function, and what is made of such functions: quantiles, and a precision."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,9 +15,10 @@ from fewlabel._psd.convex_problem import Penalty
 from fewlabel._psd.curves import Curves, FeatureMap, GaussianFeatures, GivenFeatures
 from fewlabel._psd.dual import solve_dual
 from fewlabel._psd.regression_solver import Examples, Goal, RegressionSolver
-from fewlabel._psd.row_losses import Pinball, Poisson, Squared
+from fewlabel._psd.row_losses import NormalLikelihood, Pinball, Poisson, RowLoss, Squared
 from fewlabel._psd.search import best_near
 from fewlabel._psd.settings import SEARCH_STEPS, SEARCH_TOLERANCE, PSDSettings, SolverReport
+from fewlabel._psd.widening import Widening
 from fewlabel.risks import Risk
 
 _WIDTHS = 2.0 ** np.arange(-5, 3)  # times the rows' root mean squared distance from their mean
@@ -39,7 +41,7 @@ class CurveSearch:
     verbose: bool
 
     def choose(
-        self, among: list[FeatureMap], goal: Goal, penalties: list[Penalty]
+        self, among: list[FeatureMap], goal: Goal, penalties: list[Penalty], first: int = _FIRST_WIDTH
     ) -> tuple[FeatureMap, Penalty]:
         if len(among) == len(penalties) == 1:
             return among[0], penalties[0]
@@ -50,7 +52,7 @@ class CurveSearch:
             best[at], least = solver.best_penalty(goal, penalties)
             return least
 
-        at = best_near(len(among), min(_FIRST_WIDTH, len(among) - 1), error)
+        at = best_near(len(among), min(first, len(among) - 1), error)
         return among[at], best[at]
 
 
@@ -69,7 +71,7 @@ def gaussian_candidates(
 
 
 def fit_non_negative(
-    search: CurveSearch, loss: type[Squared | Poisson], risk: Risk, *, dual: bool
+    search: CurveSearch, loss: Callable[[Floats], RowLoss], risk: Risk, *, dual: bool
 ) -> tuple[Curves, SolverReport]:
     examples, settings = search.examples, search.settings
     shares = examples.weights / examples.weights.sum()
@@ -78,14 +80,15 @@ def fit_non_negative(
         features, penalty = search.choose(search.candidates, goal, _penalties(settings, 0.0))
         advance(1)
         solver = RegressionSolver(features, examples, search.machine)
-        if not dual:
+        row_loss = loss(examples.targets)
+        if not (dual and isinstance(row_loss, Squared | Poisson)):
             return solver.fit(goal, penalty, settings)
         problem = solver.problem(goal, penalty, shares)
-        solution = solve_dual(problem, loss(examples.targets), shares, settings.tolerance, settings.max_steps)
+        solution = solve_dual(problem, row_loss, shares, settings.tolerance, settings.max_steps)
         return solver.curves_of(problem, solution)
 
 
-def fit_quantiles(search: CurveSearch, levels: Floats) -> tuple[Curves, SolverReport]:
+def fit_quantiles(search: CurveSearch, levels: Floats) -> tuple[Curves, SolverReport, Widening | None]:
     """`levels` ascend and include 0.5. The median alone chooses the width and its ridge."""
     sample, settings, machine = search.sample, search.settings, search.machine
     median = Goal(
@@ -103,8 +106,46 @@ def fit_quantiles(search: CurveSearch, levels: Floats) -> tuple[Curves, SolverRe
         goal = Goal(partial(Pinball, levels=levels, corner=_CORNER * noise), normal_steps, has_linear=True)
         penalties = _penalties(settings, penalty.ridge)
         penalty = search.choose([features], goal, penalties if len(levels) > 1 else penalties[:1])[1]
+        widening = None
+        if len(levels) > 1:
+            solver = RegressionSolver(features, sample, machine)
+            held_out, tested = solver.cross_validation(goal)(penalty), solver.tested
+            widening = Widening.fit(
+                held_out[:, tested], levels, sample.targets[tested], sample.weights[tested]
+            )
         advance(1)
-        return RegressionSolver(features, search.examples, machine).fit(goal, penalty, settings)
+        return *RegressionSolver(features, search.examples, machine).fit(goal, penalty, settings), widening
+
+
+def fit_mean_variance(search: CurveSearch) -> tuple[Curves, SolverReport, float, float]:
+    """Also the usual noise, which is the curves' unit, and the floor of their precision.
+
+    A fit of constant variance finds those two, and where the search for the penalties starts.
+    """
+    sample, settings, machine = search.sample, search.settings, search.machine
+    plain = Goal(Squared, np.empty(0), has_linear=True)
+    ridges = [settings.ridge] if settings.ridge else _STRENGTHS
+    with single_threaded_blas(), progress("Fitting", 3, show=search.verbose) as advance:
+        features, penalty = search.choose(search.candidates, plain, [Penalty(0, 0, one) for one in ridges])
+        solver = RegressionSolver(features, sample, machine)
+        squares = (solver.cross_validation(plain)(penalty)[0] - sample.targets)[solver.tested] ** 2
+        variance = max(float(np.average(squares, weights=sample.weights[solver.tested])), _LEAST_CORNER**2)
+        # No row's deviation is taken to exceed the largest error, or h / g could be anything.
+        noise, floor = np.sqrt(variance), variance / max(float(squares.max()), 4 * variance)
+        goal = Goal(partial(NormalLikelihood, noise=noise, floor=floor), np.ones(1), has_linear=True)
+        advance(1)
+        features, penalty = search.choose([features], goal, _penalties(settings, penalty.ridge))
+        if not settings.ridge:
+            nearby = [replace(penalty, ridge=penalty.ridge * 4.0**step) for step in range(1, -5, -1)]
+            features, penalty = search.choose(
+                search.candidates, goal, nearby, search.candidates.index(features)
+            )
+        advance(1)
+        return (
+            *RegressionSolver(features, search.examples, machine).fit(goal, penalty, settings),
+            noise,
+            floor,
+        )
 
 
 def _penalties(settings: PSDSettings, ridge: float) -> list[Penalty]:

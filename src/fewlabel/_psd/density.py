@@ -1,36 +1,44 @@
 """A fitted PSD density, and everything about it that has a closed form."""
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import log_softmax
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import Machine
 from fewlabel._psd.bumps import Bumps
+from fewlabel._psd.tilted import TiltedGaussians, normal_mass
 from fewlabel._stored import fitted
 
 _FARTHEST = 1e100  # keeps squares finite
+_LEAST_LOG_MASS = -500.0  # keeps a factor above 0
 
 
 @fitted("Density")
 class Density:
-    """f(x) = ‖factor @ v(z)‖² / Π units, where z = (x - origin) / units and v are the bumps.
+    """f(x) = (‖factor @ v(z)‖² + tilted(z)) / Π units, where z = (x - origin) / units and v are the bumps.
 
-    With A = factorᵀ factor, f is a mixture of the normal densities vᵢvⱼ / Hᵢⱼ whose weights A∘H sum to 1.
-    Some of those weights are negative.
+    With A = factorᵀ factor, the first term is a mixture of the normal densities vᵢvⱼ / Hᵢⱼ with the weights
+    A∘H, some of them negative. With those of the tilted Gaussians they sum to 1.
     """
 
     bumps: Bumps
     factor: Floats
     origin: Floats
     units: Floats
+    tilted: TiltedGaussians | None = None
 
     def log_density(self, rows: Floats, machine: Machine) -> Floats:
         logs = np.empty(len(rows))
 
         def fill(tile: slice) -> None:
-            values, peaks = self.bumps.values(self._standardised(rows[tile]))
+            standardised = self._standardised(rows[tile])
+            values, peaks = self.bumps.values(standardised)
             squares = np.square(values @ self.factor.T).sum(axis=1)
             logs[tile] = np.log(np.maximum(squares, np.finfo(float).tiny)) + 2 * peaks
+            if self.tilted is not None:
+                logs[tile] = np.logaddexp(logs[tile], self.tilted.log_density(standardised))
 
         machine.for_tiles(fill, len(rows), machine.tile_rows(8 * (len(self.bumps) + len(self.units))))
         return logs - np.log(self.units).sum()
@@ -46,24 +54,39 @@ class Density:
 
     def conditional(self, columns: Ints, values: Floats) -> "Density":
         """The density of the other columns."""
-        given = self._on(columns, self.factor)
-        factor = self.factor * given.bumps.values(given._standardised(values[None]))[0]
-        rest = self._on(self.others(columns), factor / np.abs(factor).max())
-        return rest._on(np.arange(len(rest.units)), rest.factor / np.sqrt(rest.weights().sum()))
+        others, given = self.others(columns), self._on(columns, self.factor)
+        point = given._standardised(values[None])
+        heights, peak = given.bumps.values(point)
+        factor = self.factor * heights
+        largest = np.abs(factor).max()
+        rest = self._on(others, factor / largest)
+        mass = rest.weights().sum()
+        rest = replace(rest, factor=rest.factor / np.sqrt(mass))
+        if self.tilted is None:
+            return rest
+        tilted = self.tilted.given(columns, point[0], others)
+        shares = log_softmax(np.append(tilted.log_weights, np.log(mass) + 2 * (np.log(largest) + peak)))
+        factor = rest.factor * np.exp(max(shares[-1], _LEAST_LOG_MASS) / 2)
+        return replace(rest, factor=factor, tilted=replace(tilted, log_weights=shares[:-1]))
 
     def probability(self, low: Floats, high: Floats) -> float:
-        masses = self.weights()
-        for column, ends in enumerate(zip(self._standardised(low), self._standardised(high), strict=True)):
+        masses, low, high = self.weights(), self._standardised(low), self._standardised(high)
+        for column, ends in enumerate(zip(low, high, strict=True)):
             means, variances = self.bumps.products(column)
-            start, stop = ((end - means) / np.sqrt(variances) for end in ends)
-            # Mirrored into the lower tail, where ndtr keeps its digits.
-            masses *= np.where(start > 0, ndtr(-start) - ndtr(-stop), ndtr(stop) - ndtr(start))
-        return float(np.clip(masses.sum(), 0, 1))
+            masses *= normal_mass(*((end - means) / np.sqrt(variances) for end in ends))
+        tilted = 0.0
+        if self.tilted is not None:
+            low, high = (
+                np.where(np.abs(end) < _FARTHEST, end, np.copysign(np.inf, end)) for end in (low, high)
+            )
+            tilted = self.tilted.probability(low, high)
+        return float(np.clip(masses.sum() + tilted, 0, 1))
 
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the covariance."""
         precisions, size = 1 / self.bumps.variances, len(self.units)
-        shifts, mean, second = self.bumps.centres * precisions, np.zeros(size), np.zeros((size, size))
+        shifts = self.bumps.centres * precisions
+        mean, second = self.tilted.raw_moments() if self.tilted else (np.zeros(size), np.zeros((size, size)))
         for weights, precision, shift in zip(self.weights(), precisions, shifts, strict=True):
             variances = 2 / (precision + precisions)
             means = (shift + shifts) * variances / 2
@@ -77,7 +100,8 @@ class Density:
         return np.setdiff1d(np.arange(len(self.units)), columns)
 
     def _on(self, columns: Ints, factor: Floats) -> "Density":
-        return Density(self.bumps.on(columns), factor, self.origin[columns], self.units[columns])
+        tilted = self.tilted and self.tilted.on(columns)
+        return Density(self.bumps.on(columns), factor, self.origin[columns], self.units[columns], tilted)
 
     def _standardised(self, rows: Floats) -> Floats:
         with np.errstate(over="ignore"):

@@ -1,11 +1,12 @@
 """Fitting a density: place the bumps, choose the penalty on held-out rows, and solve for A."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.special import softmax
 
 from fewlabel._arrays import Floats
 from fewlabel._compute.machine import Machine
@@ -17,6 +18,7 @@ from fewlabel._psd.low_rank import solve
 from fewlabel._psd.placement import Proposal, evenly_wide, least_variances, propose
 from fewlabel._psd.search import best_along, held_out_masks, search_rows
 from fewlabel._psd.settings import SEARCH_STEPS, SEARCH_TOLERANCE, PSDSettings, SolverReport
+from fewlabel._psd.tilted import TiltedGaussians
 
 STAGES = 3
 _SIZES = (1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128)
@@ -29,23 +31,39 @@ _STANDARD_ERRORS = 1.0  # a density that is too sharp loses far more than one th
 _FLOAT64_CELLS = 2**20
 _MOST_BROAD_SHARE = 1e-3
 _BROAD_WIDTH = 1.5  # in standard deviations
+_MOST_TILTED = 32
+_LEAST_TILTED_SHARE, _LEAST_BUMP_SHARE = 0.05, 0.002
+_STACKING_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    """One broad Gaussian with a tiny share, for a row that is unlike all the training rows."""
+    """What stays fixed while A is solved for.
+
+    That is one broad Gaussian with a tiny share, for a row that is unlike all the training rows, and any
+    tilted Gaussians.
+    """
 
     bump: Bumps
-    share: float
+    broad_share: float
+    tilted: TiltedGaussians | None = None
 
     @classmethod
     def of(cls, rows: Floats) -> "Background":
         bump = Bumps(rows.mean(axis=0)[None], _BROAD_WIDTH**2 * rows.var(axis=0)[None])
         return cls(bump, min(1 / len(rows), _MOST_BROAD_SHARE))
 
-    def mixed(self, logs: Floats, rows: Floats) -> Floats:
-        broad = 2 * self.bump.logs(rows)[:, 0]
-        return np.logaddexp(np.log1p(-self.share) + logs, np.log(self.share) + broad)
+    @property
+    def share(self) -> float:
+        return self.broad_share + (self.tilted.mass if self.tilted else 0.0)
+
+    def log_density(self, rows: Floats) -> Floats:
+        broad = np.log(self.broad_share) + 2 * self.bump.logs(rows)[:, 0]
+        return np.logaddexp(broad, self.tilted.log_density(rows)) if self.tilted else broad
+
+    def mixed(self, logs: Floats, own: Floats) -> Floats:
+        """The whole log density, from that of the bumps and the background's `own`."""
+        return np.logaddexp(np.log1p(-self.share) + logs, own)
 
 
 class DensitySolver:
@@ -63,8 +81,9 @@ class DensitySolver:
 
         def features(tile: slice) -> Floats:
             values, peaks = self._bumps.values(rows[tile])
-            self._log_scales[tile] = scales = background.mixed(2 * peaks, rows[tile])
-            self._floors[tile] = np.exp(background.mixed(np.full(len(peaks), -np.inf), rows[tile]) - scales)
+            own = background.log_density(rows[tile])
+            self._log_scales[tile] = scales = background.mixed(2 * peaks, own)
+            self._floors[tile] = np.exp(own - scales)
             values *= np.exp((np.log1p(-background.share) + 2 * peaks - scales) / 2)[:, None]
             return np.where(values > 1e-15, values, 0)  # or float32 would hold slow denormals
 
@@ -84,12 +103,13 @@ class DensitySolver:
 
     def fit(self, penalty: Penalty, tolerance: float, max_steps: int) -> tuple[Density, SolverReport]:
         """The density is of the standardised rows."""
-        problem, share = self._problem(penalty), self._background.share
+        problem, background = self._problem(penalty), self._background
         solution = solve(problem, self._point, tolerance, max_steps)
         self._point = solution.point
-        factor = np.sqrt(1 - share) * solution.point.factors[0] @ self._basis.directions.T
-        bumps, n_columns = Bumps.joined([self._bumps, self._background.bump]), self._bumps.centres.shape[1]
-        density = Density(bumps, block_diag(factor, np.sqrt(share)), np.zeros(n_columns), np.ones(n_columns))
+        factor = np.sqrt(1 - background.share) * solution.point.factors[0] @ self._basis.directions.T
+        factor = block_diag(factor, np.sqrt(background.broad_share))
+        bumps, n_columns = Bumps.joined([self._bumps, background.bump]), self._bumps.centres.shape[1]
+        density = Density(bumps, factor, np.zeros(n_columns), np.ones(n_columns), background.tilted)
         return density, SolverReport.of(problem, solution)
 
 
@@ -106,8 +126,13 @@ def fit_density(
     background, sample = Background.of(rows), rows[search_rows(len(rows), rng)]
     folds = [(sample[~held_out], sample[held_out]) for held_out in held_out_masks(len(sample))]
     even = settings.width is not None
+    backgrounds = [background] * (len(folds) + 1)
     if settings.width is None:
-        place = _chosen_placement(sample, folds, background, settings.n_centres or _MOST_BUMPS, rng)
+        place, logs = _chosen_placement(sample, folds, background, settings.n_centres or _MOST_BUMPS, rng)
+        if rows.shape[1] > 1:
+            backgrounds = [
+                replace(background, tilted=one) for one in _chosen_tilted(sample, folds, logs, rng)
+            ]
     else:
         widths, size = settings.width * rows.std(axis=0), settings.n_centres or _MOST_EVEN_BUMPS
 
@@ -118,7 +143,10 @@ def fit_density(
     advance(1)
     trace = settings.trace
     if trace is None:
-        solvers = [DensitySolver(train, place(train), background, even, machine) for train, _ in folds]
+        solvers = [
+            DensitySolver(train, place(train), own, even, machine)
+            for (train, _), own in zip(folds, backgrounds[:-1], strict=True)
+        ]
 
         def errors(trace: float) -> Floats:
             penalty = settings.penalty(trace, 0)
@@ -129,10 +157,10 @@ def fit_density(
         # With n mixtures each bump has n near twins to share its weight, which divides tr(A) by n.
         trace = best_along(_PENALTIES * proposal.n_mixtures, errors, _STANDARD_ERRORS)[0]
     advance(1)
-    solver = DensitySolver(rows, proposal, background, even, machine)
+    solver = DensitySolver(rows, proposal, backgrounds[-1], even, machine)
     density, report = solver.fit(settings.penalty(trace, 0), settings.tolerance, settings.max_steps)
     advance(1)
-    return Density(density.bumps, density.factor, origin, units), report
+    return replace(density, origin=origin, units=units), report
 
 
 def _origin_and_units(table: Floats) -> tuple[Floats, Floats]:
@@ -149,12 +177,12 @@ def _chosen_placement(
     background: Background,
     most: int,
     rng: np.random.Generator,
-) -> Callable[[Floats], Proposal]:
-    """Finds the run of mixture sizes whose average has the best held-out likelihood."""
+) -> tuple[Callable[[Floats], Proposal], Floats]:
+    """Finds the run of mixture sizes whose average has the best held-out log densities; and gives those."""
     least = least_variances(rows)
     sizes = [size for size in _SIZES if size <= max(len(folds[0][0]) / _ROWS_PER_COMPONENT, 1)]
     runs = [sizes[max(stop - _SIZES_AT_ONCE, 0) : stop] for stop in range(1, len(sizes) + 1)]
-    tests = np.vstack([test for _, test in folds])
+    broad = background.log_density(np.vstack([test for _, test in folds]))
 
     def copies(bumps: int) -> int:
         """Few rows make a mixture erratic, and several of them cheap."""
@@ -170,8 +198,48 @@ def _chosen_placement(
 
     def errors(run: list[int]) -> Floats:
         logs = np.logaddexp.reduce([held_out_logs(size) for size in run]) - np.log(len(run))
-        return -background.mixed(logs, tests)
+        return -background.mixed(logs, broad)
 
     # No leaning to the simpler side here: the penalty can tame spare bumps, but cannot supply missing ones.
     run = best_along([run for run in runs if sum(run) <= most], errors, standard_errors=0)[0]
-    return lambda part: Proposal.joined([propose(part, size, copies(sum(run)), least, rng) for size in run])
+
+    def place(part: Floats) -> Proposal:
+        return Proposal.joined([propose(part, size, copies(sum(run)), least, rng) for size in run])
+
+    return place, -errors(run)
+
+
+def _chosen_tilted(
+    rows: Floats, folds: Sequence[tuple[Floats, Floats]], bump_logs: Floats, rng: np.random.Generator
+) -> Sequence[TiltedGaussians | None]:
+    """For each fold and then for all `rows`: mixtures of several sizes, at the shares that they earn."""
+    rounded = [len(np.unique(column)) < 0.9 * len(rows) for column in rows.T]
+    least = np.where(rounded, least_variances(rows), 1e-20)
+    most = min(max(len(folds[0][0]) / (_ROWS_PER_COMPONENT * rows.shape[1]), 1), _MOST_TILTED)
+    fits: dict[int, list[TiltedGaussians]] = {}
+    logs = [bump_logs]
+
+    def errors(size: int) -> Floats:
+        fits[size] = [TiltedGaussians.fit(train, size, least, rng) for train, _ in folds]
+        tests = [fit.log_density(test) for fit, (_, test) in zip(fits[size], folds, strict=True)]
+        logs.append(np.concatenate(tests))
+        # The bumps catch the odd row, so that it alone does not decide.
+        return -np.logaddexp(logs[-1], np.log(_LEAST_BUMP_SHARE) + bump_logs)
+
+    best_along([size for size in _SIZES if size <= most], errors, standard_errors=0)
+    shares = _stacked(np.array(logs))
+    kept = np.flatnonzero(shares[1:] >= _LEAST_TILTED_SHARE)
+    if not len(kept):
+        return [None] * (len(folds) + 1)
+    sizes, total = np.array(list(fits))[kept], shares[0] + shares[1:][kept].sum()
+    shares = shares[1:][kept] / total * (1 - _LEAST_BUMP_SHARE)
+    parts = [[*fits[size], TiltedGaussians.fit(rows, size, least, rng)] for size in sizes]
+    return [TiltedGaussians.joined(each, shares) for each in zip(*parts, strict=True)]
+
+
+def _stacked(logs: Floats) -> Floats:
+    """The shares at which a mixture of the (models, rows) held-out densities is likeliest, by EM."""
+    heights, shares = softmax(logs, axis=0), np.full(len(logs), 1 / len(logs))
+    for _ in range(_STACKING_STEPS):
+        shares = shares * (heights / (shares @ heights)).mean(axis=1)
+    return shares

@@ -1,5 +1,7 @@
 """Exact draws from a PSD density. Its mixture has negative weights, so picking a component will not do."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -13,9 +15,18 @@ _BISECTIONS = 50
 
 
 def sample(density: Density, count: int, rng: np.random.Generator, machine: Machine) -> Floats:
-    cheap = np.abs(density.weights()).sum() <= _MOST_PROPOSALS_PER_DRAW
-    draws = by_rejection(density, count, rng) if cheap else by_inversion(density, count, rng, machine)
+    if density.tilted is None:
+        return density.origin + _from_bumps(density, count, rng, machine) * density.units
+    bumps = replace(density, factor=density.factor / np.sqrt(density.weights().sum()))
+    tilted, draws = rng.random(count) < density.tilted.mass, np.empty((count, len(density.units)))
+    draws[tilted] = density.tilted.sample(int(tilted.sum()), rng)
+    draws[~tilted] = _from_bumps(bumps, int((~tilted).sum()), rng, machine)
     return density.origin + draws * density.units
+
+
+def _from_bumps(density: Density, count: int, rng: np.random.Generator, machine: Machine) -> Floats:
+    cheap = not count or np.abs(density.weights()).sum() <= _MOST_PROPOSALS_PER_DRAW
+    return by_rejection(density, count, rng) if cheap else by_inversion(density, count, rng, machine)
 
 
 def by_rejection(density: Density, count: int, rng: np.random.Generator) -> Floats:

@@ -51,6 +51,8 @@ class RegressionSolver:
         self._basis = Basis.seen_by_rows(mass, kernel)
         self._constant = kernel[-1] @ self._basis.directions / self._basis.roughness
         self._design = Design.build(lambda tile: features(rows[tile]), len(rows), self._basis, machine, float)
+        self._masks = held_out_masks(len(rows))
+        self.tested = np.any(self._masks, axis=0)
 
     def problem(self, goal: Goal, penalty: Penalty, weights: Floats) -> ConvexProblem:
         loss = weighted(goal.loss_of(self.examples.targets), weights / weights.sum())
@@ -82,18 +84,26 @@ class RegressionSolver:
 
     def best_penalty(self, goal: Goal, penalties: list[Penalty]) -> tuple[Penalty, float]:
         """The choice among ever weaker `penalties`, and its held-out risk."""
-        examples, masks = self.examples, held_out_masks(len(self._design))
-        points, row_loss = [self.start(goal)] * len(masks), goal.loss_of(examples.targets)
-        steps = SEARCH_STEPS * (1 if goal.risk == Mean() else _RISK_EFFORT)
-        tested = examples.weights * np.any(masks, axis=0)
+        held_out, examples = self.cross_validation(goal), self.examples
+        row_loss, tested = goal.loss_of(examples.targets), examples.weights * self.tested
 
         def errors(penalty: Penalty) -> Floats:
-            losses = np.zeros(len(tested))
-            for fold, held_out in enumerate(masks):
-                weights = examples.weights * ~held_out
-                points[fold] = self.solve(goal, penalty, weights, points[fold], SEARCH_TOLERANCE, steps).point
-                outputs = points[fold].outputs(self._design.project(points[fold].vectors))
-                losses[held_out] = row_loss(outputs)[0][held_out]
+            losses = np.where(self.tested, row_loss(held_out(penalty))[0], 0)
             return goal.risk(losses, examples.groups, tested)[1] * losses
 
         return best_along(penalties, errors, standard_errors=0.5)
+
+    def cross_validation(self, goal: Goal) -> Callable[[Penalty], Floats]:
+        """From a penalty to the outputs at the `tested` rows. Each call starts where the last one ended."""
+        points = [self.start(goal)] * len(self._masks)
+        steps = SEARCH_STEPS * (1 if goal.risk == Mean() else _RISK_EFFORT)
+
+        def held_out(penalty: Penalty) -> Floats:
+            outputs = np.zeros((len(goal.levels) + goal.has_linear, len(self._design)))
+            for fold, mask in enumerate(self._masks):
+                weights = self.examples.weights * ~mask
+                points[fold] = self.solve(goal, penalty, weights, points[fold], SEARCH_TOLERANCE, steps).point
+                outputs[:, mask] = points[fold].outputs(self._design.project(points[fold].vectors))[:, mask]
+            return outputs
+
+        return held_out

@@ -1,15 +1,18 @@
 """Each row's loss, as a convex function of the model's (outputs, rows) values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import xlogy
 
 from fewlabel._arrays import Floats
+from fewlabel._errors import InputError
 from fewlabel._psd.convex_problem import TotalLoss
 
 POISSON_FLOOR = 1e-6  # added to f, in units of the mean target, so that no row's loss is infinite
+_LEAST_DEVIATION = 1e-3  # in units of the usual noise: without one, an exact fit has no optimum
 
 
 class RowLoss(Protocol):
@@ -58,6 +61,73 @@ class Poisson:
         """ℓ*(t) and its derivative."""
         values = -self.targets * np.log1p(-slopes) - POISSON_FLOOR * slopes
         return values, self.targets / (1 - slopes) - POISSON_FLOOR
+
+
+class GivenLoss:
+    """A user's loss, which speaks in the user's units, on the solver's scale.
+
+    It is measured from its value at a perfect prediction, and in the unit that a squared loss would have.
+    """
+
+    def __init__(self, function: Callable[..., Any], origin: float, unit: float, like: Floats) -> None:
+        self._function, self._origin, self._unit = function, origin, unit
+        start, step = np.maximum(like, POISSON_FLOOR) + 0.3, 0.01
+        (first, slope), (second, next_slope) = self._at(like, start), self._at(like, start + step)
+        secant = (second - first) / step
+        slack = 1e-6 * (np.abs(slope).mean() + np.abs(first).mean())
+        if ((secant < slope - slack) | (secant > next_slope + slack)).any():
+            raise InputError(
+                "The losses and derivatives that `loss` returned do not fit a convex function. It must "
+                "return each row's loss, and that loss's derivative in the prediction."
+            )
+        perfect = _perfect(like)
+        self._scale = float(np.mean(self._at(like, perfect + 1)[1] - self._at(like, perfect)[1]))
+        if not self._scale > 0:
+            self._scale = float(np.abs(slope).mean()) or 1.0
+
+    def on(self, targets: Floats) -> RowLoss:
+        least = self._at(targets, _perfect(targets))[0]
+
+        def row_loss(outputs: Floats) -> tuple[Floats, Floats]:
+            losses, slopes = self._at(targets, outputs[0] + POISSON_FLOOR)
+            return (losses - least) / self._scale, slopes[None] / self._scale
+
+        return row_loss
+
+    def _at(self, targets: Floats, values: Floats) -> tuple[Floats, Floats]:
+        y, predicted = self._origin + self._unit * targets, self._origin + self._unit * values
+        found = self._function(y, predicted)
+        if not isinstance(found, tuple | list) or [np.shape(part) for part in found] != [y.shape] * 2:
+            raise InputError("`loss(y, predicted)` must return two arrays like y: losses and derivatives.")
+        losses, slopes = np.asarray(found, dtype=float)
+        if len(bad := np.flatnonzero(~np.isfinite(losses + slopes))):
+            raise InputError(
+                f"`loss` is not finite for y={y[bad[0]]:.6g} and the prediction {predicted[bad[0]]:.6g}. "
+                "It must be, for the label itself and for every prediction above 0."
+            )
+        return losses, slopes * self._unit
+
+
+def _perfect(targets: Floats) -> Floats:
+    return np.where(targets == 0, POISSON_FLOOR, targets)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalLikelihood:
+    """(h - gy)² / 2g - log(g) / 2, for the precision g = the first output + `floor`, and h = the second.
+
+    Up to a constant, that is minus the log density of y = target / noise under N(h / g, 1 / g).
+    """
+
+    targets: Floats
+    noise: float
+    floor: float
+
+    def __call__(self, outputs: Floats) -> tuple[Floats, Floats]:
+        y, precisions = self.targets / self.noise, outputs[0] + self.floor
+        means, least = outputs[1] / precisions, _LEAST_DEVIATION**2
+        losses = precisions * ((means - y) ** 2 + least) - np.log(precisions * least) - 1
+        return losses / 2, np.array([(y**2 - means**2 + least - 1 / precisions) / 2, means - y])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What the three PSD estimators share: their settings, and the report of the fit."""
+"""What the PSD estimators share: their settings, and the report of the fit."""
 
 from typing import Any
 

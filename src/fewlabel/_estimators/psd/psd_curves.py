@@ -1,10 +1,11 @@
-"""What the two PSD regressors share: from a table and a partly blank y to examples and features."""
+"""What the PSD regressors share: from a table and a partly blank y to examples and features."""
 
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import RegressorMixin, clone
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -36,6 +37,26 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
     _origin: float  # a prediction is origin + unit · the curves' value
     _unit: float
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the rows that have a label.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows with the columns that `fit` saw.
+        y : array of shape (n_rows,)
+            The quantity, with None or NaN where it is unknown.
+        sample_weight : array of shape (n_rows,), optional
+            How much each labeled row counts.
+
+        Returns
+        -------
+        float
+            1 for a perfect fit, 0 for one as good as the mean.
+        """
+        targets, predicted, weights = self._labeled_part(X, y, sample_weight)
+        return float(r2_score(targets, predicted, sample_weight=weights))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if self.features is not None:
@@ -66,6 +87,13 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
         targets, weights = as_quantities(values, known), as_weights(sample_weight, known)
         check_enough_labels(weights)
         return targets, weights / weights.max()
+
+    def _centre_on(self, labels: Floats) -> None:
+        """The unit is the mean distance from the median, with the few farthest labels held back."""
+        self._origin = float(np.median(labels))
+        distances = np.abs(labels - self._origin)
+        cap = np.quantile(distances, 0.95, method="lower") or distances.max()
+        self._unit = float(np.minimum(distances, cap).mean()) or 1e-12
 
     def _search(
         self, X: Any, targets: Floats, weights: Floats, groups: Ints, settings: PSDSettings, seed: int

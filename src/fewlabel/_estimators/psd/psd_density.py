@@ -31,18 +31,21 @@ Column = str | int
 class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
     """The density of a table's numbers: f(x) = v(x)ᵀAv(x), with Gaussian bumps v and A ⪰ 0.
 
+    Where columns are correlated, tilted Gaussians join the bumps, which lie along the axes.
+
     Parameters
     ----------
     columns : name, position or sequence of them, optional
         The columns to model; all by default.
     width : float or "auto", default "auto"
-        One kernel width, in standard deviations. "auto" gives a width per centre and column.
+        One kernel width, in standard deviations. "auto" gives a width per centre and column, and adds
+        the tilted Gaussians.
     trace_penalty : float or "auto", default "auto"
         The weight of tr(AK). "auto" chooses it on held-out rows.
     frobenius_penalty : float or "auto", default "auto"
         The weight of tr(AKAK) / 2. "auto" is 0.
     n_centres : int or "auto", default "auto"
-        The most centres to use.
+        The most bumps along the axes.
     tol : float, default 1e-3
         The gap to the optimum, in nats per row, at which the fit stops.
     max_iter : int, default 5000
@@ -267,7 +270,7 @@ class PSDDensity(DensityMixin, PSDMixin, BaseEstimator):
         Returns
         -------
         float
-            From 0 to 1.
+            From 0 to 1. Exact if one column is bounded, and otherwise within 0.0001.
         """
         check_is_fitted(self)
         low, high = self._bounds("low", low, -np.inf), self._bounds("high", high, np.inf)

@@ -13,6 +13,7 @@ from fewlabel._estimators.psd.psd_base import auto_or_number
 from fewlabel._estimators.psd.psd_curves import PSDCurveEstimator
 from fewlabel._psd.curve_fit import fit_quantiles
 from fewlabel._psd.row_losses import quantiles_of
+from fewlabel._psd.widening import Widening
 from fewlabel._stored import listed
 
 
@@ -21,6 +22,7 @@ class PSDQuantileRegressor(PSDCurveEstimator):
     """Predicts quantiles of y that cannot cross.
 
     The median is a kernel model, and each next level adds or takes off a model φ(x)ᵀAφ(x) with A ⪰ 0.
+    The levels are then moved apart until held-out rows fall between them as often as they should.
 
     Parameters
     ----------
@@ -92,6 +94,7 @@ class PSDQuantileRegressor(PSDCurveEstimator):
     """
 
     _asked: Floats
+    _widening: Widening | None = None
 
     def __init__(
         self,
@@ -147,11 +150,10 @@ class PSDQuantileRegressor(PSDCurveEstimator):
         self._asked = _as_levels(self.quantiles)
         settings = replace(self._settings(), ridge=auto_or_number("ridge", self.ridge))
         targets, weights = self._read_targets(y, sample_weight)
-        self._origin = float(np.median(targets[weights > 0]))
-        self._unit = _usual_size(np.abs(targets[weights > 0] - self._origin))
+        self._centre_on(targets[weights > 0])
         groups, seed = np.zeros(len(targets), int), seed_from(self.random_state)
         search = self._search(X, targets, weights, groups, settings, seed)
-        curves, report = fit_quantiles(search, self._levels())
+        curves, report, self._widening = fit_quantiles(search, self._levels())
         self._keep_curves(curves)
         self._keep_report(report)
         self.ridge_ = report.penalty.ridge
@@ -170,10 +172,10 @@ class PSDQuantileRegressor(PSDCurveEstimator):
         ndarray of shape (n_rows, n_levels)
             The levels in the order asked for; of shape (n_rows,) if `quantiles` is a lone number.
         """
-        outputs, levels = self._outputs(X), self._levels()
-        return (
-            self._origin + self._unit * quantiles_of(outputs, levels)[np.searchsorted(levels, self._asked)].T
-        )
+        quantiles = quantiles_of(self._outputs(X), self._levels())
+        if self._widening is not None:
+            quantiles = self._widening(quantiles)
+        return self._origin + self._unit * quantiles[np.searchsorted(self._levels(), self._asked)].T
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of a constant's pinball loss that is saved on the labeled rows.
@@ -213,9 +215,3 @@ def _as_levels(quantiles: Any) -> Floats:
             f"quantiles must be levels above 0 and below 1, such as [0.1, 0.9], got {quantiles!r}."
         )
     return levels
-
-
-def _usual_size(distances: Floats) -> float:
-    """Their mean, with the few farthest held back: quantiles ignore those, so the unit must too."""
-    cap = np.quantile(distances, 0.95, method="lower") or distances.max()
-    return float(np.minimum(distances, cap).mean()) or 1e-12

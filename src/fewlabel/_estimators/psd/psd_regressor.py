@@ -1,10 +1,10 @@
 """A quantity that cannot be negative."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from fewlabel._arguments import check_choice
@@ -13,7 +13,7 @@ from fewlabel._errors import InputError
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.psd.psd_curves import PSDCurveEstimator
 from fewlabel._psd.curve_fit import fit_non_negative
-from fewlabel._psd.row_losses import POISSON_FLOOR, Poisson, Squared
+from fewlabel._psd.row_losses import POISSON_FLOOR, GivenLoss, Poisson, RowLoss, Squared
 from fewlabel._psd.settings import PSDSettings
 from fewlabel._stored import listed
 from fewlabel._target.groups import named_groups
@@ -29,8 +29,10 @@ class PSDRegressor(PSDCurveEstimator):
 
     Parameters
     ----------
-    loss : {"squared", "poisson"}, default "squared"
-        "poisson" suits counts, and takes no negative target.
+    loss : {"squared", "poisson"} or callable, default "squared"
+        "poisson" suits counts, and takes no negative target. Your own is a function `loss(y, predicted)`
+        of two arrays in y's units, convex in `predicted`, that returns each row's loss and its derivative
+        in `predicted`. Round its corners, or the fit may not converge.
     risk : Risk, optional
         One of `fewlabel.risks`; the mean by default.
     features : transformer, optional
@@ -98,7 +100,7 @@ class PSDRegressor(PSDCurveEstimator):
 
     def __init__(
         self,
-        loss: str = "squared",
+        loss: Any = "squared",
         *,
         risk: Any = None,
         features: Any = None,
@@ -151,7 +153,8 @@ class PSDRegressor(PSDCurveEstimator):
             The fitted estimator.
         """
         self._forget()
-        check_choice(self.loss, "loss", list(_LOSSES))
+        if not callable(self.loss):
+            check_choice(self.loss, "loss", list(_LOSSES))
         check_choice(self.solver, "solver", ("low_rank", "dual"))
         risk = Mean() if self.risk is None else self.risk
         targets, weights = self._read_targets(y, sample_weight)
@@ -159,7 +162,8 @@ class PSDRegressor(PSDCurveEstimator):
         settings = self._settings_for_solver(risk, int(np.count_nonzero(weights)))
         self._set_scale(targets, weights)
         search = self._search(X, targets, weights, groups, settings, seed_from(self.random_state))
-        curves, report = fit_non_negative(search, _LOSSES[self.loss], risk, dual=self.solver == "dual")
+        loss = self._row_loss(search.sample.targets)
+        curves, report = fit_non_negative(search, loss, risk, dual=self.solver == "dual")
         self._keep_curves(curves)
         self._keep_report(report)
         return self
@@ -180,33 +184,20 @@ class PSDRegressor(PSDCurveEstimator):
         outputs = self._outputs(X)[0]
         return self._origin + self._unit * (outputs + self._floor)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² on the rows that have a label.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            Rows with the columns that `fit` saw.
-        y : array of shape (n_rows,)
-            The quantity, with None or NaN where it is unknown.
-        sample_weight : array of shape (n_rows,), optional
-            How much each labeled row counts.
-
-        Returns
-        -------
-        float
-            1 for a perfect fit, 0 for one as good as the mean.
-        """
-        targets, predicted, weights = self._labeled_part(X, y, sample_weight)
-        return float(r2_score(targets, predicted, sample_weight=weights))
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = True
         return tags
 
+    def _row_loss(self, targets: Floats) -> Callable[[Floats], RowLoss]:
+        if callable(self.loss):
+            return GivenLoss(self.loss, self._origin, self._unit, targets).on
+        return _LOSSES[self.loss]
+
     def _settings_for_solver(self, risk: Risk, n_labels: int) -> PSDSettings:
         settings = self._settings()
+        if callable(self.loss) and (self.solver == "dual" or settings.frobenius == 0):
+            raise InputError("Your own loss needs solver='low_rank' and a frobenius_penalty above 0.")
         if self.solver == "low_rank":
             return settings
         if n_labels > _MOST_DUAL_ROWS or risk != Mean() or settings.frobenius == 0:
@@ -229,7 +220,7 @@ class PSDRegressor(PSDCurveEstimator):
         size = float(np.abs(used - self._origin).max())
         relative, shares = (used - self._origin) / (size or 1), weights[weights > 0] / weights.sum()
         self._unit = size * float(shares @ relative if poisson else np.sqrt(shares @ relative**2)) or 1e-12
-        self._floor = POISSON_FLOOR if poisson else 0.0
+        self._floor = 0.0 if self.loss == "squared" else POISSON_FLOOR
 
 
 def _groups_for(risk: Risk, sensitive_features: Any, n_rows: int) -> Ints:
