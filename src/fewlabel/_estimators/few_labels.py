@@ -22,18 +22,20 @@ from fewlabel._estimators.any_size import NO_LINKS, AnySizeEstimator
 from fewlabel._estimators.base import seed_from, warn_of_row_order
 from fewlabel._estimators.sampling import FitSample, all_rows, draw
 from fewlabel._learn.assess.assessment import Assessment
+from fewlabel._learn.assess.drift import ColumnProfile
 from fewlabel._learn.model.chunks import LazyRows, in_chunks
 from fewlabel._learn.model.fitted_model import Encoded, FittedModel, LabeledRows, Transduction
 from fewlabel._learn.model.row_reader import RowReader, by_rows
 from fewlabel._learn.model.shared_table import SharedTable
 from fewlabel._learn.outcome import conclude
-from fewlabel._learn.robust.objective import Objective
+from fewlabel._learn.robust.objective import LEFT_OUT, Objective
 from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS
 from fewlabel._learn.select.candidates import candidates_for
 from fewlabel._learn.select.heads import Head
 from fewlabel._learn.select.holdout import labels_of
 from fewlabel._learn.targets import head_targets
 from fewlabel._learn.training import train
+from fewlabel._learn.typos import without_typos
 from fewlabel._messages import Notice, warn
 from fewlabel._spectral.effort import Effort
 from fewlabel._spectral.pool import draw_pool
@@ -164,6 +166,26 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         self._model, self._partitions = model, sample.partitions
         return self
 
+    def unfamiliar(self, X: Any, *, links: Any = None) -> Bools:
+        """Flag the rows that are unlike any labeled row, such as texts on another subject.
+
+        The estimated error does not speak for them. Their probabilities are drawn towards equal chances,
+        and their intervals are wider.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
+        links : sparse matrix of shape (n_rows, n_training_rows), optional
+            The rows' links to the training rows, if `fit` had links.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_rows,)
+            True for an unfamiliar row. So are one or two in a hundred of the rows from the same source.
+        """
+        return self._results(self._predicting().unfamiliar, X, links)
+
     @property
     def assessment_(self) -> Assessment:
         """The estimated error, its interval and each prior's weight."""
@@ -247,13 +269,14 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
                 table, np.flatnonzero(weights), reader.layout, seed, effort=Effort.named(self.effort)
             )
             labeled = pool.positions[: pool.n_labeled]
-            targets, zero = head_targets(encoded[labeled], classes)
+            believed, typos = without_typos(pool, encoded, classes)
+            targets, zero = head_targets(believed[labeled], classes)
             units = None if units is None else as_units(units, len(table), labeled)
-            labels = labels_of(pool, targets, weights[labeled], units)
+            labels = labels_of(pool, targets, weights[labeled] * np.where(typos, LEFT_OUT, 1), units)
             objective = self._objective(None if codes is None else codes[labeled])
             candidates = partial(candidates_for, self.prior, self.filter, pool, zero)
             training = train(pool, labels, objective, candidates, self.verbose)
-            outcome = conclude(training, table, encoded, classes, groups, chosen[labeled])
+            outcome = conclude(training, table, believed, classes, groups, chosen[labeled]).doubting(typos)
 
         for notice in outcome.assessment.warnings:
             if isinstance(notice, Notice) and notice.code == IDLE_WEIGHTS:
@@ -272,8 +295,15 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         transduction = None
         if sample.partitions is None:
             transduction = Transduction(spread(encoded[known], sample.positions[known], sample.n_rows, 0))
+        profile = ColumnProfile.fit(table, reader.layout, pool.rng("profile"))
         model = FittedModel(
-            reader, outcome.predictor, classes, outcome.assessment, labeled_rows, transduction
+            reader,
+            outcome.predictor,
+            classes,
+            outcome.assessment,
+            labeled_rows,
+            transduction,
+            profile=profile,
         )
         return replace(model, penalties=training.blend.penalties()), table, training.reads_table
 

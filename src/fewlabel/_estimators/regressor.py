@@ -103,7 +103,7 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
         Returns
         -------
         ndarray of shape (n_rows,)
-            Never negative if there were 20 labels or more and none was.
+            Never negative if no label was, and never positive if no label was.
         """
         return self._results(self._predicting().predict, X, links)
 

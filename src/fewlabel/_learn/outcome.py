@@ -1,7 +1,7 @@
 """From a finished training to a predictor and an honest word on it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,17 @@ from fewlabel._learn.assess.calibration import Calibration
 from fewlabel._learn.assess.conformal import ConformalScores, ErrorScale
 from fewlabel._learn.assess.group_scores import GroupScores
 from fewlabel._learn.assess.judging import chosen_warnings, judging
+from fewlabel._learn.assess.long_tails import with_tail
+from fewlabel._learn.assess.novelty import Novelty
+from fewlabel._learn.assess.row_order import trend_warnings
 from fewlabel._learn.assess.sampling_checks import sampling_warnings
 from fewlabel._learn.assess.support import Support, WhereReached, fallback_shares, reached_nodes
 from fewlabel._learn.predictor import ClassPredictor, QuantityPredictor
 from fewlabel._learn.robust.risk_checks import risk_warnings
 from fewlabel._learn.select.blend import Blend
-from fewlabel._learn.targets import mean_and_deviation
+from fewlabel._learn.targets import mean_and_unit
 from fewlabel._learn.training import Training
+from fewlabel._learn.typos import TYPO_DOUBT, typo_warnings
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.rows import Rows
 from fewlabel._target.leakage import leakage_warnings
@@ -34,6 +38,12 @@ class Outcome:
     assessment: Assessment
     held_out: Floats  # per labeled row of the pool: probabilities, or the quantity in its own units
     doubt: Floats
+
+    def doubting(self, typos: Bools) -> "Outcome":
+        """After a fit that had stand-ins for these labels."""
+        warnings = (*typo_warnings(typos), *self.assessment.warnings)
+        doubt = np.where(typos, TYPO_DOUBT, self.doubt)
+        return replace(self, assessment=replace(self.assessment, warnings=warnings), doubt=doubt)
 
 
 def conclude(
@@ -51,7 +61,7 @@ def conclude(
     if classes is not None:
         return _for_classes(training, chosen, classes.tolist(), groups, Support.fit(table, training.pool))
     labels = encoded[training.pool.positions[training.labels.rows]]
-    return _for_quantity(training, chosen, *mean_and_deviation(labels), groups)
+    return _for_quantity(training, chosen, labels, groups)
 
 
 def _for_classes(
@@ -65,8 +75,9 @@ def _for_classes(
     calibration = calibrate(training.blend)
     held_out = calibration(training.blend.held_out)
     conformal = ConformalScores.of(1 - (held_out * labels.targets).sum(axis=1)[judges])
+    shares = fallback_shares(training.pool, labels)
     return Outcome(
-        ClassPredictor(scores, calibration, fallback_shares(training.pool, labels), support, conformal),
+        ClassPredictor(scores, calibration, shares, support, conformal, Novelty.fit(training.pool)),
         _assess(
             training,
             chosen,
@@ -82,15 +93,12 @@ def _for_classes(
     )
 
 
-def _for_quantity(
-    training: Training, chosen: Bools, mean: float, unit: float, groups: Sequence[Any]
-) -> Outcome:
+def _for_quantity(training: Training, chosen: Bools, values: Floats, groups: Sequence[Any]) -> Outcome:
+    (mean, unit), judges = mean_and_unit(values), judging(chosen)
     labels, held_out, scores = training.labels, training.blend.held_out, _scores(training)
     # A slope through a handful of labels can be anything, so few labels may not lead far past their range.
     margin = np.ptp(labels.targets) * len(labels) / 4
-    limits = mean + unit * np.array([labels.targets.min() - margin, labels.targets.max() + margin])
-    # Prices and counts: a few dozen labels without a negative one say that there are none.
-    never_negative = len(labels) >= 20 and bool(mean + unit * (labels.targets.min() + 1e-9) >= 0)
+    limits = np.sort(mean + unit * np.array([labels.targets.min() - margin, labels.targets.max() + margin]))
     error_scale, scales = ErrorScale.fit(training.pool, labels, held_out)
     doubt, sizes = assessment.label_doubt(held_out, labels, scales), np.abs(held_out - labels.targets)[:, 0]
     # Whoever trims takes gross errors for wrong labels, and wants intervals for the true values.
@@ -99,11 +107,22 @@ def _for_quantity(
         error_scale, scales[kept] = ErrorScale.fit(
             training.pool, labels[np.flatnonzero(kept)], held_out[kept]
         )
-    conformal = ConformalScores.of((sizes / scales)[kept & judging(chosen)])
-    predictor = QuantityPredictor(scores, mean, unit, limits, never_negative, error_scale, conformal)
+    conformal = ConformalScores.of((sizes / scales)[kept & judges])
+    predictor = QuantityPredictor(
+        scores,
+        mean,
+        unit,
+        limits,
+        never_negative=bool(values.min() >= 0),
+        never_positive=bool(values.max() <= 0),
+        error_scale=error_scale,
+        conformal=conformal,
+        novelty=Novelty.fit(training.pool),
+    )
+    plain = _assess(training, chosen, scores, held_out, lambda blend: blend.held_out, abs(unit), (), groups)
     return Outcome(
         predictor,
-        _assess(training, chosen, scores, held_out, lambda blend: blend.held_out, unit, (), groups),
+        with_tail(plain, held_out[judges], labels[judges], abs(unit)),
         predictor.in_units(held_out),
         doubt,
     )
@@ -176,6 +195,7 @@ def _by_group(
 def _warnings(training: Training, judges: Bools, scores: Function, classes: Sequence[Any]) -> list[str]:
     pool, labels = training.pool, training.labels
     found: list[str] = [*sampling_warnings(pool, labels, judges)]
+    found += trend_warnings(pool, labels[judges], training.blend.held_out[judges])
     if pool.layout.names:
         found += leakage_warnings(pool.rows.matrix[labels.rows], pool.layout, labels.targets, labels.classify)
     return [*found, *risk_warnings(training, scores, classes)]

@@ -8,6 +8,7 @@ from fewlabel._arrays import Bools, Floats
 from fewlabel._compute.progress import progress
 from fewlabel._learn.assess.calibration import Calibration
 from fewlabel._learn.assess.conformal import ConformalScores, ErrorScale
+from fewlabel._learn.assess.novelty import Novelty, trust_in
 from fewlabel._learn.assess.support import Support
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.rows import Rows
@@ -42,49 +43,73 @@ class ClassPredictor:
     shares: Floats
     support: Support
     conformal: ConformalScores  # 1 - the held-out probability of the true class
+    novelty: Novelty | None = None
 
     def __call__(self, rows: Rows) -> Floats:
         """Rows × classes of probabilities."""
-        familiarity = self.support.familiarity(rows)[:, None]
-        return familiarity * self.calibration(self.scores(rows)) + (1 - familiarity) * self.shares
+        return self._probabilities(rows, self.support.familiarity(rows))
 
-    def likeliest(self, rows: Rows) -> Floats:
-        """Rows × (class's index, its probability)."""
-        probabilities = self(rows)
-        return np.c_[probabilities.argmax(axis=1), probabilities.max(axis=1)]
+    def classes(self, rows: Rows) -> Floats:
+        """Rows × 1 of the likeliest class's index. Doubt never changes it, so it needs no novelty check."""
+        return self._supported(rows, self.support.familiarity(rows)).argmax(axis=1)[:, None].astype(float)
+
+    def answers(self, rows: Rows) -> Floats:
+        """Rows × (class's index, its probability, 1 if unfamiliar)."""
+        inside = self.support.familiarity(rows)
+        probabilities = self._probabilities(rows, inside)
+        return np.c_[probabilities.argmax(axis=1), probabilities.max(axis=1), self._unfamiliar(rows, inside)]
+
+    def unfamiliar(self, rows: Rows) -> Floats:
+        """Rows × 1 of ones and zeros."""
+        return self._unfamiliar(rows, self.support.familiarity(rows))[:, None].astype(float)
 
     def sets(self, probabilities: Floats, coverage: float) -> Bools:
         # The likeliest class is always in: an empty set would answer nothing.
         least = np.minimum(1 - self.conformal.bound(coverage), probabilities.max(axis=1, keepdims=True))
         return probabilities >= least
 
+    def _supported(self, rows: Rows, inside: Floats) -> Floats:
+        return inside[:, None] * self.calibration(self.scores(rows)) + (1 - inside[:, None]) * self.shares
+
+    def _probabilities(self, rows: Rows, inside: Floats) -> Floats:
+        # Towards equal chances: the classes' shares could make a row surer than it was.
+        doubt = (inside * (1 - trust_in(rows, self.novelty)))[:, None]
+        return (1 - doubt) * self._supported(rows, inside) + doubt / len(self.shares)
+
+    def _unfamiliar(self, rows: Rows, inside: Floats) -> Bools:
+        return (trust_in(rows, self.novelty) < 1) | (inside < 0.5)
+
 
 @fitted("QuantityPredictor")
 class QuantityPredictor:
     scores: Function
     mean: float
-    unit: float
+    unit: float  # negative where the scores run against the target
     limits: Floats  # in the target's units
     never_negative: bool
     error_scale: ErrorScale
     conformal: ConformalScores  # held-out absolute errors, each over its row's scale
+    never_positive: bool = False
+    novelty: Novelty | None = None
 
     def __call__(self, rows: Rows) -> Floats:
         """Rows × 1 of quantities."""
         return self.in_units(self.scores(rows))
 
-    def values_and_intervals(self, rows: Rows, coverage: float) -> Floats:
-        """Rows × (value, low, high)."""
+    def answers(self, rows: Rows, coverage: float) -> Floats:
+        """Rows × (value, low, high, 1 if unfamiliar)."""
         scores, bound = self.scores(rows), self.conformal.bound(coverage)
-        values, half = (
-            self.in_units(scores),
-            bound * self.error_scale(rows.matrix, scores, rows.machine)[:, None],
-        )
-        ends = half * [-1, 1] if np.isinf(bound) else self._floored(values + self.unit * half * [-1, 1])
-        return np.hstack([values, ends])
+        values, half = self.in_units(scores), bound * self.error_scale(rows.matrix, scores, rows.machine)
+        reach = (half / trust_in(rows, self.novelty))[:, None] * [-1, 1]
+        ends = reach if np.isinf(bound) else self._signed(values + abs(self.unit) * reach)
+        return np.hstack([values, ends, self.unfamiliar(rows)])
+
+    def unfamiliar(self, rows: Rows) -> Floats:
+        """Rows × 1 of ones and zeros."""
+        return (trust_in(rows, self.novelty) < 1)[:, None].astype(float)
 
     def in_units(self, scores: Floats) -> Floats:
-        return self._floored((self.mean + self.unit * scores).clip(*self.limits))
+        return self._signed((self.mean + self.unit * scores).clip(*self.limits))
 
-    def _floored(self, values: Floats) -> Floats:
-        return values.clip(min=0) if self.never_negative else values
+    def _signed(self, values: Floats) -> Floats:
+        return values.clip(0 if self.never_negative else -np.inf, 0 if self.never_positive else np.inf)

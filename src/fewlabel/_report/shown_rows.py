@@ -16,7 +16,7 @@ from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
 from fewlabel._learn.model.fitted_model import Encoded, FittedModel, LabeledRows, Transduction
 from fewlabel._learn.model.row_reader import ONE_WAY_LINKS, by_rows, symmetric
 from fewlabel._learn.select.holdout import labels_of
-from fewlabel._learn.targets import head_targets
+from fewlabel._learn.targets import head_targets, mean_and_unit
 from fewlabel._messages import silenced
 from fewlabel._report.wording import to_step
 from fewlabel._spectral.effort import Effort
@@ -43,6 +43,7 @@ class ShownRows:
     positions: Ints  # per row of the pool, where it stands in the table
     labels: Labels
     given: Encoded  # the same labels, each a class's index or a quantity
+    believed: Encoded  # likewise, with predictions in place of typos
     zero: float  # where a quantity of 0 lies on the scale of `labels`
     predicted: Floats  # per row of the pool: probabilities, or the quantity
 
@@ -70,7 +71,7 @@ class ShownRows:
     @property
     def spread(self) -> float:
         """The size of one unit of `labels.targets`."""
-        return 1.0 if self.classify else float(np.ptp(self.given) / (np.ptp(self.labels.targets) or 1))
+        return 1.0 if self.classify else abs(mean_and_unit(self.believed)[1])
 
     def name(self, encoded: Any) -> str:
         """A class's name, or a predicted quantity with the digits that matter."""
@@ -115,11 +116,16 @@ def draw_shown_rows(
     positions = kept[pool.positions]
     labeled = positions[: pool.n_labeled]
     given = transduction.values[labeled]
-    targets, zero = head_targets(given, model.classes)
+    # As in the fit, a typo must not set the scale.
+    at = np.searchsorted(model.labeled.positions, labeled)
+    believed = np.where(model.labeled.typos()[at], model.labeled.held_out[at], given)
+    targets, zero = head_targets(believed, model.classes)
     units = None if units is None else as_units(units, len(known), labeled)
     labels = labels_of(pool, targets, np.ones(len(labeled)), units)
     predicted = model.outputs(pool.rows)
-    sample = ShownRows(estimator, model, checked, known, pool, positions, labels, given, zero, predicted)
+    sample = ShownRows(
+        estimator, model, checked, known, pool, positions, labels, given, believed, zero, predicted
+    )
     if not _looks_like_training_rows(sample, transduction):
         raise InputError(f"X holds other values than the model was fitted on. {_REMEDY}")
     return sample

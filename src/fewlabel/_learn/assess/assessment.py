@@ -47,6 +47,8 @@ class Assessment:
         with no label, a column that gives the label away.
     n_chosen : int
         The labels that `fit` was told were chosen. They judge only if fewer than 20 are random.
+    typical_error : float or None
+        For a quantity, the median size of an error. A few large values sway it less than they do the RMSE.
     """
 
     error: float
@@ -59,6 +61,7 @@ class Assessment:
     by_group: GroupScores | None
     warnings: tuple[str, ...]
     n_chosen: int = 0
+    typical_error: float | None = None
 
 
 def row_errors(scores: Floats, labels: Labels) -> Floats:

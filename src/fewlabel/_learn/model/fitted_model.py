@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._learn.assess.assessment import Assessment
+from fewlabel._learn.assess.drift import ColumnProfile
 from fewlabel._learn.assess.judging import judging
 from fewlabel._learn.model.chunks import LazyRows, in_chunks
 from fewlabel._learn.model.row_reader import RowReader
 from fewlabel._learn.predictor import ClassPredictor, QuantityPredictor, in_batches
+from fewlabel._learn.typos import TYPO_DOUBT
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted, listed
 from fewlabel._target.label_style import Origin
@@ -45,11 +47,15 @@ class LabeledRows:
         return replace(self, **{name: each[kept] for name, each in vars(self).items() if each is not None})
 
     def random(self) -> "LabeledRows":
-        return self if self.chosen is None else self[~self.chosen]
+        return self[~self.typos() if self.chosen is None else ~self.chosen & ~self.typos()]
 
     def judges(self) -> "LabeledRows":
         """The rows that figures on quality rest on."""
-        return self if self.chosen is None else self[judging(self.chosen)]
+        return self[~self.typos() if self.chosen is None else judging(self.chosen) & ~self.typos()]
+
+    def typos(self) -> Bools:
+        """The quantities that the fit left out."""
+        return (self.doubt == TYPO_DOUBT) & (self.labels.dtype.kind == "f")
 
 
 @listed("Transduction")
@@ -73,6 +79,7 @@ class FittedModel:
     transduction: Transduction | None = None  # None after a fit on Dask
     origin: Origin | None = None  # None unless a workflow fitted it
     penalties: dict[str, float] | None = None  # of each prior's head
+    profile: ColumnProfile | None = None  # of the training rows, to tell when new ones have drifted
 
     def __post_init__(self) -> None:
         if isinstance(self.predictor, ClassPredictor) == (self.classes is None):
@@ -103,20 +110,23 @@ class FittedModel:
     def predict_encoded(self, rows: Rows) -> Encoded:
         if isinstance(self.predictor, QuantityPredictor):
             return self.outputs(rows)[:, 0]
-        return in_batches(self.predictor.likeliest, rows, 2)[:, 0].astype(np.int32)
+        return in_batches(self.predictor.classes, rows, 1)[:, 0].astype(np.int32)
 
     def answers(self, rows: Rows, coverage: float) -> Floats:
-        """Rows × (class's index, its probability), or rows × (value, low, high)."""
+        """Rows × (class's index, its probability), or rows × (value, low, high); then 1 if unfamiliar."""
         if isinstance(self.predictor, ClassPredictor):
-            return in_batches(self.predictor.likeliest, rows, 2)
+            return in_batches(self.predictor.answers, rows, 3)
         self.predictor.conformal.bound(coverage)  # refuses a bad one even if no row is at hand yet
-        return in_batches(partial(self.predictor.values_and_intervals, coverage=coverage), rows, 3)
+        return in_batches(partial(self.predictor.answers, coverage=coverage), rows, 4)
+
+    def unfamiliar(self, rows: Rows) -> Bools:
+        return in_batches(self.predictor.unfamiliar, rows, 1)[:, 0] > 0
 
     def conformal_region(self, rows: Rows, coverage: float) -> Bools | Floats:
         """Rows × classes, true for those in a row's set; or rows × (low, high)."""
         if isinstance(self.predictor, ClassPredictor):
             return self.predictor.sets(self.outputs(rows), coverage)
-        return self.answers(rows, coverage)[:, 1:].copy()
+        return self.answers(rows, coverage)[:, 1:3].copy()
 
     def finish_transduction(self, *, verbose: bool = False) -> None:
         """Predict the training table's blanks, and let go of that table."""

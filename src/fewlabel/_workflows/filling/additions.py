@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fewlabel._arrays import Floats, Ints
+from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._io.table import Table
 from fewlabel._learn.model.chunks import RowWise
 from fewlabel._learn.model.fitted_model import FittedModel
@@ -25,10 +25,14 @@ COVERAGE = 0.9  # of COLUMN_low to COLUMN_high
 class PredictedBatch:
     table: Table
     rows: Ints  # those without a label, which the arrays here and the added cells follow
-    answers: Floats  # rows × (class's index, its probability), or rows × (value, low, high)
+    answers: Floats  # rows × (class's index, its probability), or rows × (value, low, high); then a flag
     spelling: Spelling
     apply: Callable[[RowWise], NDArray[Any]]  # any other function of the model, on these rows, if any
     counts: Counter[str]  # add to it; the summary gets the sum over all batches
+
+    @property
+    def unfamiliar(self) -> Bools:
+        return self.answers[:, -1] > 0
 
 
 # Gives cells by part: "low" becomes COLUMN_low. It is pickled for a cluster's workers.
@@ -36,12 +40,17 @@ Addition = Callable[[PredictedBatch], dict[str, pa.Array]]
 
 
 def additions_for(model: FittedModel, options: PredictOptions) -> tuple[Addition, ...]:
-    return (_confidence if model.task == "classify" else _interval,)
+    return (_confidence if model.task == "classify" else _interval, _count_unfamiliar)
 
 
 def prediction_notices(counts: Counter[str]) -> list[Notice]:
     text = f"There are too few labels for a {COVERAGE:.0%} range, so low and high are blank."
     return [Notice("no-interval", text)] if counts["unbounded"] else []
+
+
+def _count_unfamiliar(batch: PredictedBatch) -> dict[str, pa.Array]:
+    batch.counts["unfamiliar"] += int(batch.unfamiliar.sum())
+    return {}
 
 
 def _confidence(batch: PredictedBatch) -> dict[str, pa.Array]:
@@ -53,7 +62,7 @@ def _confidence(batch: PredictedBatch) -> dict[str, pa.Array]:
 
 
 def _interval(batch: PredictedBatch) -> dict[str, pa.Array]:
-    ends, style = batch.answers[:, 1:], batch.spelling.style
+    ends, style = batch.answers[:, 1:3], batch.spelling.style
     batch.counts["unbounded"] += int(np.isinf(ends).any(axis=1).sum())
     low, high = np.where(np.isinf(ends), np.nan, ends).T
     if isinstance(style, QuantityStyle) and not style.scientific:

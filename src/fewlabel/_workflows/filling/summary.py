@@ -20,6 +20,7 @@ from fewlabel._workflows.filling.fit import TableFit
 from fewlabel._workflows.filling.group_results import GroupResult, group_results
 from fewlabel._workflows.filling.label_origins import skipped_warnings, too_few_warning
 from fewlabel._workflows.filling.totals import estimate_totals
+from fewlabel._workflows.filling.unusual_rows import unfamiliar_warnings
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,12 @@ class FillSummary:
     left_blank: int
     chosen: int  # of the labels; the others are random
     skipped: int  # rows of a spot check that have no label
+    unfamiliar: int  # predicted rows that are unlike any labeled row
     links: int | None
     # An error is a share of rows for classes, and an RMSE for a quantity. None where it cannot be estimated.
     error: float | None
     interval: tuple[float, float] | None
+    typical_error: float | None  # for a quantity, the median size of an error
     baseline_error: float | None
     labels_only_error: float | None
     unlabeled_helped: str
@@ -74,6 +77,7 @@ def summarize(fit: TableFit, counts: Counter[str], output: str | None = None) ->
         *skipped_warnings(counts),
     ]
     totals = estimate_totals(model, fit.filler.summing, counts, table)
+    cautions += unfamiliar_warnings(counts["unfamiliar"], n_rows - counts["labeled"])
     notices: list[str] = [*table.notices, *labels.notices(counts), *target.notices, *fit.estimator.notices_]
     notices += [*prediction_notices(counts), *totals.notices]
     if len(table) < n_rows:
@@ -99,9 +103,11 @@ def summarize(fit: TableFit, counts: Counter[str], output: str | None = None) ->
         left_blank=n_rows - labeled - filled,
         chosen=assessment.n_chosen,
         skipped=counts["skipped"],
+        unfamiliar=counts["unfamiliar"],
         links=graph.links.nnz // 2 if graph else None,
         error=_known(assessment.error),
         interval=None if low is None or high is None else (low, high),
+        typical_error=assessment.typical_error,
         baseline_error=_known(assessment.baseline_error),
         labels_only_error=_known(assessment.labels_only_error),
         unlabeled_helped=assessment.unlabeled_helped,

@@ -13,6 +13,7 @@ from fewlabel._workflows.filling.group_results import group_lines
 from fewlabel._workflows.filling.label_origins import spot_check_command
 from fewlabel._workflows.filling.summary import FillSummary
 from fewlabel._workflows.filling.totals_text import class_table, group_table, totals_line
+from fewlabel._workflows.filling.unusual_rows import unfamiliar_lines
 from fewlabel._workflows.phrases import by_kind, listed
 
 _PRIORS_SHOWN, _MOST_MARKED = 4, 1000
@@ -47,6 +48,7 @@ def _sections(summary: FillSummary) -> Iterator[Iterator[str]]:
     yield class_table(summary.totals)
     yield group_table(summary.by, summary.totals_by)
     yield group_lines(summary.groups, summary.task, partial(_amount, summary))
+    yield unfamiliar_lines(summary.unfamiliar, summary.task)
     yield doubtful_lines(summary.doubtful)
 
 
@@ -60,6 +62,8 @@ def _verdict(summary: FillSummary) -> str:
         verdict += " as root mean square"
     if summary.interval is not None:
         verdict += f" (90% interval {' to '.join(map(partial(_amount, summary), summary.interval))})"
+    if summary.typical_error is not None:
+        verdict += f"; half of the predictions are within {figure(summary.typical_error)}"
     if summary.baseline_error is None:
         return f"{verdict}."
     guess = "the commonest class" if summary.task == "classify" else "the mean"
