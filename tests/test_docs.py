@@ -38,6 +38,7 @@ FILES = {
     "events/": partial(table, "outcome"),
     "june.xlsx": table,
     "loans.csv": partial(table, "repaid", sex=["f", "m"], region=["north", "north", "south", "south"]),
+    "new_papers.csv": partial(table, paper=range(ROWS)),
     "new_plants.csv": table,
     "papers.csv": partial(table, "topic", paper=range(ROWS)),
     "plants.csv": partial(table, "species"),

@@ -1,4 +1,4 @@
-"""`fill --edges`."""
+"""`--edges`, in `fill` and `predict`."""
 
 import numpy as np
 import pyarrow as pa
@@ -37,12 +37,59 @@ def test_links_alone(run, linked):
     assert "closely linked" in (linked.folder / "page.html").read_text(encoding="utf-8")
 
 
-def test_predict_refuses_a_model_of_links(run, trees):
-    X, y = np.arange(20.0)[:, None] ** 2, ["a", "b"] * 10
-    model = fewlabel.SpectralClassifier(fewlabel.priors.Linear()).fit(X, y, links=eye_array(20, k=2))
-    fewlabel.save(model, "model.fewlabel")
-    refused = run("predict model.fewlabel trees.csv")
-    assert (refused.code, "`fill` with --edges" in refused.err) == (2, True)
+@pytest.mark.parametrize("ignored", ["", "--ignore height,leaf,town"])
+def test_a_saved_model_labels_new_nodes(run, linked, ignored):
+    linked.save("new.csv", [{**row, "kind": ""} for row in linked.rows[48:]])
+    linked.save(rows=linked.rows[:48])
+    run(f"{FILL} {ignored} --model model.fewlabel")
+
+    notices = " ".join(run("predict model.fewlabel new.csv --edges edges.csv --json").json["notices"])
+
+    assert linked.column("new.predicted.csv", "kind")[:9] == linked.truth[48:57]
+    assert "Left out 9 edges between new nodes" in notices
+    assert "No edge leads from 3 rows, such as row 11" in notices
+    refused = run("predict model.fewlabel new.csv --force")
+    assert (refused.code, "Give --edges" in refused.err) == (2, True)
+
+
+@pytest.mark.usefixtures("run")
+def test_predict_repeats_fill_whatever_the_order_and_the_name_of_the_ids(linked):
+    filled = fewlabel.fill("trees.csv", "kind", edges="edges.csv", id="id", effort="fast")
+    table = fewlabel.read_table("trees.csv")[::-1].rename_columns({"id": "node"})
+    again = fewlabel.predict(filled.model, table, edges="edges.csv", id="node")
+    assert again.table["kind_confidence"][::-1].to_pylist() == filled.table["kind_confidence"].to_pylist()
+
+
+def test_links_and_text_each_give_half_of_the_answer():
+    rng, node = np.random.default_rng(0), np.arange(200)
+    club, angry = node % 2, rng.integers(2, size=200)
+    phrases = [
+        ["thank you for the lovely", "we were delighted with the"],
+        ["furious about the broken", "refund the awful"],
+    ]
+    things = rng.choice(["kettle", "lamp", "chair", "printer", "sofa"], 200)
+    notes = [f"{rng.choice(phrases[mood])} {things[at]} from order {at}" for at, mood in enumerate(angry)]
+    truth = np.char.add(np.array(["north ", "south "])[club], np.array(["glad", "cross"])[angry])
+    table = pa.table({"id": node, "note": notes, "kind": pa.array(truth, mask=node >= 80)})
+    source = node.repeat(4)
+    edges = pa.table({"source": source, "target": 2 * rng.integers(80, size=800) + club[source]})
+
+    model = fewlabel.fill(table[:160], "kind", edges=edges, id="id").model
+
+    found = fewlabel.predict(model, table[160:], edges=edges).table["kind"].to_pylist()
+    assert np.mean(truth[160:] == found) > 0.9  # Either alone can get only half.
+
+
+@pytest.mark.parametrize(
+    ("links", "message"), [(eye_array(20, k=2), "knows no ids"), (None, "without links")]
+)
+def test_predict_refuses_edges_that_the_model_cannot_use(run, linked, links, message):
+    X, y = pa.table({"height": np.arange(20.0) ** 2}), ["a", "b"] * 10
+    fewlabel.save(
+        fewlabel.SpectralClassifier(fewlabel.priors.Linear()).fit(X, y, links=links), "model.fewlabel"
+    )
+    refused = run("predict model.fewlabel trees.csv --edges edges.csv")
+    assert (refused.code, message in refused.err) == (2, True)
 
 
 def test_columns_speak_where_the_links_say_nothing(run, linked):
@@ -103,7 +150,6 @@ def test_bad_edges(run, trees, edges, message):
     ("options", "message"),
     [
         ("--edges edges.csv", "needs --id"),
-        ("--edges edges.csv --id id --model model.fewlabel", "does not take edges"),
         ("--id id", "is for --edges"),
         ("--edges edges.csv --id town", "and again in row"),
         ("--edges edges.csv --id id -o edges.csv --force", "overwrite the input"),

@@ -26,6 +26,8 @@ def predict(
     min_confidence: options.MinConfidence = None,
     max_error: options.MaxError = None,
     by: options.By = None,
+    edges: options.Edges = None,
+    id: options.NodeId = None,
     *,
     resources: option_groups.Resources,
     results: option_groups.Results,

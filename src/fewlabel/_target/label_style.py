@@ -112,3 +112,5 @@ class Origin:
     target: str
     style: ClassStyle | QuantityStyle
     typed_as_text: bool  # the labels came from CSV or TSV, and so go into one without escaping
+    id_column: str | None = None  # that the edges referred to
+    node_ids: np.ndarray | None = None  # of the training rows, as text

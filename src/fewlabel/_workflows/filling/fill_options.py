@@ -21,6 +21,8 @@ class PredictOptions(JobOptions):
     """Which cells to fill and which columns to add, whichever way the model came."""
 
     min_confidence: float | None = None
+    edges: Any = None  # a path or a frame
+    id: str | None = None
     max_error: float | None = None
     by: str | None = None
 
@@ -33,6 +35,16 @@ class PredictOptions(JobOptions):
             self._set("max_error", float(self.max_error))
         if self.by is not None:
             self._set("by", as_name(self.by, "by"))
+        if self.id is not None:
+            self._set("id", as_name(self.id, "id"))
+            if self.edges is None:
+                raise InputError("`id=` is for `edges=`. To keep a column out of a fit, use `ignore=`.")
+        if self.edges is not None and self.scheduler is not None:
+            raise InputError("`edges=` needs the whole graph in one process. Leave out `scheduler=`.")
+
+    @property
+    def edges_file(self) -> Path | None:
+        return Path(self.edges) if is_path(self.edges) else None
 
     def for_task(self, task: str, all_tasks: Sequence[str]) -> Self:
         """For one of several targets. An option that suits none of them stays, to be refused."""
@@ -49,8 +61,6 @@ class FillOptions(PredictOptions, LearningOptions):
     groups: Sequence[str] = ()
     risk: str = "mean"
     outliers: float = 0.0
-    edges: Any = None  # a path or a frame
-    id: str | None = None
     effort: str = "default"
     model: Path | None = None
     report: Path | None = None
@@ -65,9 +75,8 @@ class FillOptions(PredictOptions, LearningOptions):
         check_number(self.outliers, "`outliers=`", least=0, below=0.5)
         self._set("outliers", float(self.outliers))
         self._set("groups", as_names(self.groups))
-        for name in ("unit", "id"):
-            if getattr(self, name) is not None:
-                self._set(name, as_name(getattr(self, name), name))
+        if self.unit is not None:
+            self._set("unit", as_name(self.unit, "unit"))
         for name in ("answers", "model", "report"):
             self._set(name, as_path(getattr(self, name), name))
         if self.report is not None and self.report.suffix.lower() not in (".html", ".htm"):
@@ -76,24 +85,5 @@ class FillOptions(PredictOptions, LearningOptions):
             )
         if self.answers is not None and self.scheduler is not None:
             raise InputError("`answers=` needs the whole table in one process. Leave out `scheduler=`.")
-        self._check_edges()
-
-    @property
-    def edges_file(self) -> Path | None:
-        return Path(self.edges) if is_path(self.edges) else None
-
-    def _check_edges(self) -> None:
-        if self.edges is None:
-            if self.id is not None:
-                raise InputError(
-                    "`id=` is for `edges=`. To keep a column out of the features, use `ignore=`."
-                )
-        elif self.model is not None:
-            raise InputError(
-                "`model=` saves a model for `predict`, which does not take edges. Leave it out. To label new "
-                "nodes, add them and their edges to the files, and run `fill` again."
-            )
-        elif self.id is None:
+        if self.edges is not None and self.id is None:
             raise InputError("`edges=` needs `id=`: the column of the table that source and target refer to.")
-        elif self.scheduler is not None:
-            raise InputError("`edges=` needs the whole graph in one process. Leave out `scheduler=`.")

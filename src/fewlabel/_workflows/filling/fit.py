@@ -130,6 +130,9 @@ def fit_target(
     estimator = problem.fit(risk)
     plain = None if risk is None else problem.fit(None)
     estimator.origin_ = Origin(name, target.style, table.is_text)
+    if graph:
+        node_ids = graph.ids.to_numpy(zero_copy_only=False)
+        estimator.origin_ = replace(estimator.origin_, id_column=graph.id_column, node_ids=node_ids)
     filler = Filler.of(fitted_model(estimator), Spelling(target.style, read), columns, options)
     summing = replace(filler.summing, reads_labels=False)
     filler = replace(filler, links=graph.links if graph else None, summing=summing)

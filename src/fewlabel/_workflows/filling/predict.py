@@ -22,6 +22,7 @@ from fewlabel._target.label_style import ClassStyle, QuantityStyle
 from fewlabel._workflows.filling.additions import prediction_notices
 from fewlabel._workflows.filling.fill_options import PredictOptions
 from fewlabel._workflows.filling.filler import Filler, check_for_task
+from fewlabel._workflows.filling.new_nodes import link_to_model
 from fewlabel._workflows.filling.result import Filled, FillResult
 from fewlabel._workflows.filling.several_targets import SeveralSummary, fill_together, target_names
 from fewlabel._workflows.filling.spelling import Spelling
@@ -90,6 +91,10 @@ def predict(
         Leave a cell blank if its class is less likely than this.
     max_error, by : optional
         As for `fill`.
+    edges : path or frame, optional
+        For a model that was fitted with edges: those from the table's rows to the rows that it was fitted on.
+    id : str, optional
+        The column that `edges` refers to. By default, as in `fill`.
     sheet, encoding, delimiter, header_row, header : optional
         How to read a file, as for `read_table`.
     memory, device, scheduler, force, quiet : optional
@@ -123,7 +128,10 @@ def predict_table(given: Any, table: Any, target: object, options: PredictOption
     estimators = _by_target(stored, () if target is None else target_names(target), subject)
     models = [fitted_model(estimator) for estimator in estimators.values()]
     needed = tuple(dict.fromkeys(name for model in models for name in _needed_columns(model)))
-    with open_job(table, options.reading(*estimators, expected=needed), options, "predicted", [path]) as job:
+    with open_job(
+        table, options.reading(*estimators, expected=needed), options, "predicted", [path, options.edges_file]
+    ) as opened:
+        job, graph = link_to_model(opened, models[0], options)
         empty, tasks = job.source.empty, [model.task for model in models]
         names = [empty.find(name) or name for name in estimators]
         fillers = [
@@ -132,7 +140,11 @@ def predict_table(given: Any, table: Any, target: object, options: PredictOption
                 estimators.values(), names, job.surveys(names), tasks, strict=True
             )
         ]
+        if graph:
+            fillers = [replace(filler, links=graph.links) for filler in fillers]
         written, counts = fill_together(job, fillers)
+    if graph:
+        written = replace(written, notices=(*graph.warnings, *graph.notices, *written.notices))
     summaries = [_summarize(job, *each) for each in zip(models, fillers, counts, strict=True)]
     output = str(job.output) if job.output else None
     finished = [replace(each, output=output, notices=(*each.notices, *written.notices)) for each in summaries]
@@ -192,11 +204,6 @@ def _usable(estimator: Any, subject: str) -> FewLabelEstimator:
     if not estimator.__sklearn_is_fitted__():
         raise InputError(f"{subject} an estimator that is not fitted. Call its fit first.")
     reader = fitted_model(estimator).reader
-    if reader.linked_rows:
-        raise InputError(
-            f"{subject} one fitted on links between rows, which `predict` does not take. Add the new rows "
-            "and their edges to the original files, and run `fill` with `edges=` again."
-        )
     if isinstance(reader.featurizer, Projection):
         raise InputError(
             f"{subject} one fitted on a wide sparse matrix, which no table holds. Use it from Python, by its "

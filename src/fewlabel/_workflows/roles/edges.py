@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,7 @@ _WHOLE_NUMBER = re.compile(r"[-+]?\d{1,40}(\.0*)?", re.ASCII)
 @dataclass(frozen=True, eq=False)
 class EdgeList:
     id_column: str
+    ids: pa.Array  # of the rows
     links: csr_array  # rows × rows, symmetric, without loops
     notices: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -41,7 +42,37 @@ class EdgeList:
 def read_graph(nodes: Table, id_column: str, given: Any, encoding: str | None) -> EdgeList:
     """`given` is the path of the edges, or a frame of them."""
     id_column = nodes.require(id_column, "`id=`")
+    return _read_edges(_node_ids(nodes, id_column), id_column, repr(id_column), given, encoding)
+
+
+def read_new_nodes(
+    nodes: Table, id_column: str, fitted: pa.Array, given: Any, encoding: str | None
+) -> EdgeList:
+    """The links from the table's rows to a model's nodes, whose ids are `fitted`. A row may be one."""
+    id_column = nodes.require(id_column, "`id=`")
     ids = _node_ids(nodes, id_column)
+    fitted = fitted.cast(ids.type)
+    places = positions(pc.index_in(ids, fitted, skip_nulls=True)).copy()
+    new = places < 0
+    places[new] = len(fitted) + np.arange(new.sum())
+    both = pa.concat_arrays([fitted, ids.filter(new)])
+    graph = _read_edges(both, id_column, f"the model lacks and {id_column!r}", given, encoding)
+    own = graph.links[places]
+    links, notices = own[:, : len(fitted)], list(graph.notices)
+    if among_new := own[new][:, len(fitted) :].nnz // 2:
+        notices.append(
+            f"Left out {counted(among_new, 'edge')} between new nodes. To use those too, add the new rows to "
+            "the table that the model was fitted on, and run `fill` again."
+        )
+    if len(alone := np.flatnonzero(np.diff(links.indptr) == 0)):
+        notices.append(
+            f"No edge leads from {counted(len(alone), 'row')}, such as row {nodes.rows[alone[0]]}, to a "
+            "node of the model, so the links say nothing there."
+        )
+    return replace(graph, ids=ids, links=links, notices=(*notices,))
+
+
+def _read_edges(ids: pa.Array, id_column: str, lacking: str, given: Any, encoding: str | None) -> EdgeList:
     if is_path(given):
         edges, where = read_table(Path(given), ReadOptions(encoding, expected=_ENDS)), str(given)
     else:
@@ -57,7 +88,7 @@ def read_graph(nodes: Table, id_column: str, given: Any, encoding: str | None) -
         first = int(stray.argmax())
         example = _cell(edges, names[int(ends[0, first] >= 0)], first)
         problem = (
-            f"{stray.sum():,} of the {counted(len(edges), 'edge')} in {where} name an id that {id_column!r} "
+            f"{stray.sum():,} of the {counted(len(edges), 'edge')} in {where} name an id that {lacking} "
             f"lacks, such as {quoted([example])} in row {edges.rows[first]}."
         )
         if stray.mean() > 0.5:
@@ -69,14 +100,14 @@ def read_graph(nodes: Table, id_column: str, given: Any, encoding: str | None) -
         raise InputError(
             f"{where} has no edge of positive weight between two nodes. Add some, or drop `edges=`."
         )
-    links, repeats = _adjacency(ends[:, kept], weights[kept], len(nodes))
+    links, repeats = _adjacency(ends[:, kept], weights[kept], len(ids))
     if repeats:
         notices.append(
             f"{counted(repeats, 'edge')} repeated another, in either direction. Each pair counts once, "
             "at its largest weight."
         )
     return EdgeList(
-        id_column, links, (*(f"{where}: {each}" for each in edges.notices), *notices), (*warnings,)
+        id_column, ids, links, (*(f"{where}: {each}" for each in edges.notices), *notices), (*warnings,)
     )
 
 
