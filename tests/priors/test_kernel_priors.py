@@ -115,6 +115,13 @@ def test_views_of_gaussian_noise_give_hermite_polynomials():
     assert np.cos(subspace_angles(encoder.transform(x), np.c_[x, x**2 - 1, x**3 - 3 * x])).mean() > 0.95
 
 
+@pytest.mark.parametrize("columns", [2, 3, 5])
+def test_views_of_a_small_table_give_its_own_spectrum(columns):
+    cube = np.array(np.meshgrid(*[[-1.0, 1.0]] * columns)).reshape(columns, -1).T
+    encoder = KernelEncoder(priors.Views(augment.Mask(0.5)), columns + 1, preprocess=None).fit(cube)
+    np.testing.assert_allclose(encoder.eigenvalues_, [0.5] * columns + [0.25], atol=0.03)
+
+
 def test_views_of_a_masked_cube_give_parities():
     cube = np.array(list(itertools.product([-1.0, 1.0], repeat=3)) * 200)
     encoder = KernelEncoder(priors.Views(augment.Mask(0.4)), 7, preprocess=None).fit(cube)

@@ -40,6 +40,17 @@ def assert_proportional(found, expected, tolerance):
     np.testing.assert_allclose(found / scale, expected, atol=tolerance * np.abs(expected).max())
 
 
+@pytest.mark.parametrize(("width", "least", "most"), [(2.0, 0, 1e-3), (0.3, 0.01, 1)])
+def test_past_the_landmarks_a_filtered_kernel_is_as_good_as_it_is_wide(make_pool, width, least, most):
+    pool, labeled = make_pool(np.random.default_rng(0).normal(size=(1100, 3)), 10), np.arange(10)
+    K = np.exp(-cdist(pool.rows.matrix, pool.rows.matrix, "sqeuclidean") / (2 * width**2))
+    [kernel] = RadialKernel(pool, (), "gaussian", width).filtered([filters.Diffusion(2)])
+    found, exact = (
+        gram / np.linalg.norm(gram) for gram in (kernel.gram(np.arange(1100), labeled), K @ K[:, :10])
+    )
+    assert least <= np.linalg.norm(found - exact) < most
+
+
 @each_filter
 def test_dense_kernel(make_pool, filter):
     rng = np.random.default_rng(0)

@@ -65,6 +65,14 @@ def test_estimated_complexity_rises_to_the_exact_one_with_richer_features(cube):
     assert theory.estimate_complexity(monomials) ** 2 == pytest.approx(1.7**5, rel=0.06)
 
 
+def test_estimated_complexity_errs_on_either_side_with_few_rows():
+    """Each view shows its row's kind. The kinds are equally likely, so κ² = 4."""
+    kinds = np.random.default_rng(0).integers(4, size=40)
+    views = np.eye(4)[kinds][:, None].repeat(4, axis=1)
+    assert theory.estimate_complexity(views) ** 2 == pytest.approx(40 / np.bincount(kinds).min())
+    assert theory.estimate_complexity(views @ [[1], [1], [0], [0]]) < 2 < theory.estimate_complexity(views)
+
+
 def test_estimated_complexity_follows_the_rarest_rows_not_the_mean():
     kind = np.arange(1000) < 50
     views = np.tile(kind[:, None, None], (1, 4, 1))

@@ -24,6 +24,7 @@ from fewlabel.priors._parts.steps import Project
 
 _LANDMARKS = 400
 _VIEWS_TO_FIT, _FEWEST_VIEWS_PER_ROW = 60_000, 6
+_SMALL_TABLE, _VIEWS_OF_SMALL_TABLE = 500, 12_000
 _VIEWS_TO_AVERAGE = 48
 _FEWEST_COMPONENTS = 32
 _RIDGE = 1e-5
@@ -35,6 +36,7 @@ class Views(OnColumns, KernelPrior):
     """Rows are alike if an augmentation confuses them.
 
     k(x, z) = ∫ p(a|x) p(a|z) / p(a) da, where a is a view that `augmentation` makes of a row.
+    Its spectrum is estimated from drawn views. `theory.augmentation_spectrum` is exact, for finitely many.
 
     Parameters
     ----------
@@ -62,7 +64,10 @@ class Views(OnColumns, KernelPrior):
         distances = pdist(landmarks[:200])
         width = 0.7 * float(np.median(distances[distances > 0])) if distances.any() else 1.0
         whiten = whitener(kernel_matrix("gaussian", width, landmarks, landmarks))
+        small = len(sample) <= _SMALL_TABLE
         per_row = int(np.clip(_VIEWS_TO_FIT // len(sample), _FEWEST_VIEWS_PER_ROW, 64))
+        if small:
+            per_row = int(np.clip(_VIEWS_OF_SMALL_TABLE // len(sample), 32, _BATCH_VIEWS))
 
         def moments(rows: Floats) -> ViewMoments:
             def of(batch: slice) -> ViewMoments:
@@ -72,9 +77,11 @@ class Views(OnColumns, KernelPrior):
 
             return reduce(add, map(of, slices(len(rows), _BATCH_VIEWS // per_row)))
 
-        # Eigenvalues measured on the rows that chose the eigenfunctions would be too high.
-        fit, check = (moments(half) for half in np.array_split(sample, 2))
-        directions = fit.eigenpairs(_RIDGE)[1][:, : max(2 * pool.resolution.components, _FEWEST_COMPONENTS)]
+        # Eigenvalues measured on the views that chose the eigenfunctions would be too high. Half of a small
+        # table is not like the other half, so there the same rows give fresh views.
+        fit, check = map(moments, (sample, sample) if small else np.array_split(sample, 2))
+        count = min(max(2 * pool.resolution.components, _FEWEST_COMPONENTS), len(sample) - 1)
+        directions = fit.eigenpairs(_RIDGE)[1][:, :count]
         eigenvalues = check.agreement(directions)
         order = np.argsort(-eigenvalues)[: np.count_nonzero(eigenvalues > 1e-3)]
         coefficients = whiten @ directions[:, order]

@@ -167,7 +167,8 @@ def estimate_complexity(encoded: Any) -> float:
     Returns
     -------
     float
-        An estimate of κ from below, which rises towards it with richer features.
+        An estimate of κ, not a bound. Features that miss eigenfunctions, and a maximum that under 2% of the
+        rows reach, make it too low. Few rows or views for the number of features can make it too high.
     """
     views = narrowed(as_views(encoded, "encoded", fewest=4))
     centring = Centring.of(views, each_column=True)
