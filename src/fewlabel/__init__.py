@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fewlabel._estimators.classifier import SpectralClassifier as SpectralClassifier
     from fewlabel._estimators.encoder import KernelEncoder as KernelEncoder
     from fewlabel._estimators.neural import NeuralEncoder as NeuralEncoder
+    from fewlabel._estimators.neural_classifier import NeuralClassifier as NeuralClassifier
     from fewlabel._estimators.psd.psd_density import PSDDensity as PSDDensity
     from fewlabel._estimators.psd.psd_mean_variance import PSDMeanVariance as PSDMeanVariance
     from fewlabel._estimators.psd.psd_quantiles import PSDQuantileRegressor as PSDQuantileRegressor
@@ -29,6 +30,7 @@ _HOMES = {
     "InputError": "_errors",
     "KernelEncoder": "_estimators.encoder",
     "LabeledKFold": "_estimators.splitter",
+    "NeuralClassifier": "_estimators.neural_classifier",
     "NeuralEncoder": "_estimators.neural",
     "PSDDensity": "_estimators.psd.psd_density",
     "PSDMeanVariance": "_estimators.psd.psd_mean_variance",

@@ -20,6 +20,7 @@ from torch import nn
 
 import fewlabel
 from fewlabel import InputError, NeuralEncoder, priors
+from fewlabel._neural import batch_losses
 from fewlabel._neural.run_settings import OBJECTIVES
 from fewlabel.augment import Mask, Noise
 
@@ -265,7 +266,7 @@ def test_it_feeds_a_predictor_that_then_needs_no_torch(tmp_path):
         ({"validation_fraction": 1}, {}, "validation_fraction must be"),
         ({"hidden": 64}, {}, r"such as \(128, 128\), got 64"),
         ({"temperature": 0.1}, {}, "has no temperature"),
-        ({"device": "cuda:99"}, {}, "not available.*Use device='cpu'"),
+        ({"device": "cuda:99"}, {}, "not available.*Use .device='cpu'"),
         ({"device": "gpu"}, {}, "device must be"),
         ({"memory": "50KB", "device": "cpu"}, {}, "Training on batches of 64 needs"),
         ({"network": "mlp"}, {}, "must be a torch.nn.Module"),
@@ -292,3 +293,42 @@ def test_it_feeds_a_predictor_that_then_needs_no_torch(tmp_path):
 def test_mistakes_are_named(settings, arguments, message):
     with pytest.raises(InputError, match=message):
         tiny(**settings).fit(X, **arguments)
+
+
+def spectral(a, b):
+    return batch_losses.spectral(*map(batch_losses.with_constant, (a, b)))
+
+
+@pytest.mark.filterwarnings("ignore:Training never")
+@pytest.mark.parametrize(
+    ("name", "function", "settings"),
+    [
+        ("vicreg", batch_losses.vicreg, {"augmentation": [Noise(0.3), Mask(0.2)]}),
+        ("spectral_clip", spectral, {"column_sets": ([0, 1], [2, 3])}),
+        ("kernel_walk", batch_losses.barlow_twins, {"prior": priors.Gaussian()}),
+    ],
+)
+def test_a_restated_objective_gives_the_same_encoder_and_is_not_needed_once_saved(
+    name, function, settings, tmp_path
+):
+    fewlabel.save(tiny(function, **settings).fit(X), tmp_path / "model")
+    found = fewlabel.load(tmp_path / "model").transform(X)
+    np.testing.assert_allclose(found, tiny(name, **settings).fit_transform(X), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [(torch.sub, "returned shape"), (lambda a, b: a.sum().item(), "without a gradient")],
+)
+def test_a_bad_objective_is_named(function, message):
+    with pytest.raises(InputError, match=message):
+        tiny(function).fit(X)
+
+
+@pytest.mark.filterwarnings("ignore:Training never")
+@pytest.mark.parametrize("form", [np.asarray, np.triu])
+def test_a_dense_and_a_sparse_kernel_give_the_same_walk(form):
+    kernel = np.exp(-np.square(X[:, None] - X).sum(axis=2))
+    kernel[kernel < 0.05] = kernel[5] = kernel[:, 5] = 0
+    dense, sparse = (tiny("kernel_walk").fit(X, kernel=kind(form(kernel))) for kind in (np.array, csr_array))
+    np.testing.assert_allclose(dense.transform(X), sparse.transform(X), atol=1e-5)

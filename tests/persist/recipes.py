@@ -230,6 +230,7 @@ RECIPES = {
             n_jobs=1,
         )
     ),
+    "neural_classifier": on_points(fewlabel.NeuralClassifier(hidden=(4,), max_steps=10, n_jobs=1), CLASSES),
     "psd_density": on_points(fewlabel.PSDDensity(n_centres=6)),
     "psd_mean_variance": on_points(fewlabel.PSDMeanVariance(width=2.0, n_centres=4, ridge=0.01), AMOUNTS),
     "psd_quantiles": on_points(fewlabel.PSDQuantileRegressor(n_centres=4, ridge=0.01), AMOUNTS),

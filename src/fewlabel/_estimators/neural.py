@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -39,9 +38,12 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
 
     Parameters
     ----------
-    objective : str
+    objective : str or callable
         From views: "spectral_contrastive", "barlow_twins", "vicreg", "scarf", "global_contrastive" or
         "reconstruction". From pairs: "spectral_clip". From a kernel: "kernel" or "kernel_walk".
+        Or a function `(a, b) -> loss` on two tensors of outputs whose rows belong together: two views, the
+        two towers if there are pairs, or two steps of a walk if there is a prior or a kernel. A saved
+        encoder works without it.
     augmentation : Augmentation, function or list, optional
         One of `fewlabel.augment`, which runs on the device, or a function `(X, rng) -> X` on the numeric
         matrix, which runs in NumPy. A list trains for the member that is served worst. By default
@@ -124,9 +126,11 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
     _paired_featurizer: Featurizer | None
     _functions: tuple[NeuralFunction, ...]  # per tower
 
+    _only_to_fit = ("objective",)
+
     def __init__(
         self,
-        objective: str = "spectral_contrastive",
+        objective: Any = "spectral_contrastive",
         augmentation: Any = None,
         prior: Any = None,
         n_components: int = 16,
@@ -190,8 +194,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
         NeuralEncoder
             Itself, fitted.
         """
-        settings = RunSettings(**{field.name: getattr(self, field.name) for field in fields(RunSettings)})
-        settings.check_sources(paired, kernel)
+        settings = RunSettings.of_encoder(self, paired, kernel)
         require_torch("Training a neural encoder")
         from fewlabel._neural import fitting, torch_state
 
@@ -206,15 +209,12 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
             kernels: Sequence[similarities.Similarity] = []
             if kernel is not None:
                 kernels = [similarities.from_matrix(kernel, len(matrix))]
-            elif self.objective in PRIORS:
+            elif settings.objective in PRIORS:
                 kernels = similarities.from_priors(settings, Rows(matrix, machine, table=X), layout, seed)
             learned = fitting.learn(settings, tables, kernels, device, machine, seed)
 
         self._functions, self.weights_ = tuple(learned.functions), learned.shares
-        self.history_ = {
-            name: np.array([getattr(check, name) for check in learned.history.checks])
-            for name in ("step", "loss", "held_out_loss")
-        }
+        self.history_ = learned.history.arrays()
         self.stopped_ = learned.history.stopped
         self.eigenvalues_ = np.pad(learned.eigenvalues, (0, self.n_components - len(learned.eigenvalues)))
         for message in self._convergence_warnings(learned):
@@ -286,17 +286,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
         return in_batches(self._functions[tower], rows, len(self.eigenvalues_), verbose=self.verbose)
 
     def _convergence_warnings(self, learned: "Learned") -> list[str]:
-        history, found = learned.history, []
-        if history.stopped == "diverged":
-            found.append(
-                f"Training diverged by step {history.checks[-1].step}, so the network is that of step "
-                f"{history.best.step}. Lower learning_rate from {self.learning_rate}."
-            )
-        elif history.best.step == 0:
-            found.append(
-                "Training never lowered the held-out loss, so the network is untrained. Try more rows, "
-                f"more steps, or a learning_rate below {self.learning_rate}."
-            )
+        found = learned.history.warnings(self.learning_rate)
         if (alive := len(learned.eigenvalues)) < self.n_components:
             found.append(
                 f"The outputs collapsed to {alive} of {self.n_components} dimensions, so the others are 0. "

@@ -9,7 +9,6 @@ import torch
 from fewlabel._arrays import Floats
 from fewlabel._columns.layout import Layout
 from fewlabel._compute.machine import Machine
-from fewlabel._errors import InputError
 from fewlabel._neural import from_views, torch_state
 from fewlabel._neural.from_kernels import KernelFit, KernelWalk
 from fewlabel._neural.from_pairs import SpectralClip
@@ -17,7 +16,7 @@ from fewlabel._neural.loop import History, train
 from fewlabel._neural.networks import NeuralFunction
 from fewlabel._neural.ordering import Ordering, whitened
 from fewlabel._neural.pretext import DeviceMatrix, PretextTask
-from fewlabel._neural.run_settings import RunSettings
+from fewlabel._neural.run_settings import LoopSettings, RunSettings
 from fewlabel._neural.similarities import Similarity
 
 _FROM_VIEWS: dict[str, type[from_views.FromViews]] = {
@@ -52,7 +51,10 @@ def learn(
     seed: int,
 ) -> Learned:
     """`tables` holds X, and the paired table if there is one."""
-    rng, n_threads = np.random.default_rng(seed), _useful_threads(settings, tables[0][0], machine)
+    rng, n_threads = (
+        np.random.default_rng(seed),
+        useful_threads(settings, tables[0][0], settings.n_components, machine),
+    )
     if device.type == "cpu":
         machine.require(
             _working_bytes(settings, tables[0][0]), f"Training on batches of {settings.batch_size:,}"
@@ -61,13 +63,6 @@ def learn(
         inputs = [DeviceMatrix.of(matrix, layout, device, rng) for matrix, layout in tables]
         task = _pretext_task(settings, inputs, kernels, rng)
         history = train(task, rng)
-        if history.stopped == "diverged" and history.best.step == 0:
-            last = history.checks[-1]
-            raise InputError(
-                f"Training diverged: by step {last.step} the loss was {last.loss:.3g}, and "
-                f"{last.held_out_loss:.3g} on held-out rows. "
-                f"Lower learning_rate from {settings.learning_rate}."
-            )
         shares = history.best.shares / history.best.shares.sum(dtype=np.float64)
         with torch.no_grad():
             spectrum = task.spectrum(shares)
@@ -116,23 +111,25 @@ def _eigenfunctions(
     return [replace(f, directions=f.directions @ placed) for f in functions], spectrum.eigenvalues[alive]
 
 
-def _useful_threads(settings: RunSettings, matrix: Floats, machine: Machine) -> int:
+def useful_threads(settings: LoopSettings, matrix: Floats, outputs: int, machine: Machine) -> int:
     if settings.network is not None:
         return machine.threads
-    work = min(settings.batch_size, len(matrix)) * _default_size(settings, matrix)[0]
+    work = min(settings.batch_size, len(matrix)) * _default_size(settings, matrix, outputs)[0]
     return int(np.clip(work // _WORK_PER_THREAD, 1, machine.threads))
 
 
 def _working_bytes(settings: RunSettings, matrix: Floats) -> int:
     """Roughly: Adam's four copies of the weights and the best ones, activations, and rows × rows scores."""
-    weights, units = _default_size(settings, matrix) if settings.network is None else (0, matrix.shape[1])
+    weights, units = (
+        _default_size(settings, matrix, settings.n_components)
+        if settings.network is None
+        else (0, matrix.shape[1])
+    )
     rows = min(settings.batch_size, len(matrix))
     return 4 * (5 * weights + 8 * rows * units + 8 * rows**2 * (settings.objective in _PAIRWISE))
 
 
-def _default_size(settings: RunSettings, matrix: Floats) -> tuple[int, int]:
+def _default_size(settings: LoopSettings, matrix: Floats, outputs: int) -> tuple[int, int]:
     """About how many weights and units the default network has."""
-    widths = np.array(
-        [matrix.shape[1] + 4 * min(matrix.shape[1], 256), *settings.hidden, settings.n_components]
-    )
+    widths = np.array([matrix.shape[1] + 4 * min(matrix.shape[1], 256), *settings.hidden, outputs])
     return int(widths[:-1] @ widths[1:]), int(widths.sum())

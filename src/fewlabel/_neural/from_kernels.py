@@ -10,9 +10,10 @@ from torch import Tensor
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._neural import batch_losses, ordering
-from fewlabel._neural.pretext import Batch, DeviceMatrix, PretextTask, to_measure
+from fewlabel._neural.pretext import DeviceMatrix, PretextTask, to_measure
 from fewlabel._neural.run_settings import RunSettings
-from fewlabel._neural.similarities import KnownPairs, Similarity
+from fewlabel._neural.similarities import DenseWalk, KnownPairs, Similarity, Walk
+from fewlabel._neural.task import Batch
 from fewlabel._neural.torch_state import on_device
 from fewlabel._spectral.view_pairs import ViewMoments
 
@@ -31,7 +32,7 @@ class KernelWalk(PretextTask):
         rng: np.random.Generator,
     ) -> None:
         self.settings, self.data, self.rng, self.n_members = settings, data, rng, len(kernels)
-        self.kernels = [_walkable(kernel, rng) for kernel in kernels]
+        self.kernels = [_walkable(kernel) for kernel in kernels]
         self.trained, self.held_out = settings.split(self.kernels[0].rows, rng)
         self.tower = data.tower(settings, settings.outputs(self.n_members), settings.network)
         self.towers, self.model = [self.tower], self.tower
@@ -42,12 +43,12 @@ class KernelWalk(PretextTask):
 
     def loss(self, batch: Batch) -> Tensor:
         reached, index = batch
-        return batch_losses.barlow_twins(*self.tower(reached).index_select(0, index).chunk(2))
+        return self.pair_loss(batch_losses.barlow_twins, *self.tower(reached).index_select(0, index).chunk(2))
 
     def spectrum(self, shares: Floats) -> ordering.Ordering:
         return self.spectrum_of_views(self.kernels, self._moments, shares)
 
-    def _moments(self, kernel: Similarity, rows: Ints) -> ViewMoments:
+    def _moments(self, kernel: Walk, rows: Ints) -> ViewMoments:
         def of(batch: Ints) -> ViewMoments:
             reached, index = np.unique(kernel.steps(batch, 32, self.rng), return_inverse=True)
             return ViewMoments.of(self.encoded(self.tower, self.data[reached])[index.reshape(len(batch), -1)])
@@ -114,8 +115,8 @@ class KernelFit(PretextTask):
         return batch_losses.kernel_error(outputs[:, :-1], values - offsets - offsets.T, known)
 
 
-def _walkable(kernel: Similarity, rng: np.random.Generator) -> Similarity:
-    values = kernel.some_values(rng)
+def _walkable(kernel: Similarity) -> Walk:
+    values = kernel.some_values(np.random.default_rng(0))
     sparse = isinstance(kernel, KnownPairs)
     if -values.clip(max=0).sum() > (0 if sparse else _MOST_NEGATIVE_SHARE) * np.abs(values).sum():
         raise InputError(
@@ -124,4 +125,6 @@ def _walkable(kernel: Similarity, rng: np.random.Generator) -> Similarity:
         )
     if not values.any():
         raise InputError("The kernel is 0 between different rows, so a walk cannot move. Use a wider one.")
-    return kernel.subset(np.flatnonzero(kernel.values > 0)) if isinstance(kernel, KnownPairs) else kernel
+    if isinstance(kernel, KnownPairs):
+        return kernel.subset(np.flatnonzero(kernel.values > 0))
+    return kernel if kernel.matrix is None else DenseWalk.of(kernel.matrix)

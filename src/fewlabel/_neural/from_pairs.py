@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._neural import batch_losses, ordering
-from fewlabel._neural.pretext import Batch, DeviceMatrix, PretextTask, to_measure
+from fewlabel._neural.pretext import DeviceMatrix, PretextTask, to_measure
 from fewlabel._neural.run_settings import RunSettings
+from fewlabel._neural.task import Batch
 from fewlabel._neural.torch_state import on_device
 
 
@@ -43,7 +44,7 @@ class SpectralClip(PretextTask):
 
     def loss(self, batch: Batch) -> Tensor:
         halves = zip(self.towers, batch, strict=True)
-        return batch_losses.spectral(*(batch_losses.with_constant(tower(half)) for tower, half in halves))
+        return self.pair_loss(_spectral, *(tower(half) for tower, half in halves))
 
     def spectrum(self, shares: Floats) -> ordering.Ordering:
         trained, held_out = (self._covariance(rows, shares) for rows in (self.trained, self.held_out))
@@ -60,6 +61,10 @@ class SpectralClip(PretextTask):
         batches *= n_views if self.samplers else 1
         joint = np.vstack([outputs(member, batch) for member in range(self.n_members) for batch in batches])
         return np.cov(joint.T, aweights=shares.repeat(len(joint) // self.n_members), bias=True)
+
+
+def _spectral(a: Tensor, b: Tensor) -> Tensor:
+    return batch_losses.spectral(batch_losses.with_constant(a), batch_losses.with_constant(b))
 
 
 def _column_sets(settings: RunSettings, data: DeviceMatrix) -> list[Ints | None]:

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._neural import batch_losses, ordering
-from fewlabel._neural.pretext import Batch, DeviceMatrix, PretextTask, to_measure
+from fewlabel._neural.pretext import DeviceMatrix, PretextTask, to_measure
 from fewlabel._neural.run_settings import TEMPERATURES, RunSettings
+from fewlabel._neural.task import Batch
 from fewlabel._neural.torch_state import on_device
 from fewlabel._neural.view_sampler import ViewSampler
 from fewlabel._spectral.view_pairs import ViewMoments
@@ -62,7 +63,7 @@ class SpectralContrastive(FromViews):
 
 class BarlowTwins(FromViews):
     def loss(self, batch: Batch) -> Tensor:
-        return batch_losses.barlow_twins(*self._pair(batch))
+        return self.pair_loss(batch_losses.barlow_twins, *self._pair(batch))
 
 
 class Vicreg(FromViews):

@@ -13,11 +13,11 @@ from torch import Tensor
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.progress import progress
-from fewlabel._neural.pretext import Batch, PretextTask
+from fewlabel._errors import InputError
+from fewlabel._neural.task import TrainingTask
 from fewlabel._neural.torch_state import on_host
 
 _CHECKS, _MOST_STEPS_PER_CHECK = 20, 100
-_ROWS_TO_CHECK = 4096
 _WARM_UP = 0.03
 _WEIGHT_DECAY = 0.01
 _MINIMAX_RATE, _LEAST_LOG_SHARE = 0.05, -7.0
@@ -43,6 +43,23 @@ class History:
         sound = self.checks[:-1] if self.stopped == "diverged" else self.checks
         return min(sound, key=lambda check: check.held_out_loss)
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        names = ("step", "loss", "held_out_loss")
+        return {name: np.array([getattr(check, name) for check in self.checks]) for name in names}
+
+    def warnings(self, learning_rate: float) -> list[str]:
+        if self.stopped == "diverged":
+            return [
+                f"Training diverged by step {self.checks[-1].step}, so the network is that of step "
+                f"{self.best.step}. Lower learning_rate from {learning_rate}."
+            ]
+        if self.best.step == 0:
+            return [
+                "Training never lowered the held-out loss, so the network is untrained. Try more rows, "
+                f"more steps, or a learning_rate below {learning_rate}."
+            ]
+        return []
+
 
 class Minimax:
     """Shares that grow for the members that are served worst: log wⱼ += η · shortfallⱼ."""
@@ -63,13 +80,18 @@ class Minimax:
         self.shares = self._logs.softmax(dim=0)
 
 
-def train(task: PretextTask, rng: np.random.Generator) -> History:
+def train(task: TrainingTask, rng: np.random.Generator) -> History:
     """Leaves the task's model in evaluation mode, as it was at the best check."""
     settings, model = task.settings, task.model
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(parameters, betas=(0.9, 0.99), weight_decay=_WEIGHT_DECAY, fused=True)
     minimax = Minimax(task.n_members, parameters[0].device)
-    batches, held_out = _shuffled(task.trained, settings.batch_size, rng), _held_out_batches(task)
+    batches, held_out = _shuffled(task.trained, settings.batch_size, rng), task.held_out_check()
+
+    def held_out_loss() -> float:
+        model.eval()
+        with torch.no_grad():
+            return held_out()
 
     def step(number: int) -> Tensor:
         """The loss, then the shares."""
@@ -89,7 +111,7 @@ def train(task: PretextTask, rng: np.random.Generator) -> History:
             minimax.update(torch.stack(shortfalls), rate_factor)
         return torch.cat([loss.detach()[None], shares])
 
-    untrained = Check(0, math.nan, _held_out_loss(task, held_out), on_host(minimax.shares))
+    untrained = Check(0, math.nan, held_out_loss(), on_host(minimax.shares))
     history, best_state, since_best = History([untrained]), deepcopy(model.state_dict()), 0
     runaway = _RUNAWAY * (1 + abs(untrained.held_out_loss))
     with progress("Training", settings.max_steps, show=settings.verbose) as advance:
@@ -97,7 +119,7 @@ def train(task: PretextTask, rng: np.random.Generator) -> History:
             model.train()
             # Reading a number waits for the device, so that happens once per check.
             means = on_host(torch.stack([step(number) for number in range(start, stop)]).mean(dim=0))
-            check = Check(stop, float(means[0]), _held_out_loss(task, held_out), means[1:])
+            check = Check(stop, float(means[0]), held_out_loss(), means[1:])
             history.checks.append(check)
             advance(stop - start)
             # A spectral loss falls without bound once pairs are memorised. That is for patience to stop.
@@ -110,6 +132,11 @@ def train(task: PretextTask, rng: np.random.Generator) -> History:
             elif since_best == settings.patience and stop < settings.max_steps:
                 history.stopped = "patience"
                 break
+    if history.stopped == "diverged" and history.best.step == 0:
+        raise InputError(
+            f"Training diverged: by step {check.step} the loss was {check.loss:.3g}, and "
+            f"{check.held_out_loss:.3g} on held-out rows. Lower learning_rate from {settings.learning_rate}."
+        )
     model.load_state_dict(best_state)
     model.zero_grad()
     return history
@@ -131,19 +158,3 @@ def _shuffled(rows: Ints, size: int, rng: np.random.Generator) -> Iterator[Ints]
     size = min(size, len(rows))
     while True:
         yield from rng.permutation(rows)[: len(rows) // size * size].reshape(-1, size)
-
-
-def _held_out_batches(task: PretextTask) -> list[list[Batch]]:
-    """Per member. They are drawn once, so that two checks differ only by what was learned in between."""
-    rows, size = task.held_out, min(task.settings.batch_size, len(task.held_out))
-    # Few rows are seen under several draws.
-    count = min(max(_ROWS_TO_CHECK // size, 1), 4 * len(rows) // size)
-    parts = np.resize(rows, (count, size))
-    return [[task.draw(member, part, held_out=True) for part in parts] for member in range(task.n_members)]
-
-
-def _held_out_loss(task: PretextTask, held_out: list[list[Batch]]) -> float:
-    task.model.eval()
-    with torch.no_grad():
-        each = [torch.stack([task.loss_and_shortfall(batch)[1] for batch in part]) for part in held_out]
-    return float(torch.stack(each).mean(dim=1).max())

@@ -1,27 +1,28 @@
-"""What the training loop needs to know about an objective."""
+"""What the objectives without labels share."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.layout import Layout
 from fewlabel._compute.machine import slices
+from fewlabel._errors import InputError
 from fewlabel._neural.ordering import Ordering, mixed, of_views
-from fewlabel._neural.run_settings import RunSettings
+from fewlabel._neural.run_settings import LoopSettings, RunSettings
+from fewlabel._neural.task import TrainingTask
 from fewlabel._neural.torch_state import on_device, on_host
 from fewlabel._neural.towers import Tower
 from fewlabel._neural.view_sampler import ViewSampler
 from fewlabel._spectral.view_pairs import ViewMoments
 from fewlabel.augment import _Stage
 
-Batch = tuple[Any, ...]
-
+_ROWS_TO_CHECK = 4096
 _SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 2**23
 _ROWS_TO_ORDER, _VIEWS_TO_ORDER = 20_000, 40_000
 
@@ -46,7 +47,7 @@ class DeviceMatrix:
     def __getitem__(self, rows: Ints) -> Tensor:
         return self.tensor.index_select(0, on_device(rows, self.tensor.device))
 
-    def tower(self, settings: RunSettings, outputs: int, network: Any, columns: Ints | None = None) -> Tower:
+    def tower(self, settings: LoopSettings, outputs: int, network: Any, columns: Ints | None = None) -> Tower:
         columns = np.arange(self.matrix.shape[1]) if columns is None else columns
         tower = Tower(self.sample, self.layout.continuous, columns, outputs, settings.hidden, network)
         return tower.to(self.tensor.device)
@@ -56,30 +57,43 @@ class DeviceMatrix:
         return [ViewSampler(augmentation, stage, rng) for augmentation in settings.augmentations()]
 
 
-class PretextTask(ABC):
+class PretextTask(TrainingTask):
     """One objective on one table. Its members are the priors or augmentations that it learns from."""
 
     settings: RunSettings
-    n_members: int
-    trained: Ints  # rows, in random order
     held_out: Ints
     towers: list[Tower]
-    model: nn.Module  # all that has parameters
-
-    @abstractmethod
-    def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch: ...
-
-    @abstractmethod
-    def loss(self, batch: Batch) -> Tensor: ...
 
     @abstractmethod
     def spectrum(self, shares: Floats) -> Ordering:
         """Orders the trained outputs, with the members mixed by these shares."""
 
-    def loss_and_shortfall(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The shortfall says how badly the member is served. Minimax lowers the largest."""
-        loss = self.loss(batch)
-        return loss, loss.detach()
+    def held_out_check(self) -> Callable[[], float]:
+        rows, size = self.held_out, min(self.settings.batch_size, len(self.held_out))
+        # Few rows are seen under several draws.
+        parts = np.resize(rows, (min(max(_ROWS_TO_CHECK // size, 1), 4 * len(rows) // size), size))
+        drawn = [
+            [self.draw(member, part, held_out=True) for part in parts] for member in range(self.n_members)
+        ]
+
+        def check() -> float:
+            each = [torch.stack([self.loss_and_shortfall(batch)[1] for batch in part]) for part in drawn]
+            return float(torch.stack(each).mean(dim=1).max())
+
+        return check
+
+    def pair_loss(self, built_in: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tensor) -> Tensor:
+        """The user's objective, if there is one."""
+        if self.settings.own_loss is None:
+            return built_in(a, b)
+        loss = self.settings.own_loss(a, b)
+        if not isinstance(loss, Tensor) or loss.numel() != 1 or (a.requires_grad and not loss.requires_grad):
+            shape = tuple(np.shape(loss))
+            raise InputError(
+                "objective(a, b) must return one number, as a tensor computed from a and b by PyTorch, "
+                f"but returned {f'shape {shape}' if shape else 'one without a gradient'}."
+            )
+        return loss.reshape(()).to(a.dtype)
 
     def averaged(self) -> list[ViewSampler]:
         """The views over which the outputs are averaged to give the eigenfunctions of rows."""

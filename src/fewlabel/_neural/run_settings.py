@@ -1,10 +1,10 @@
 """The objectives, and the checked settings of one training run."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,55 +34,104 @@ _FEWEST_HELD_OUT, _MOST_HELD_OUT = 16, 20_000
 
 
 @dataclass(frozen=True)
-class RunSettings:
-    """The estimator's parameters of the same names."""
+class LoopSettings:
+    """What any training needs: the estimator's parameters of the same names."""
 
-    objective: str
-    augmentation: Any
-    prior: Any
-    n_components: int
     network: Any
-    column_sets: Any
     hidden: Sequence[int]
     max_steps: int
     batch_size: int
     learning_rate: float
-    temperature: float | None
     validation_fraction: float
     patience: int | None
-    average_views: bool
     verbose: bool
 
     def __post_init__(self) -> None:
-        if self.objective not in OBJECTIVES:
-            close = get_close_matches(str(self.objective), OBJECTIVES, n=1)
-            raise InputError(
-                f"objective must be one of {', '.join(map(repr, OBJECTIVES))}; got {self.objective!r}."
-                + "".join(f" Did you mean {name!r}?" for name in close)
-            )
-        self._need("n_components", "a whole number, at least 1", _whole(1))
         self._need("max_steps", "a whole number, at least 1", _whole(1))
         self._need("batch_size", "a whole number, at least 2", _whole(2))
         self._need("patience", "None or a whole number, at least 1", lambda v: v is None or _whole(1)(v))
         self._need("learning_rate", "positive", _positive)
-        self._need("temperature", "None or positive", lambda v: v is None or _positive(v))
         self._need(
             "validation_fraction", "from 0 to 0.5", lambda v: isinstance(v, Real) and 0 <= float(v) <= 0.5
         )
         self._need(
             "hidden",
-            "the widths of one or more layers, such as (128, 128)",
-            lambda v: isinstance(v, list | tuple) and len(v) > 0 and all(map(_whole(1), v)),
+            "the widths of the layers, such as (128, 128)",
+            lambda v: isinstance(v, list | tuple) and all(map(_whole(1), v)),
         )
+
+    @classmethod
+    def of(cls, estimator: object, **others: Any) -> Self:
+        given: dict[str, Any] = {field.name: getattr(estimator, field.name, None) for field in fields(cls)}
+        return cls(**given | others)
+
+    def split(
+        self, examples: Ints, rng: np.random.Generator, strata: Ints | None = None
+    ) -> tuple[Ints, Ints]:
+        """Those to train on and those held out, shuffled. With too few to spare, they are the same.
+
+        Each of the `strata` gives up its own share, rounded down, so that none is missing from training.
+        """
+        order = rng.permutation(len(examples))
+        shuffled, count = examples[order], min(round(self.validation_fraction * len(order)), _MOST_HELD_OUT)
+        held = np.arange(len(order)) < count
+        for stratum in () if strata is None else np.unique(strata):
+            members = np.flatnonzero(np.asarray(strata)[order] == stratum)
+            held[members] = np.arange(len(members)) < min(
+                len(members) * count // len(order), len(members) - 1
+            )
+        return (shuffled[~held], shuffled[held]) if held.sum() >= _FEWEST_HELD_OUT else (shuffled, shuffled)
+
+    def _need(self, name: str, rule: str, holds: Callable[[Any], bool]) -> None:
+        if not holds(value := getattr(self, name)):
+            raise InputError(f"{name} must be {rule}, got {value!r}.")
+
+
+@dataclass(frozen=True)
+class RunSettings(LoopSettings):
+    """Those of an encoder."""
+
+    objective: str
+    augmentation: Any
+    prior: Any
+    n_components: int
+    column_sets: Any
+    temperature: float | None
+    average_views: bool
+    own_loss: Any  # the user's objective; `objective` then only says where its pairs come from
+
+    @classmethod
+    def of_encoder(cls, encoder: Any, paired: Any, kernel: Any) -> Self:
+        if isinstance(encoder.objective, type) or not callable(encoder.objective):
+            settings = cls.of(encoder)
+        else:
+            walks = encoder.prior is not None or kernel is not None
+            towers = encoder.column_sets is not None or paired is not None
+            source = "kernel_walk" if walks else "spectral_clip" if towers else "barlow_twins"
+            settings = cls.of(encoder, objective=source, own_loss=encoder.objective)
+        settings._check_sources(paired, kernel)
+        return settings
+
+    def __post_init__(self) -> None:
+        if self.objective not in OBJECTIVES:
+            close = get_close_matches(str(self.objective), OBJECTIVES, n=1)
+            raise InputError(
+                f"objective must be one of {', '.join(map(repr, OBJECTIVES))}, or a function (a, b) -> loss; "
+                f"got {self.objective!r}." + "".join(f" Did you mean {name!r}?" for name in close)
+            )
+        super().__post_init__()
+        self._need("hidden", "the widths of one or more layers, such as (128, 128)", bool)
+        self._need("n_components", "a whole number, at least 1", _whole(1))
+        self._need("temperature", "None or positive", lambda v: v is None or _positive(v))
         self._need(
             "column_sets",
             "None or two lists of columns, such as (['age', 'sex'], ['income'])",
             lambda v: v is None or (isinstance(v, list | tuple) and len(v) == 2 and all(map(_columns, v))),
         )
         if self.temperature is not None and self.objective not in TEMPERATURES:
-            raise InputError(f"objective={self.objective!r} has no temperature. Leave it out.")
+            raise InputError(f"{self._named} has no temperature. Leave it out.")
 
-    def check_sources(self, paired: Any, kernel: Any) -> None:
+    def _check_sources(self, paired: Any, kernel: Any) -> None:
         """An argument that the objective would ignore is a mistake."""
         sources = {
             "augmentation": self.augmentation,
@@ -96,7 +145,7 @@ class RunSettings:
         given = [name for name, value in sources.items() if value is not None]
         if len(given) > 1 or set(given) - set(taken):
             raise InputError(
-                f"objective={self.objective!r} learns from {' or '.join(taken)} alone, but got "
+                f"{self._named} learns from {' or '.join(taken)} alone, but got "
                 f"{' and '.join(given)}. Leave one out, or choose another objective."
             )
 
@@ -114,15 +163,9 @@ class RunSettings:
         # Minimax weights are those for exactly n_components.
         return int(self.n_components) + _SPARE_OUTPUTS * (n_members == 1)
 
-    def split(self, examples: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
-        """Those to train on and those held out, shuffled. With too few to spare, they are the same."""
-        shuffled = rng.permutation(examples)
-        count = min(round(self.validation_fraction * len(shuffled)), _MOST_HELD_OUT)
-        return (shuffled[count:], shuffled[:count]) if count >= _FEWEST_HELD_OUT else (shuffled, shuffled)
-
-    def _need(self, name: str, rule: str, holds: Callable[[Any], bool]) -> None:
-        if not holds(value := getattr(self, name)):
-            raise InputError(f"{name} must be {rule}, got {value!r}.")
+    @property
+    def _named(self) -> str:
+        return f"objective={self.objective!r}" if self.own_loss is None else "Your objective"
 
 
 def _members(given: Any, default: Any, name: str) -> list[Any]:

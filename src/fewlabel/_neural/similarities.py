@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import issymmetric
 from scipy.sparse import coo_array, csr_array, issparse
 
 from fewlabel._arrays import Bools, Floats, Ints
@@ -28,6 +29,7 @@ class AllPairs:
     rows: Ints
     gram: Callable[[Ints], Floats]
     variance: float = 1.0  # puts several kernels on one scale
+    matrix: Floats | None = None  # the whole kernel, if the user gave it
 
     @classmethod
     def of_kernel(cls, kernel: Kernel, n_rows: int) -> "AllPairs":
@@ -98,7 +100,33 @@ class KnownPairs:
         return partners.indices[_drawn(chances, ends, count, rng)]
 
 
+@dataclass(frozen=True)
+class DenseWalk:
+    """The walk on a dense matrix. It takes the very steps that it would take on the sparse one."""
+
+    chances: Floats  # symmetric, and ≥ 0
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "DenseWalk":
+        if not issymmetric(matrix):
+            matrix = (matrix + matrix.T) / np.where((matrix == 0) | (matrix.T == 0), 1, np.float32(2))
+        return cls(matrix if matrix.min() >= 0 else matrix.clip(min=0))
+
+    @property
+    def rows(self) -> Ints:
+        return np.flatnonzero(self.chances.any(axis=1))
+
+    def steps(self, rows: Ints, count: int, rng: np.random.Generator) -> Ints:
+        """(rows, count): independent draws among all rows, in proportion to the kernel."""
+        totals = (self.chances[row].cumsum(dtype=float) for row in rows)
+        marks = rng.random((len(rows), count))
+        return np.array(
+            [run.searchsorted(mark * run[-1], "right") for run, mark in zip(totals, marks, strict=True)]
+        )
+
+
 Similarity = AllPairs | KnownPairs
+Walk = Similarity | DenseWalk
 
 
 def from_priors(settings: RunSettings, table: Rows, layout: Layout, seed: int) -> Sequence[Similarity]:
@@ -134,7 +162,7 @@ def from_matrix(kernel: Any, n_rows: int) -> Similarity:
         values = np.asarray(kernel[np.ix_(rows, rows)], float)
         return (values + values.T) / 2
 
-    return AllPairs(np.arange(n_rows), gram)
+    return AllPairs(np.arange(n_rows), gram, matrix=kernel)
 
 
 def _known_pairs(kernel: coo_array) -> KnownPairs:

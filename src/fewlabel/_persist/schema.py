@@ -22,6 +22,7 @@ _HOMES = (
     "_estimators.classifier",
     "_estimators.encoder",
     "_estimators.neural",
+    "_estimators.neural_classifier",
     "_estimators.psd.psd_density",
     "_estimators.psd.psd_mean_variance",
     "_estimators.psd.psd_quantiles",

@@ -1,0 +1,319 @@
+"""Classes from a neural network that is trained under a risk."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.devices import require_torch
+from fewlabel._compute.machine import single_threaded_blas
+from fewlabel._errors import InputError
+from fewlabel._estimators.base import TableEstimator, seed_from, warn_of_row_order
+from fewlabel._learn.assess.support import Support
+from fewlabel._learn.model.chunks import LazyRows, in_chunks
+from fewlabel._learn.predictor import in_batches
+from fewlabel._learn.robust.objective import Objective
+from fewlabel._neural.networks import Network
+from fewlabel._neural.run_settings import LoopSettings
+from fewlabel._spectral.rows import Rows
+from fewlabel._stored import listed
+from fewlabel._target import label_arrays
+from fewlabel._target.groups import named_groups
+from fewlabel.losses import _margin_loss
+from fewlabel.risks import Mean
+
+if TYPE_CHECKING:
+    from fewlabel._neural.from_labels import Examples
+
+
+@listed("NeuralClassifier")
+class NeuralClassifier(ClassifierMixin, TableEstimator):
+    """Trains a network on the labeled rows under a risk: group DRO, CVaR, χ², DORO or your own.
+
+    It suits thousands of labels; with fewer, `SpectralClassifier` is more accurate. Rows without a label only
+    help to scale the columns. Training needs PyTorch; with the default network, predicting does not.
+
+    Parameters
+    ----------
+    risk : risk, optional
+        Whose errors matter: see `fewlabel.risks`. None is the mean. It weights, and trims, each batch.
+    loss : {"logistic", "polynomial"} or callable, default="logistic"
+        A function maps an array of margins to their losses, or to (losses, derivatives): see
+        `fewlabel.losses`. A saved model predicts without it.
+    network : torch.nn.Module, optional
+        Maps a float32 tensor of (rows, columns) to (rows, any width). A copy is trained, with a linear
+        layer on top.
+    hidden : sequence of int, default=(128, 128)
+        The widths of the default network's layers. () trains only the last layer, as suits pretrained
+        vectors.
+    max_steps : int, default=1000
+        The most steps of AdamW.
+    batch_size : int, default=256
+        Rows per step.
+    learning_rate : float, default=0.003
+        The highest rate. It falls to 0 along a cosine.
+    validation_fraction : float, default=0.2
+        The share of each class and group that is held out, to keep the network with the lowest risk. If it
+        gives under 16 rows, the training rows stand in.
+    patience : int or None, default=8
+        Stop after this many checks without a lower held-out risk. None never does.
+    preprocess : "auto", ColumnRules or None, default="auto"
+        How columns are read. None takes a numeric array as it is.
+    unlabeled : scalar, optional
+        A value of `y` that also means "no label", such as scikit-learn's -1.
+    device : str, default="auto"
+        "cpu", "cuda" or "cuda:N", for training. "auto" takes CUDA if it is present.
+    memory : str or int, default="2GB"
+        The budget for working arrays in predicting.
+    n_jobs : int, optional
+        Threads; by default, one for each core.
+    random_state : int, RandomState or None, default=0
+        The seed.
+    verbose : bool, default=False
+        Show a progress bar on stderr.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted classes, in the labels' own type.
+    history_ : dict
+        Arrays with an entry for each check: "step", the risks "loss" and "held_out_loss", and on the
+        held-out rows "accuracy" and "worst_group_accuracy". Step 0 is the untrained network.
+    stopped_ : {"max_steps", "patience", "diverged"}
+        Why training ended. The network is that of the best check.
+    columns_ : sequence
+        How each column was read.
+    notices_ : sequence of str
+        The guesses that this took.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from fewlabel import NeuralClassifier, risks
+    >>> X, y = load_wine(return_X_y=True)
+    >>> doro = risks.Trimmed(risks.CVaR(0.5), drop=0.05)
+    >>> NeuralClassifier(doro, max_steps=60).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.85
+    True
+    """
+
+    classes_: np.ndarray
+    history_: dict[str, np.ndarray]
+    stopped_: str
+    _network: Network
+    _support: Support
+    _shares: Floats
+
+    _only_to_fit = ("loss",)
+
+    def __init__(
+        self,
+        risk: Any = None,
+        *,
+        loss: Any = "logistic",
+        network: Any = None,
+        hidden: Sequence[int] = (128, 128),
+        max_steps: int = 1000,
+        batch_size: int = 256,
+        learning_rate: float = 3e-3,
+        validation_fraction: float = 0.2,
+        patience: int | None = 8,
+        preprocess: Any = "auto",
+        unlabeled: Any = None,
+        device: Any = "auto",
+        memory: str | int = "2GB",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.risk = risk
+        self.loss = loss
+        self.network = network
+        self.hidden = hidden
+        self.max_steps = max_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.preprocess = preprocess
+        self.unlabeled = unlabeled
+        self.device = device
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        validation: Any = None,
+    ) -> Self:
+        """Train on the rows that have a label.
+
+        Parameters
+        ----------
+        X : table or array
+            The rows: columns of any kind, or pretrained vectors.
+        y : array-like of shape (n_rows,)
+            None, NaN, `pd.NA`, null or a blank string where there is no label.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each labeled row counts. Only the ratios matter.
+        sensitive_features : array-like or table, optional
+            The groups that a group risk serves, and that `history_` reports on.
+        validation : array-like of bool, of shape (n_rows,), optional
+            True for the rows to hold out, such as those with trusted labels, in place of a random share.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        self.__dict__.pop("_network", None)  # if this fit fails, the last one no longer matches the columns
+        settings, loss = LoopSettings.of(self), _margin_loss(self.loss)
+        require_torch("Training a neural classifier")
+        from fewlabel._neural import from_labels, torch_state
+
+        device, seed = torch_state.choose_device(self.device), seed_from(self.random_state)
+        warn_of_row_order(X, y=y, sample_weight=sample_weight, sensitive_features=sensitive_features)
+        values, known = label_arrays.values_and_mask(y, self.unlabeled)
+        if self.unlabeled is None:
+            label_arrays.warn_of_marker(values, known)
+        matrix, weights = self._fit_columns(X, known, seed), label_arrays.as_weights(sample_weight, known)
+        label_arrays.check_enough_labels(weights)
+        used = weights > 0
+        self.classes_, codes = label_arrays.encode_classes(values, known)
+        codes, n_classes = codes[used[known]], len(self.classes_)
+        if np.ptp(codes) == 0:
+            only = self.classes_.tolist()[codes[0]]
+            raise InputError(f"The labels hold only one class, {only!r}. Label a row of another class.")
+        groups = (
+            None if sensitive_features is None else named_groups(sensitive_features, len(matrix))[1][used]
+        )
+        objective = Objective(Mean() if self.risk is None else self.risk, groups=groups)
+        cells: Ints = np.zeros(len(codes), int) if groups is None else groups
+        cells = np.unique(cells * n_classes + codes * objective.per_class, return_inverse=True)[1]
+        inputs = self._inputs(self._rows(X, len(matrix)).subset(np.flatnonzero(used)))
+        layout, added = self._featurizer.layout, inputs.shape[1] - matrix.shape[1]
+        labeled = from_labels.Examples(inputs, codes, cells, weights[used] / weights.max())
+
+        with single_threaded_blas():
+            network, history, accuracies = from_labels.learn_classes(
+                settings,
+                *_apart(labeled, validation, used),
+                replace(layout, continuous=np.pad(layout.continuous, (0, added), constant_values=True)),
+                n_classes,
+                (objective.risk, loss),
+                device,
+                self._machine(),
+                seed,
+            )
+        self.history_ = history.arrays() | {
+            "accuracy": accuracies[:, 0],
+            "worst_group_accuracy": accuracies[:, 1],
+        }
+        self._support = Support(matrix.min(axis=0), matrix.max(axis=0), None, 0.0)
+        self._shares = np.bincount(codes, labeled.weights, n_classes) / labeled.weights.sum()
+        self._network, self.stopped_ = network, history.stopped
+        for message in history.warnings(self.learning_rate):
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Predict the softmax of the network's outputs, which is not calibrated.
+
+        Parameters
+        ----------
+        X : table or array
+            Rows with the columns that `fit` had. One far outside their range gets the classes' shares.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A column for each of `classes_`.
+        """
+        rows = self._rows(X, self._check_columns(X))
+        work = partial(in_batches, self._probabilities, outputs=len(self.classes_))
+        return in_chunks(work, rows, self._featurizer, verbose=self.verbose)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Predict the likeliest class of each row.
+
+        Parameters
+        ----------
+        X : table or array
+            Rows with the columns that `fit` had.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Classes, in the labels' own type.
+        """
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Measure the accuracy on the rows that have a label.
+
+        Parameters
+        ----------
+        X : table or array
+            Rows with the columns that `fit` had.
+        y : array-like of shape (n_rows,)
+            The labels. Rows without one do not count.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            The weighted share of them that is predicted rightly.
+        """
+        warn_of_row_order(X, y=y, sample_weight=sample_weight)
+        predicted, (values, known) = self.predict(X), label_arrays.values_and_mask(y, self.unlabeled)
+        label_arrays.check_one_per_row(known, len(predicted))
+        rows = label_arrays.scorable(np.flatnonzero(known))
+        right = values[rows].astype(object) == predicted[rows].astype(object)
+        return float(np.average(right, weights=label_arrays.as_weights(sample_weight, known)[rows]))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_network")
+
+    def _rows(self, X: Any, n_rows: int) -> LazyRows:
+        return LazyRows(X, n_rows, self._featurizer, self._machine())
+
+    def _inputs(self, rows: Rows) -> Floats:
+        """The numeric matrix, then the embeddings of texts, photos and vectors."""
+        embedded = (
+            source.vectors(rows.contents, rows.machine) for source in self._featurizer.layout.embedded
+        )
+        return np.hstack([rows.matrix, *embedded])
+
+    def _probabilities(self, rows: Rows) -> Floats:
+        familiarity = self._support.familiarity(rows)[:, None]
+        logits = np.nan_to_num(self._network(self._inputs(rows), precise=True)).astype(float)
+        return familiarity * softmax(logits, axis=1) + (1 - familiarity) * self._shares
+
+
+def _apart(
+    labeled: "Examples", validation: Any, used: NDArray[np.bool_]
+) -> tuple["Examples", "Examples | None"]:
+    """Those to train on, and those that the user holds out."""
+    if validation is None:
+        return labeled, None
+    mask = np.asarray(validation)
+    if mask.shape != used.shape or mask.dtype != bool or mask[used].all() or not mask[used].any():
+        raise InputError(
+            f"validation must be True or False for each of the {len(used):,} rows, with labeled rows of both."
+        )
+    return labeled[np.flatnonzero(~mask[used])], labeled[np.flatnonzero(mask[used])]
