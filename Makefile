@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MAIN_JOB := cli columns compute dask estimators/test_scikit_learn.py io persist report target workflows
 
-.PHONY: demo docs test test-lowest bench-setup
+.PHONY: demo docs fuzz test test-lowest bench-setup
 
 demo: .venv/.run
 	$(BIN)/fewlabel demo
@@ -25,6 +25,10 @@ test-lowest:
 		| sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-lowest/pins.txt
 	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/pins.txt --editable ".[test]"
 	.venv-lowest/bin/pytest -q -n 2 $(addprefix tests/,$(MAIN_JOB))
+
+# New random inputs for the parsers. FUZZ_EXAMPLES sets how many for each test.
+fuzz: .venv/.test
+	$(BIN)/pytest -q -n 2 tests/fuzz --hypothesis-profile fuzz
 
 bench-setup: .venv/.bench
 

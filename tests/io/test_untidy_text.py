@@ -79,6 +79,11 @@ def test_further_header_rows(read, extra, tmp_path):
     assert len(open_source(list_parts(tmp_path / "table.csv"), ReadOptions(), 64).whole()) == len(ROWS)
 
 
+@pytest.mark.parametrize("dashes", [["", "", "-", ""], ["----"] * 4])
+def test_dashes_under_the_header(read, dashes):
+    assert read(lines([HEADER, dashes, *ROWS])).cells.to_pydict() == CELLS
+
+
 def test_questions_above_answers_that_are_all_words(read):
     answers = [["Yes", "Daily"], ["No", "Never"]] * 10
     assert len(read(lines([["Q1", "Q2"], ["Do you ride?", "How often do you ride"], *answers]))) == 20

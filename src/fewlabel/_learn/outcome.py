@@ -24,6 +24,7 @@ from fewlabel._learn.robust.risk_checks import risk_warnings
 from fewlabel._learn.select.blend import Blend
 from fewlabel._learn.targets import mean_and_unit
 from fewlabel._learn.training import Training
+from fewlabel._learn.twins import Twins
 from fewlabel._learn.typos import TYPO_DOUBT, typo_warnings
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.rows import Rows
@@ -76,8 +77,9 @@ def _for_classes(
     held_out = calibration(training.blend.held_out)
     conformal = ConformalScores.of(1 - (held_out * labels.targets).sum(axis=1)[judges])
     shares = fallback_shares(training.pool, labels)
+    twins = Twins.fit(training.pool, labels, labels.weighted(training.weights).counted)
     return Outcome(
-        ClassPredictor(scores, calibration, shares, support, conformal, Novelty.fit(training.pool)),
+        ClassPredictor(scores, calibration, shares, support, conformal, Novelty.fit(training.pool), twins),
         _assess(
             training,
             chosen,

@@ -10,6 +10,7 @@ from fewlabel._learn.assess.calibration import Calibration
 from fewlabel._learn.assess.conformal import ConformalScores, ErrorScale
 from fewlabel._learn.assess.novelty import Novelty, trust_in
 from fewlabel._learn.assess.support import Support
+from fewlabel._learn.twins import Twins
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
@@ -44,6 +45,7 @@ class ClassPredictor:
     support: Support
     conformal: ConformalScores  # 1 - the held-out probability of the true class
     novelty: Novelty | None = None
+    twins: Twins | None = None
 
     def __call__(self, rows: Rows) -> Floats:
         """Rows × classes of probabilities."""
@@ -69,7 +71,8 @@ class ClassPredictor:
         return probabilities >= least
 
     def _supported(self, rows: Rows, inside: Floats) -> Floats:
-        return inside[:, None] * self.calibration(self.scores(rows)) + (1 - inside[:, None]) * self.shares
+        chances = inside[:, None] * self.calibration(self.scores(rows)) + (1 - inside[:, None]) * self.shares
+        return chances if self.twins is None else self.twins(rows.matrix, chances)
 
     def _probabilities(self, rows: Rows, inside: Floats) -> Floats:
         # Towards equal chances: the classes' shares could make a row surer than it was.

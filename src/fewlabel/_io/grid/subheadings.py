@@ -36,6 +36,8 @@ def are_figures(values: list[str]) -> bool:
 
 
 def _is_units(row: list[str], below: list[list[str]]) -> bool:
+    if all(re.fullmatch(r"[-–—=]*", cell) for cell in row):  # no units, or a line under the header
+        return True
     units = 0
     for cell, values in zip(row, below, strict=True):
         if not cell or NO_VALUE.fullmatch(cell):

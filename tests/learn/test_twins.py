@@ -1,0 +1,40 @@
+"""Copies of labeled rows."""
+
+import numpy as np
+
+from fewlabel import SpectralClassifier
+from fewlabel._estimators.few_labels import fitted_model
+from fewlabel.priors import Linear
+
+RNG = np.random.default_rng(0)
+ROWS, COINS = RNG.normal(size=(90, 3)), RNG.choice(["heads", "tails"], 30).astype(object)
+OTHER_SIDE = np.where(COINS == "heads", "tails", "heads")
+
+
+def fit(X, labels):
+    return SpectralClassifier(Linear()).fit(X, [*labels, *[None] * (len(X) - len(labels))])
+
+
+def test_a_copy_gets_its_twins_class_and_the_estimate_does_not_count_on_it():
+    model = fit(np.vstack([ROWS, ROWS[:20]]), COINS)
+    assert model.transduction_[90:].tolist() == COINS[:20].tolist()
+    assert model.predict(ROWS[20:30]).tolist() == COINS[20:].tolist()
+    np.testing.assert_allclose(model.predict_proba(ROWS).sum(axis=1), 1)
+    assert model.predict_proba(ROWS[30:]).max() < 0.8
+    assert model.assessment_.error > 0.3
+
+
+def test_twins_that_conflict_leave_the_choice_to_the_model():
+    model = fit(np.vstack([ROWS[:1], ROWS, ROWS[:20]]), [OTHER_SIDE[0], *COINS])
+    confidence = model.predict_proba(ROWS[:2]).max(axis=1)
+    assert confidence[0] < 0.8 < confidence[1]
+
+
+def test_twins_are_not_trusted_where_most_conflict():
+    model = fit(np.vstack([ROWS[:15], ROWS, ROWS[:30]]), [*OTHER_SIDE[:15], *COINS])
+    assert fitted_model(model).predictor.twins is None
+
+
+def test_rows_that_agree_by_chance_are_no_copies():
+    assert fitted_model(fit(ROWS.round().clip(-1, 1), COINS)).predictor.twins is None
+    assert fitted_model(fit(ROWS, COINS)).predictor.twins is None
