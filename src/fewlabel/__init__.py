@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fewlabel._estimators.regressor import SpectralRegressor as SpectralRegressor
     from fewlabel._estimators.splitter import LabeledKFold as LabeledKFold
     from fewlabel._estimators.suggest import suggest as suggest
+    from fewlabel._estimators.tagger import SpectralTagger as SpectralTagger
     from fewlabel._persist.model_files import load as load
     from fewlabel._persist.model_files import save as save
     from fewlabel._report.page import report as report
@@ -38,6 +39,7 @@ _HOMES = {
     "PSDRegressor": "_estimators.psd.psd_regressor",
     "SpectralClassifier": "_estimators.classifier",
     "SpectralRegressor": "_estimators.regressor",
+    "SpectralTagger": "_estimators.tagger",
     "fill": "_workflows.filling.fill",
     "load": "_persist.model_files",
     "predict": "_workflows.filling.predict",

@@ -20,6 +20,7 @@ from fewlabel._cli import (
 )
 from fewlabel._cli.option_groups import ungrouped
 from fewlabel._errors import InputError
+from fewlabel._io.run_guard import guarded_run
 
 app = typer.Typer(
     add_completion=False,
@@ -59,15 +60,27 @@ def _program(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # Python's default on SIGTERM is to die without unwinding, which would leave scratch files behind.
-    earlier = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Python's default on these is to die without unwinding, which would leave scratch files behind.
+    endings = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    earlier = {each: signal.getsignal(each) for each in endings if signal.getsignal(each) != signal.SIG_IGN}
+    for each in earlier:
+        signal.signal(each, lambda number, frame: sys.exit(128 + number))
     try:
-        app(arguments, prog_name="fewlabel")
+        with guarded_run() as run:
+            app(arguments, prog_name="fewlabel")
     except InputError as error:
         terminal.tell(f"Error: {error}")
         sys.exit(2)
     except MemoryError:
-        terminal.tell("Error: this machine ran out of memory. Try fewer rows or columns.")
+        terminal.tell(
+            f"Error: this machine ran out of memory. Try fewer rows or columns.{run.what_was_written()}"
+        )
+        sys.exit(1)
+    except OSError as error:  # Files explain their own, so this is stdout or the like.
+        where = f" ({error.filename})" if error.filename else ""
+        terminal.tell(f"Error: {error.strerror or error}{where}.{run.what_was_written()}")
         sys.exit(1)
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        terminal.drop_unprintable()
+        for each, handler in earlier.items():
+            signal.signal(each, handler)

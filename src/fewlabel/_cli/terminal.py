@@ -1,11 +1,13 @@
 """Printing. Cells and file names may hold anything, so what is printed is never markup or control codes."""
 
 import json
+import os
 import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TextIO
 
 from fewlabel._messages import for_command
@@ -21,8 +23,18 @@ def say(line: str) -> None:
 
 
 def tell(line: str) -> None:
-    """A line about the run, on stderr."""
-    _write(line, sys.stderr)
+    """A line about the run, on stderr. A run does not fail for want of room for it."""
+    with suppress(OSError):
+        _write(line, sys.stderr)
+
+
+def drop_unprintable() -> None:
+    """Python would try once more to print it on its way out, and show that failure too."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def show(summary: summaries.Summary, lines: Iterable[str], *, as_json: bool, quiet: bool) -> None:
@@ -30,7 +42,7 @@ def show(summary: summaries.Summary, lines: Iterable[str], *, as_json: bool, qui
         for notice in summary.notices:
             tell(f"Note: {notice}")
     if as_json:
-        print(json.dumps(summaries.as_json(summary), indent=2, allow_nan=False))
+        print(json.dumps(summaries.as_json(summary), indent=2, allow_nan=False), flush=True)
     elif not quiet:
         if summary.notices:
             tell("")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from fewlabel._errors import InputError
+from fewlabel._io.run_guard import current_run
 
 _OPEN_FILES = Path("/proc/self/fd")
 
@@ -34,7 +35,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 os.fsync(file.fileno())
                 if nameless:
                     _give_name(file, draft)
-            draft.replace(final)
+            with current_run().putting_in_place(path):
+                draft.replace(final)
         finally:
             draft.unlink(missing_ok=True)
 
@@ -50,9 +52,10 @@ def replacing_folder(path: Path) -> Iterator[Path]:
             yield draft
             _folder_destination(path)  # Someone may have put a file there since.
             waste.mkdir()
-            if final.exists():
-                final.rename(waste / "earlier")
-            draft.rename(final)
+            with current_run().putting_in_place(path):
+                if final.exists():
+                    final.rename(waste / "earlier")
+                draft.rename(final)
         finally:
             if os.path.lexists(waste / "earlier") and not final.exists():
                 (waste / "earlier").rename(final)
@@ -122,6 +125,7 @@ def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        remedy = "Choose" if current_run().written else "Nothing was changed; choose"
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Nothing was changed; choose another place."
+            f"Cannot write {path}: {error.strerror or error}. {remedy} another place."
         ) from error

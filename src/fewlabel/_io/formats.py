@@ -33,11 +33,14 @@ _NEW_WORKBOOK = Notice(
 
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:
-    listing = list_parts(path)
+    return open_for_memory(list_parts(path), options or ReadOptions()).whole()
+
+
+def open_for_memory(listing: Listing, options: ReadOptions) -> Source:
     if format_of(listing.parts[0]) in ("csv", "tsv"):
-        with reading(path):  # Opening reads all the text, so refuse before that.
+        with reading(listing.path):  # Opening reads all the text, so refuse before that.
             limits.check_unpacked_size(bytes_on_disk(listing), limits.MAX_TEXT_BYTES)
-    return open_source(listing, options or ReadOptions(), _WHOLE_BATCH_BYTES).whole()
+    return open_source(listing, options, _WHOLE_BATCH_BYTES)
 
 
 def bytes_on_disk(listing: Listing) -> int:

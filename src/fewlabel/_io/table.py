@@ -12,7 +12,7 @@ from typing import Any, Literal
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fewlabel._arrays import Ints
+from fewlabel._arrays import Bools, Ints
 from fewlabel._columns.cells import quoted
 from fewlabel._compute.machine import slices
 from fewlabel._errors import InputError, nearest_names
@@ -54,6 +54,25 @@ class Dialect:
     padded: bool = False  # a space follows each delimiter, even before a quote
 
 
+@dataclass(frozen=True)
+class SheetPlace:
+    """Where a table stands on its sheet."""
+
+    header_row: int  # counting from 1; 0 if there is none
+    columns: tuple[int, ...]  # counting from 0
+    is_bare: bool  # it starts at A1 of the first sheet, and no row or column was left out
+
+
+@dataclass(frozen=True, eq=False)
+class FillMarks:
+    """What a workbook shows of a filled column, beside its values."""
+
+    predicted: Bools
+    classes: tuple[Any, ...]  # for a drop-down
+    source: str  # the column that tells fills from labels
+    alike: tuple[str, ...]  # added columns with values of the same kind
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """The data rows of a file, or a batch of them. Cells of delimited text are strings, exactly as typed."""
@@ -73,6 +92,8 @@ class Table:
     # Columns that are no features unless the user keeps them: formulas on the target, and a range index.
     set_aside: frozenset[str] = frozenset()
     start: int = 0  # of a batch, how many rows of the whole table come before it
+    place: SheetPlace | None = None
+    fill_marks: Mapping[str, FillMarks] = field(default_factory=dict)  # of a sheet, by filled column
 
     @property
     def names(self) -> list[str]:

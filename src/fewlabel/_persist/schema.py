@@ -28,6 +28,7 @@ _HOMES = (
     "_estimators.psd.psd_quantiles",
     "_estimators.psd.psd_regressor",
     "_estimators.regressor",
+    "_estimators.tagger",
     "_pretrained.pinned",
     "_target.label_style",
     "filters",

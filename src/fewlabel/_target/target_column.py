@@ -28,8 +28,9 @@ from fewlabel._errors import InputError
 from fewlabel._messages import Notice
 from fewlabel._target.blank_lookalikes import deliberate_marks, placeholder_labels
 from fewlabel._target.label_style import ClassStyle, QuantityStyle, quantity_style
+from fewlabel._target.tag_cells import looks_like_tags
 
-Task = Literal["classify", "regress"]
+Task = Literal["classify", "regress", "tags"]
 MAX_CLASSES = 2_000
 _MAX_SINGLE_EXAMPLES = 10  # one label for each of a few classes is a start; beyond that, they are names
 # Beside labels like these, what is elsewhere a missing mark is one of the classes.
@@ -68,7 +69,7 @@ def read_target(
         task, reason = "classify", "the column's type is categories"
     else:
         task, reason = labels.guess_task()
-    values, style, notes = labels.classes() if task == "classify" else labels.quantities()
+    values, style, notes = labels.quantities() if task == "regress" else labels.classes()
     if cells.marks:
         notes.insert(0, Notice("unlabeled-marks", f"{quoted(cells.marks)} read as no label."))
     if labels.minus_one_looks_like_a_marker():
@@ -155,6 +156,9 @@ class _Labels:
             if np.isnan(self.numbers).any()
             else "If they are a quantity, use `task='regress'`."
         )
+        if tagged := looks_like_tags(classes.values[:MAX_CLASSES].to_pylist()):
+            remedy = f"Cells such as {quoted([tagged])} look like several tags. If so, add `task='tags'`."
+            merges.append(Notice("like-tags", f"each different cell is taken as one class. {remedy}"))
         examples = quoted(classes.values[:4])
         if n_classes == classes.counts.sum() > _MAX_SINGLE_EXAMPLES:
             raise InputError(
@@ -228,7 +232,7 @@ def merge_spellings(cells: Cells) -> tuple[Cells, list[Notice]]:
     return merged, notices
 
 
-def near_spellings(classes: Cells) -> Iterator[Notice]:
+def near_spellings(classes: Cells, noun: str = "class") -> Iterator[Notice]:
     """Flag each rare class that is one slip of the hand away from a commoner one."""
     names, counts = classes.values.to_pylist(), classes.counts
     folded = [name.casefold() for name in names]
@@ -239,7 +243,7 @@ def near_spellings(classes: Cells) -> Iterator[Notice]:
             yield Notice(
                 "class-misspelt",
                 f"{names[rare]!r} ({counted(counts[rare], 'row')}) looks like a misspelling of "
-                f"{names[common]!r} ({counted(counts[common], 'row')}); it stays a class of its own.",
+                f"{names[common]!r} ({counted(counts[common], 'row')}); it stays a {noun} of its own.",
             )
 
 

@@ -89,6 +89,11 @@ class JobOptions(FileOptions):
     def progress(self) -> bool:
         return not self.quiet
 
+    @property
+    def keeps_workbook(self) -> bool | None:
+        """Whether the output is a copy of the input's workbook. None leaves it to the sheet's layout."""
+        return False
+
 
 @dataclass(frozen=True, kw_only=True)
 class LearningOptions(JobOptions):

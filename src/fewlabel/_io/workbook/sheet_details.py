@@ -2,6 +2,7 @@
 
 import datetime as dt
 import html
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -17,6 +18,7 @@ Position = tuple[int, int]  # row and column, counting from 0
 _CELL = rb"<(?:\w+:)?c\s(?=[^<>]*?\br=\"([A-Z]{1,3})(\d{1,7})\")([^<>]*)>\s*"
 _FORMULA = rb"<(?:\w+:)?f\b([^<>]*)(?<!/)>([^<]*)</(?:\w+:)?f>|<(?:\w+:)?f\b([^<>]*)/>"
 _FORMULA_CELL = re.compile(_CELL + rb"(?:" + _FORMULA + rb")")
+_NO_RESULT_CELL = re.compile(_CELL + rb"(?:" + _FORMULA + rb")\s*(?:<(?:\w+:)?v\s*(?:/>|></[\w:]+>)\s*)?</")
 _NEGATIVE_CELL = re.compile(_CELL + rb"(?:(?:" + _FORMULA + rb")\s*)?<(?:\w+:)?v>(-\d{1,6}(?:\.\d+)?)<")
 _ADDRESS = r"(\$?)([A-Z]{1,3})(?:\$?(\d{1,7}))?"
 _REFERENCE = re.compile(
@@ -53,6 +55,21 @@ class SheetDetails:
             return {}
         styled = ((cell, _attributes(cell[3]).get("s")) for cell in re.finditer(_CELL, self._cells))
         return {_position(cell): shown[style] for cell, style in styled if style in shown}
+
+    def without_results(self) -> set[int]:
+        """The columns with formulas that no program has worked out. Text may well be empty."""
+        cells = _NO_RESULT_CELL.finditer(self._cells) if re.search(rb"[<:]f[ >]", self._cells) else ()
+        return {_position(cell)[1] for cell in cells if _attributes(cell[3]).get("t") != "str"}
+
+    def totals_rows(self) -> Iterator[int]:
+        """Those of the sheet's Excel tables, counting from 1."""
+        sheet = PurePosixPath("/", self._path)
+        for link in _tags(self._part(f"{sheet.parent}/_rels/{sheet.name}.rels".lstrip("/")), "Relationship"):
+            if link.get("Type", "").endswith("/table"):
+                part = posixpath.normpath(sheet.parent / link.get("Target", "")).lstrip("/")
+                for table in _tags(self._part(part), "table"):
+                    if table.get("totalsRowCount") == "1":
+                        yield from map(int, re.findall(r"\d{1,7}$", table.get("ref", "")))
 
     def computed_from(self, source: int, columns: Mapping[int, str], rows: range) -> set[int]:
         """The `columns` whose formulas in these `rows` lead back to column `source`, directly or not."""
@@ -116,11 +133,15 @@ class SheetDetails:
 
     @cached_property
     def _cells(self) -> bytes:
+        return self._part(self._path)
+
+    @cached_property
+    def _path(self) -> str:
         sheets = _tags(self._part("xl/workbook.xml"), "sheet")
         key = next((each.get("id") for each in sheets if each.get("name") == self._sheet), None)
         links = _tags(self._part("xl/_rels/workbook.xml.rels"), "Relationship")
         target = next((each.get("Target", "") for each in links if each.get("Id") == key), "")
-        return self._part(str(PurePosixPath("/xl", target)).lstrip("/"))
+        return str(PurePosixPath("/xl", target)).lstrip("/")
 
     def _part(self, name: str) -> bytes:
         return self._archive.read(name) if name in self._archive.namelist() else b""

@@ -20,7 +20,7 @@ from fewlabel._io import limits
 from fewlabel._io.conversion import cell_text
 from fewlabel._io.grid.body import BodyFinder
 from fewlabel._io.grid.header import SAMPLE_ROWS, find_top
-from fewlabel._io.table import Dialect, ReadOptions, Table
+from fewlabel._io.table import Dialect, ReadOptions, SheetPlace, Table
 from fewlabel._io.text.dialect import decimal_mark
 from fewlabel._io.workbook.sheet_choice import choose_sheet, text_rows
 from fewlabel._io.workbook.sheet_details import Position, SheetDetails
@@ -36,11 +36,11 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
         grid = sheet.to_python(skip_empty_area=False)
         _restore_early_dates(grid, details)
         notices += _fill_merged_cells(grid, sheet.merged_cell_ranges or [])
-        table = _table(grid, options, details)
+        table = _table(grid, options, details, is_first=name == book.sheet_names[0])
     return replace(table, sheet=name, notices=(*notices, *table.notices))
 
 
-def _table(grid: Grid, options: ReadOptions, details: SheetDetails) -> Table:
+def _table(grid: Grid, options: ReadOptions, details: SheetDetails, *, is_first: bool) -> Table:
     sample = text_rows(grid[: SAMPLE_ROWS + (options.header_row or 0)])
     top = find_top(sample, options)
     first_row = top.n_rows + 1
@@ -59,6 +59,11 @@ def _table(grid: Grid, options: ReadOptions, details: SheetDetails) -> Table:
         finder.add(texts)
     body = finder.finish(lambda: [(texts, first_row)])
     cells, rows = body.cut(texts, first_row)
+    # Its figures need not add up: they may be counts, of filtered rows, or not yet worked out.
+    if len(rows) > 1 and (last := int(rows[-1])) in details.totals_rows():
+        notice = Notice("total-row", f"Row {last} is the table's row of totals, and is left out.")
+        body = replace(body, margins=(*body.margins, last), notices=(*body.notices, notice))
+        cells, rows = body.cut(texts, first_row)
     columns, mixed, currencies = {}, {}, details.currencies()
     for name, position in zip(body.names, body.columns, strict=True):
         own = values[position, rows - first_row]
@@ -72,6 +77,10 @@ def _table(grid: Grid, options: ReadOptions, details: SheetDetails) -> Table:
     table = Table(
         pa.table(columns), rows, "xlsx", Dialect(bom=True), None, body.notices, body.typed_names, mixed
     )
+    is_all = len(rows) == len(grid) - 1 and len(body.columns) == len(grid[0])
+    place = SheetPlace(top.n_rows * options.header, tuple(body.columns), is_first and is_all)
+    uncomputed = _uncomputed(dict(zip(body.columns, body.names, strict=True)), details)
+    table = replace(table, place=place, notices=(*table.notices, *uncomputed))
     for target in filter(None, map(table.find, options.may_lack)):
         table = _without_formulas_on(target, table, dict(zip(body.columns, body.names, strict=True)), details)
     return table
@@ -128,6 +137,15 @@ def _with_currencies(cells: np.ndarray, marks: list[str], decimal: str) -> pa.Ar
         for cell, mark in zip(cells, marks, strict=True)
     )
     return pa.array(shown, pa.string())
+
+
+def _uncomputed(names: dict[int, str], details: SheetDetails) -> list[Notice]:
+    found = [names[at] for at in sorted(details.without_results()) if at in names]
+    text = (
+        f"Formulas in {quoted(found)} have no stored result, so they read as blanks. To use their values, "
+        "open the workbook in a spreadsheet program and save it."
+    )
+    return [Notice("formulas-without-results", text)] if found else []
 
 
 def _without_formulas_on(target: str, table: Table, names: dict[int, str], details: SheetDetails) -> Table:

@@ -16,6 +16,7 @@ from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._messages import Notice
 from fewlabel._target.label_style import QuantityStyle
 from fewlabel._workflows.filling.fill_options import PredictOptions
+from fewlabel._workflows.filling.fill_writing import probability_cells
 from fewlabel._workflows.filling.spelling import Spelling
 
 COVERAGE = 0.9  # of COLUMN_low to COLUMN_high
@@ -54,11 +55,7 @@ def _count_unfamiliar(batch: PredictedBatch) -> dict[str, pa.Array]:
 
 
 def _confidence(batch: PredictedBatch) -> dict[str, pa.Array]:
-    confidence, table = batch.answers[:, 1].round(3), batch.table
-    if not table.is_text:
-        return {"confidence": pa.array(confidence)}
-    thousandths = pa.array([f"{step / 1000:.3f}".replace(".", table.dialect.decimal) for step in range(1001)])
-    return {"confidence": thousandths.take(np.rint(confidence * 1000).astype(int))}
+    return {"confidence": probability_cells(batch.answers[:, 1], batch.table)}
 
 
 def _interval(batch: PredictedBatch) -> dict[str, pa.Array]:

@@ -2,12 +2,10 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from fewlabel._compute.machine import Machine
@@ -20,10 +18,9 @@ from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._workflows.filling.additions import COVERAGE, Addition, PredictedBatch, additions_for
 from fewlabel._workflows.filling.batch_rows import BatchRows, ModelInputs
 from fewlabel._workflows.filling.fill_options import PredictOptions
+from fewlabel._workflows.filling.fill_writing import with_fills
 from fewlabel._workflows.filling.spelling import Spelling
 from fewlabel._workflows.filling.totals import Summing
-from fewlabel._workflows.roles.added_columns import GIVEN, PREDICTED
-from fewlabel._workflows.roles.cell_writing import common_type, with_cells
 from fewlabel._workflows.roles.label_reader import LabelReader
 
 _TELLING_QUANTITIES = np.array([1 / 3, -1e14, 1e14])  # A type that holds these holds any prediction.
@@ -85,25 +82,8 @@ class Filler:
         )
         for addition in self.additions:
             parts |= addition(batch)
-        position = pa.array(np.cumsum(blank) - 1, mask=labels.given)
-        source = pa.array([GIVEN, PREDICTED]).take(pa.array(blank.astype(int), mask=blank & ~filled))
-        parts = {"source": source} | {part: cells.take(position) for part, cells in parts.items()}
-
-        own = table.cells[labels.name].type if labels.name in table.names else pa.null()
         n_levels = math.inf if classes is None else len(self.read.survey.spellings) + len(possible)
-        fills = pc.if_else(filled, parts["predicted"], None)
-        table = with_cells(table, labels.name, blank, fills, common_type(own, possible, n_levels))
-        added = {labels.added.name(part): column for part, column in parts.items()}
-        table = table.without(set(labels.added.present()) - set(added))
-        if (name := labels.added.name("predicted")) in table.names:
-            # A reviewed label keeps the prediction that it replaced, by which later rounds know it as chosen.
-            kind = common_type(table.cells[name].type, possible, n_levels)
-            table = with_cells(table, name, ~labels.reviewed, added.pop(name), kind)
-        for name, column in added.items():
-            table = table.with_column(name, column)
-        if self.foreign:
-            table = replace(table, foreign=table.foreign | {labels.name, labels.added.name("predicted")})
-        return table, counts
+        return with_fills(table, labels, filled, parts, possible, n_levels, foreign=self.foreign), counts
 
 
 def check_for_task(options: PredictOptions, target: str, *, quantity: bool) -> None:

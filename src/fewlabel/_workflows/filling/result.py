@@ -9,6 +9,7 @@ from typing import Any
 
 from fewlabel._io.folders import list_parts
 from fewlabel._io.formats import open_source, read_table, write_batches
+from fewlabel._io.run_guard import guarded_run
 from fewlabel._io.table import ReadOptions, Table, format_of, is_table_name
 from fewlabel._messages import warn
 from fewlabel._workflows.passes.job import Job, batch_bytes, save_table
@@ -52,7 +53,7 @@ class FillResult:
         self.summary: dict[str, Any] = as_json(filled.summary)
         self._lines, self._notices = filled.lines, filled.summary.notices
         # Only what `table` and `write` need: a job may hold a whole table, or a cluster's connection.
-        self._frame, self._memory = job.frame, job.memory
+        self._frame, self._workbook, self._memory = job.frame, job.workbook, job.memory
         self._inputs = [part.absolute() for part in job.inputs]
         output = (job.output or Path()).absolute()
         self._rows = output if filled.table is None else filled.table
@@ -78,12 +79,13 @@ class FillResult:
         """
         path = Path(path)
         check_table_name(path)
-        check_outputs([path], self._inputs, force=force)
-        if isinstance(self._rows, Path) and format_of(path) != "xlsx":
-            source = open_source(list_parts(self._rows), self._reading, batch_bytes(self._memory))
-            notices = write_batches(source.batches(), path)
-        else:
-            notices = save_table(self._whole(), self._frame, path)
+        with guarded_run():
+            check_outputs([path], self._inputs, force=force)
+            if isinstance(self._rows, Path) and format_of(path) != "xlsx":
+                source = open_source(list_parts(self._rows), self._reading, batch_bytes(self._memory))
+                notices = write_batches(source.batches(), path)
+            else:
+                notices = save_table(self._whole(), self._frame, self._workbook, path)
         for notice in notices:
             warn(notice, stacklevel=2)
 

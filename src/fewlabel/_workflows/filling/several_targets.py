@@ -12,6 +12,7 @@ from fewlabel._target.target_column import Task
 from fewlabel._workflows.filling.batch_rows import BatchRows
 from fewlabel._workflows.filling.fill_options import TASKS
 from fewlabel._workflows.filling.filler import Filler
+from fewlabel._workflows.filling.tags.tag_filler import TagFiller
 from fewlabel._workflows.job_options import as_names
 from fewlabel._workflows.passes.job import Job, Written
 
@@ -64,7 +65,7 @@ def tasks_by_target(target: object, task: object) -> dict[str, Task | None]:
     return dict(zip(names, tasks * len(names) if len(tasks) == 1 else tasks, strict=True))
 
 
-def fill_together(job: Job, fillers: Sequence[Filler]) -> tuple[Written, list[Counter[str]]]:
+def fill_together(job: Job, fillers: Sequence[Filler | TagFiller]) -> tuple[Written, list[Counter[str]]]:
     """One pass over the table. Also gives each filler's counts."""
     step = min(filler.step(job.memory) for filler in fillers)
     together = _Together(tuple(replace(filler, n_jobs=job.n_jobs) for filler in fillers))
@@ -77,7 +78,7 @@ def fill_together(job: Job, fillers: Sequence[Filler]) -> tuple[Written, list[Co
 
 @dataclass(frozen=True, eq=False)
 class _Together:
-    fillers: tuple[Filler, ...]
+    fillers: tuple[Filler | TagFiller, ...]
 
     def __call__(self, table: Table) -> tuple[Table, Counter[Any]]:
         counts: Counter[Any] = Counter()

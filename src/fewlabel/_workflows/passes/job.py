@@ -12,11 +12,13 @@ from typing import Any, ClassVar, TypeVar
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.progress import Advance, progress
 from fewlabel._io.formats import write_batches, write_table
+from fewlabel._io.run_guard import current_run
 from fewlabel._io.source import Source, joined
-from fewlabel._io.table import Table
+from fewlabel._io.table import Table, format_of
 from fewlabel._messages import Notice
 from fewlabel._workflows.passes.outputs import check_room
 from fewlabel._workflows.passes.user_frame import UserFrame
+from fewlabel._workflows.passes.workbook_choice import WorkbookChoice
 from fewlabel._workflows.roles.added_columns import has_candidates
 from fewlabel._workflows.roles.label_reader import Survey
 
@@ -43,6 +45,7 @@ class Job:
     verbose: bool = False
     frame: UserFrame | None = None  # if the table came as one
     inputs: tuple[Path, ...] = ()  # files that must not be overwritten
+    workbook: WorkbookChoice | None = None  # if the table came in one
 
     n_jobs: ClassVar[int | None] = None  # threads for the work on one batch
 
@@ -59,18 +62,23 @@ class Job:
     def write(self, description: str, rewrite: Rewrite, step: int) -> Written:
         """Rewrite up to `step` rows at a time, into the output if there is one."""
         counts: Counter[str] = Counter()
+        current_run().check_inputs()
 
         def batches() -> Generator[Table]:
             with progress(description, len(self.source), show=self.verbose) as advance:
                 yield from _counting(rewritten(self.source.batches(), rewrite, step, counts), advance)
 
         with closing(batches()) as rewritten_batches:
-            if self.output is not None and self.frame is None:
+            if self.output is not None and self.frame is None and self.workbook is None:
                 return Written(
                     counts, write_batches(rewritten_batches, self.output, verbose=self.verbose), None
                 )
             table = joined(list(rewritten_batches))
-        return Written(counts, save_table(table, self.frame, self.output) if self.output else [], table)
+        if self.output is None:
+            return Written(counts, [], table)
+        return Written(
+            counts, save_table(table, self.frame, self.workbook, self.output, verbose=self.verbose), table
+        )
 
     def survey(self, target: str) -> Survey:
         return self.surveys([target])[0]
@@ -102,9 +110,18 @@ class _Surveys:
         return _Surveys(tuple(map(add, self.each, later.each)))
 
 
-def save_table(table: Table, frame: UserFrame | None, path: Path) -> list[Notice]:
+def save_table(
+    table: Table,
+    frame: UserFrame | None,
+    workbook: WorkbookChoice | None,
+    path: Path,
+    *,
+    verbose: bool = False,
+) -> list[Notice]:
     table = table if frame is None else frame.for_file(table)
     check_room(table, path)
+    if workbook is not None and format_of(path) == "xlsx":
+        return workbook.write(table, path, verbose=verbose)
     return write_table(table, path)
 
 

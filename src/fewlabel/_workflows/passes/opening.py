@@ -9,7 +9,8 @@ from typing import Any
 from fewlabel._compute.machine import Machine
 from fewlabel._errors import InputError
 from fewlabel._io.folders import list_parts
-from fewlabel._io.formats import open_source, read_table
+from fewlabel._io.formats import open_for_memory, open_source, read_table
+from fewlabel._io.run_guard import current_run, guarded_run
 from fewlabel._io.source import Source
 from fewlabel._io.table import ReadOptions, Table, format_of
 from fewlabel._io.workbook.sheet_writer import check_fits_sheet, check_sheet_size
@@ -18,6 +19,7 @@ from fewlabel._workflows.passes.cluster import cluster_job
 from fewlabel._workflows.passes.job import Job, batch_bytes
 from fewlabel._workflows.passes.outputs import check_outputs, check_table_name, table_output
 from fewlabel._workflows.passes.user_frame import UserFrame
+from fewlabel._workflows.passes.workbook_choice import check_keepable, choose_workbook
 
 
 @contextmanager
@@ -30,16 +32,34 @@ def open_job(
     other_outputs: Sequence[Path | None] = (),
 ) -> Iterator[Job]:
     """`table` is a path or a frame. The outputs are settled first; the usual one is NAME.tag.EXT."""
+    with guarded_run(), _opened(table, reading, options, tag, other_inputs, other_outputs) as job:
+        yield job
+
+
+@contextmanager
+def _opened(
+    table: Any,
+    reading: ReadOptions,
+    options: JobOptions,
+    tag: str,
+    other_inputs: Sequence[Path | None],
+    other_outputs: Sequence[Path | None],
+) -> Iterator[Job]:
     scheduler, verbose = options.scheduler, options.progress
     budget = Machine.from_settings(options.memory, None, options.device or "cpu").memory
     inputs = [*filter(None, other_inputs)]
     if not is_path(table):
+        if options.keeps_workbook:
+            check_keepable(None, None)
         frame, output = UserFrame.of(table), _output_of_frame(options)
         check_outputs([output, *other_outputs], inputs, force=options.force)
         yield Job(Source.of(frame.table), output, budget, verbose, frame, (*inputs,))
         return
     listing = list_parts(Path(table))
+    current_run().watch_inputs(listing.parts)
     output = table_output(options.output, listing, tag, in_parts=bool(scheduler)) if options.output else None
+    if options.keeps_workbook:
+        check_keepable(listing, output)
     folder = output if scheduler else None
     inputs += listing.parts
     check_outputs([output, *other_outputs], inputs, force=options.force, folder=folder)
@@ -58,17 +78,33 @@ def open_job(
         check_sheet_size(len(job.source), len(job.source.empty.names))
         job, whole = job.in_memory()
         check_fits_sheet(whole)
+    if (
+        source.empty.format == "xlsx"
+        and not listing.is_folder
+        and (not output or format_of(output) == "xlsx")
+    ):
+        job = replace(job, workbook=choose_workbook(source, options.keeps_workbook, budget))
     yield job
 
 
 def open_whole(
-    path: Path, reading: ReadOptions, options: JobOptions, tag: str, other_output: Path | None = None
+    path: Path,
+    reading: ReadOptions,
+    options: JobOptions,
+    tag: str,
+    other_output: Path | None = None,
+    *,
+    same_rows: bool = True,
 ) -> tuple[Table, Path]:
     """For a job that needs all rows at once: the table, and where to write."""
-    table, listing = read_table(path, reading), list_parts(path)
+    listing = list_parts(path)
+    current_run().watch_inputs(listing.parts)
     output = table_output(options.output, listing, tag)
     check_outputs([output, other_output], listing.parts, force=options.force)
-    return table, output
+    source = open_for_memory(listing, reading)
+    if same_rows and format_of(output) == "xlsx":
+        check_sheet_size(len(source), len(source.empty.names) + 1)
+    return source.whole(), output
 
 
 def _output_of_frame(options: JobOptions) -> Path | None:

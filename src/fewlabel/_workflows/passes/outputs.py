@@ -7,6 +7,7 @@ from pathlib import Path
 from fewlabel._errors import InputError
 from fewlabel._io.atomic import check_writable
 from fewlabel._io.folders import Listing
+from fewlabel._io.run_guard import current_run
 from fewlabel._io.table import Table, format_of, is_table_name, split_suffix
 from fewlabel._io.workbook.sheet_writer import check_fits_sheet
 
@@ -38,7 +39,7 @@ def check_outputs(
 ) -> None:
     """Refuse outputs that cannot be written, or that would take the place of an input or of each other.
 
-    `folder` is the one among them that is a folder of parts.
+    `folder` is the one among them that is a folder of parts. The run watches them from here on.
     """
     wanted = [output for output in outputs if output is not None]
     for at, output in enumerate(wanted):
@@ -54,6 +55,7 @@ def check_outputs(
             raise InputError(
                 f"{output} exists already. Add `force=True` to replace it, or choose another name."
             )
+    current_run().watch_outputs(wanted, force=force)
 
 
 def check_png(plot: Path | None) -> None:

@@ -15,6 +15,7 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._io.table import Table
 from fewlabel._workflows.roles.added_columns import Tally, all_added_names, tally
+from fewlabel._workflows.roles.tag_probabilities import earlier_probabilities
 
 
 def read_features(
@@ -26,6 +27,7 @@ def read_features(
     """
     targets = [target] if isinstance(target, str) else target
     added = {name for each in targets for name in all_added_names(table, each, whole or tally(table, each))}
+    added |= earlier_probabilities(table, added)
     if len(targets) > 1 and (ours := [name for name in targets if name in added]):
         raise InputError(f"`target=`: {ours[0]!r} is a column that an earlier run added. Leave it out.")
     dropped = {*added, *targets}

@@ -11,7 +11,7 @@ from fewlabel._arrays import Bools
 from fewlabel._columns.cells import counted
 from fewlabel._columns.frame import plain_array
 from fewlabel._columns.rules import ColumnRules
-from fewlabel._io.conversion import as_text, is_text
+from fewlabel._io.conversion import as_text, is_list, is_text
 from fewlabel._io.table import Table
 from fewlabel._target.target_column import label_cells
 from fewlabel._workflows.roles.added_columns import AddedColumns, Tally, added_columns, tally
@@ -74,7 +74,8 @@ class LabelReader:
         """A column that the table lacks has no labels."""
         name, spellings = self.name, self.survey.spellings
         added = added_columns(table, name, self.survey.tally)
-        column = plain_array(table.cells[name] if name in table.names else pa.nulls(len(table)), name)
+        own = table.cells[name] if name in table.names else pa.nulls(len(table))
+        column = plain_array(as_text(own) if is_list(own.type) else own, name)
         untouched, taken_over = added.earlier_fills(spellings)
         if untouched.any():
             column = column.take(pa.array(np.arange(len(table)), mask=untouched))

@@ -98,7 +98,9 @@ class DensityOptions(LearningOptions):
 def model_density(path: Path, options: DensityOptions) -> DensitySummary:
     sample, plot, seed = options.sample, options.plot, options.seed
     check_png(plot)
-    table, output = open_whole(path, options.reading(), options, "sample" if sample else "density", plot)
+    table, output = open_whole(
+        path, options.reading(), options, "sample" if sample else "density", plot, same_rows=not sample
+    )
     if not sample:
         check_room(table, output)
     density = _fit(

@@ -1,0 +1,59 @@
+"""Putting a target's predictions into a batch, with the columns that tell them from labels."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewlabel._arrays import Bools, Floats
+from fewlabel._io.table import FillMarks, Table
+from fewlabel._workflows.roles.added_columns import GIVEN, PREDICTED
+from fewlabel._workflows.roles.cell_writing import common_type, with_cells
+from fewlabel._workflows.roles.label_reader import LabelColumn
+
+
+def with_fills(
+    table: Table,
+    labels: LabelColumn,
+    filled: Bools,
+    parts: dict[str, pa.Array],
+    possible: pa.Array,
+    n_levels: float,
+    *,
+    foreign: bool,
+) -> Table:
+    """`parts` have a cell for each row without a label. `possible` and `n_levels` are for `common_type`."""
+    blank = ~labels.given
+    position = pa.array(np.cumsum(blank) - 1, mask=labels.given)
+    source = pa.array([GIVEN, PREDICTED]).take(pa.array(blank.astype(int), mask=blank & ~filled))
+    parts = {"source": source} | {part: cells.take(position) for part, cells in parts.items()}
+
+    own = table.cells[labels.name].type if labels.name in table.names else pa.null()
+    fills = pc.if_else(filled, parts["predicted"], None)
+    table = with_cells(table, labels.name, blank, fills, common_type(own, possible, n_levels))
+    added = {labels.added.name(part): column for part, column in parts.items()}
+    table = table.without(set(labels.added.present()) - set(added))
+    if (name := labels.added.name("predicted")) in table.names:
+        # A reviewed label keeps the prediction that it replaced, by which later rounds know it as chosen.
+        kind = common_type(table.cells[name].type, possible, n_levels)
+        table = with_cells(table, name, ~labels.reviewed, added.pop(name), kind)
+    for name, column in added.items():
+        table = table.with_column(name, column)
+    if table.format == "xlsx":
+        classes = tuple(possible.to_pylist()) if math.isfinite(n_levels) else ()
+        alike = tuple(map(labels.added.name, ("predicted", "low", "high")))
+        marks = FillMarks(filled, classes, labels.added.name("source"), alike)
+        table = replace(table, fill_marks={**table.fill_marks, labels.name: marks})
+    if foreign:
+        table = replace(table, foreign=table.foreign | {labels.name, labels.added.name("predicted")})
+    return table
+
+
+def probability_cells(probabilities: Floats, table: Table) -> pa.Array:
+    rounded = probabilities.round(3)
+    if not table.is_text:
+        return pa.array(rounded)
+    thousandths = pa.array([f"{step / 1000:.3f}".replace(".", table.dialect.decimal) for step in range(1001)])
+    return thousandths.take(np.rint(rounded * 1000).astype(int))

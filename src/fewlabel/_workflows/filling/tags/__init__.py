@@ -1,0 +1,1 @@
+"""`fill` and `predict` for a column of tags."""

@@ -1,0 +1,49 @@
+import pyarrow as pa
+import pytest
+
+from fewlabel import ColumnRules, InputError
+from fewlabel._target.tag_cells import looks_like_tags
+from fewlabel._target.tag_column import read_tags
+
+
+def read(*cells):
+    return read_tags(pa.array(cells, pa.large_string()), "topic", ColumnRules())
+
+
+@pytest.mark.parametrize(
+    ("both", "neither", "written"),
+    [
+        ("b; a", "none", "a; b"),
+        ("b|A|a|", "(none)", "a|b"),
+        ("b, a", "No tags", "a, b"),
+        ("b\na", "none", "a\nb"),
+    ],
+)
+def test_tags_are_written_as_they_were_typed(both, neither, written):
+    target = read(both, "a", "a", neither, "", None, "?")
+    assert target.values == [("a", "b"), ("a",), ("a",), (), None, None, None]
+    assert (target.style.text(["a", "b"]), target.style.text([])) == (written, neither)
+
+
+@pytest.mark.parametrize("cell", ['["b", "a"]', "['b', 'a']", "['b' 'a']", "{'a', 'b'}", "[b, a]"])
+def test_printed_lists(cell):
+    target = read(cell, "[]")
+    assert (target.values, target.style.text(["a"])) == ([("a", "b"), ()], '["a"]')
+
+
+def test_a_comma_beside_semicolons_separates_only_known_tags():
+    assert read("a; b", "b, a", "a; Paris, Texas").values == [("a", "b"), ("a", "b"), ("Paris, Texas", "a")]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"), [(["", "none"], "has no tags"), (["a;b", "b;a"], "Every label")]
+)
+def test_nothing_to_learn(cells, message):
+    with pytest.raises(InputError, match=message):
+        read(*cells)
+
+
+def test_what_looks_like_tags():
+    assert looks_like_tags(["a", "a; b", "b; c", "c"]) == "a; b"
+    assert looks_like_tags(["Bath, UK", "York, UK", "Nice, France"]) is None
+    assert looks_like_tags(["food", "rent, gas and power", "travel"]) is None
