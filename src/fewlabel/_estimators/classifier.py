@@ -1,5 +1,6 @@
 """Classes from few labels."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -9,13 +10,21 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
 from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._columns.slicing import spread
 from fewlabel._errors import InputError
 from fewlabel._estimators.few_labels import FewLabelEstimator, NotKept, fitted_model
-from fewlabel._learn.model.fitted_model import Encoded
+from fewlabel._estimators.sampling import FitSample
+from fewlabel._learn.model.fitted_model import Encoded, FittedModel, LabeledRows, Transduction
+from fewlabel._learn.named_classes import NAMES_UNREAD, from_names_alone, reads_names, train_with_names
 from fewlabel._learn.robust.objective import Objective
 from fewlabel._learn.select.heads import Head
+from fewlabel._learn.training import Training
+from fewlabel._spectral.effort import Effort
+from fewlabel._spectral.pool import draw_pool
+from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
-from fewlabel._target.label_arrays import encode_classes
+from fewlabel._target.label_arrays import as_weights, encode_classes
+from fewlabel._target.named_target import class_names
 from fewlabel._target.target_column import MAX_CLASSES
 
 
@@ -40,6 +49,10 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         ridge · ‖f‖² (half of that under a margin loss), with its kernel scaled to unit variance.
     risk : risk, optional
         Whose errors matter: see `fewlabel.risks`. None is the mean.
+    classes : list, optional
+        The names of the classes, such as ["billing", "outage"], for a table with text. Rows that resemble
+        a name lean to its class, so a class needs no label, and `y` may be None. Without labels of two
+        classes there is no error estimate.
     loss : {"squared", "logistic", "polynomial"} or callable, default="squared"
         The loss that the heads minimise. A function maps an array of margins to their losses, or to
         (losses, derivatives): see `fewlabel.losses`. A saved model predicts without it.
@@ -114,6 +127,7 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         effort: str = "default",
         ridge: Any = "auto",
         risk: Any = None,
+        classes: Any = None,
         loss: Any = "squared",
         logit_adjustment: Any = None,
         oversample: Any = None,
@@ -140,6 +154,7 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
             random_state=random_state,
             verbose=verbose,
         )
+        self.classes = classes
         self.loss = loss
         self.logit_adjustment = logit_adjustment
 
@@ -242,9 +257,53 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         head = Head.of(self.loss, self.ridge)
         return replace(super()._objective(groups), head=head, logit_adjustment=self.logit_adjustment)
 
-    def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> tuple[NDArray[Any], Encoded]:
+    def _checked_labels(self, y: Any) -> Any:
+        return y if self.classes is not None else super()._checked_labels(y)
+
+    def _trainer(self, classes: NDArray[Any] | None) -> Callable[..., Training]:
+        if self.classes is None or classes is None:
+            return super()._trainer(classes)
+        return partial(train_with_names, classes=classes.tolist())
+
+    def _learn(
+        self, sample: FitSample, seed: int, links: Any = None, *columns: Any, **named: Any
+    ) -> tuple[FittedModel, Rows, bool]:
+        if self.classes is None:
+            return super()._learn(sample, seed, links, *columns, **named)
+        known = as_weights(named.get("sample_weight"), sample.known) > 0
+        classes, codes = self._classes_and_codes(sample.values, sample.known)
+        if len(np.unique(codes[known])) > 1:
+            model, table, reads_table = super()._learn(sample, seed, links, *columns, **named)
+            if not reads_names(model.reader.layout):
+                self.notices_ = (*self.notices_, NAMES_UNREAD)
+            return model, table, reads_table
+        reader, table = self._fit_reader(sample.X, sample.known, seed, links)
+        pool = draw_pool(table, np.flatnonzero(known), reader.layout, seed, effort=Effort.named(self.effort))
+        labeled = codes[pool.positions[: pool.n_labeled]]
+        predictor, assessment = from_names_alone(pool, table, labeled, classes.tolist())
+        given = spread(codes[sample.known], sample.positions[sample.known], sample.n_rows, 0)
+        transduction = Transduction(given) if sample.partitions is None else None
+        return (
+            FittedModel(reader, predictor, classes, assessment, LabeledRows.none(), transduction),
+            table,
+            False,
+        )
+
+    def _classes_and_codes(self, values: NDArray[Any], known: Bools) -> tuple[NDArray[Any], Encoded]:
         codes = np.zeros(len(values), np.int32)
-        classes, codes[known] = encode_classes(values, known)
+        if self.classes is None:
+            classes, codes[known] = encode_classes(values, known)
+            return classes, codes
+        names = list(class_names(self.classes) if isinstance(self.classes, str) else self.classes)
+        if len(set(names)) < 2:
+            raise InputError(f"`classes=` needs two names or more, got {self.classes!r}.")
+        both = np.array([None, *values[known].tolist(), *names], dtype=object)
+        classes, found = encode_classes(both, np.arange(len(both)) > 0)
+        codes[known] = found[: -len(names)]
+        return classes, codes
+
+    def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> tuple[NDArray[Any], Encoded]:
+        classes, codes = self._classes_and_codes(values, known)
         if np.ptp(codes[used]) == 0:
             only = classes.tolist()[codes[used][0]]
             raise InputError(f"The labels hold only one class, {only!r}. Label a row of another class.")

@@ -15,6 +15,7 @@ from sklearn.utils.extmath import randomized_svd
 from fewlabel import augment, metrics, priors
 from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.featurizer import fit_featurizer
+from fewlabel._columns.layout import Layout
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.neighbors import nearest
@@ -124,14 +125,14 @@ def table_prior(matrix: Floats, bases: Mapping[str, Eigenbasis]) -> Floats:
     clumpy = np.sum(bases["Neighbors"].eigenvalues[:32] / 32) ** 4
     many = min(metrics.rankme(linear.features(1)) / 12, 1)
     share = float(min(measured * clumpy * many, 1))
-    return np.hstack(
-        [
-            linear.features((1 - share) * 2 / 3, power=2),
-            linear.features((1 - share) / 3, power=0.3),
-            bases["Clusters"].features(share / 2),
-            bases["Matern whitened"].features(share / 2),
-        ]
-    )
+    parts = [
+        linear.features((1 - share) * 2 / 3, power=2),
+        linear.features((1 - share) / 3, power=0.3),
+        bases["Clusters"].features(share / 2),
+        bases["Matern whitened"].features(share / 2),
+    ]
+    # Where rows say or show something, targets mostly follow that.
+    return np.hstack(parts + [bases[name].features(2) for name in bases if name.startswith("Embeddings")])
 
 
 def neighborhoods(matrix: Floats, machine: Machine) -> Ints:
@@ -153,8 +154,9 @@ def rank_encodings(
     featurizer = fit_featurizer(X, rules, None, seed)
     matrix = featurizer.transform(X)
     bases, scored = {}, []
-    with progress("Comparing", 2 * len(PRIORS) + 1 + len(given), show=verbose) as advance:
-        for name, prior in PRIORS.items():
+    tried = PRIORS | _content_priors(featurizer.layout)
+    with progress("Comparing", 2 * len(tried) + 1 + len(given), show=verbose) as advance:
+        for name, prior in tried.items():
             bases[name] = Eigenbasis.fit(encoder_for(prior, preprocess=rules, random_state=seed), X)
             advance(1)
         score = partial(
@@ -170,6 +172,13 @@ def rank_encodings(
     # Rounding errors must not put a fancier encoding above an equal one.
     scored.sort(key=lambda one: round(one.score, 6))
     return _described(scored, matrix, target), featurizer.notices
+
+
+def _content_priors(layout: Layout) -> dict[str, priors.Prior]:
+    found: dict[str, priors.Prior] = {"Ngrams": priors.Ngrams()} if layout.text else {}
+    if layout.embedded:
+        found |= {"Embeddings": priors.Embeddings(0.0), "Embeddings smoothed": priors.Embeddings()}
+    return found
 
 
 def _described(scored: list[_Scored], matrix: Floats, target: Target | None) -> tuple[Ranked, ...]:

@@ -27,8 +27,9 @@ from fewlabel._spectral.functions import Function
 from fewlabel._spectral.pool import draw_pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
-from fewlabel.priors import Gaussian, Mixture
+from fewlabel.priors import Mixture
 from fewlabel.priors._base import KernelPrior, label_free
+from fewlabel.priors._contents import default_prior
 from fewlabel.priors._links import GivenKernel, GivenLinks
 
 LOW_RANK = "low-rank"
@@ -46,7 +47,8 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
     ----------
     prior : "auto", "precomputed", prior or list of priors, default="auto"
         Any of `fewlabel.priors` that needs no labels, or a list of those to mix evenly. "auto" is a
-        Gaussian. With "precomputed", `X` is a sparse graph or a dense kernel.
+        Gaussian, beside the embeddings of any texts, photos or vectors.
+        With "precomputed", `X` is a sparse graph or a dense kernel.
     n_components : int, default=16
         The number of outputs. Those beyond the kernel's rank are 0.
     n_landmarks : int, default=1000
@@ -222,5 +224,6 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
         if table.links is not None:
             return GivenLinks() if issparse(table.links) else GivenKernel()
         given = self.prior if isinstance(self.prior, list | tuple) else [self.prior]
-        priors = [label_free(Gaussian() if prior == "auto" else prior, "KernelEncoder") for prior in given]
+        auto = default_prior(self._reader.layout)
+        priors = [label_free(auto if prior == "auto" else prior, "KernelEncoder") for prior in given]
         return priors[0] if len(priors) == 1 else Mixture(priors)

@@ -1,7 +1,7 @@
 """What the classifier and the regressor share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -34,7 +34,7 @@ from fewlabel._learn.select.candidates import candidates_for
 from fewlabel._learn.select.heads import Head
 from fewlabel._learn.select.holdout import labels_of
 from fewlabel._learn.targets import head_targets
-from fewlabel._learn.training import train
+from fewlabel._learn.training import Training, train
 from fewlabel._learn.typos import without_typos
 from fewlabel._messages import Notice, warn
 from fewlabel._spectral.effort import Effort
@@ -155,7 +155,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         warn_of_row_order(X, y=y, **columns)
         links = self._fit_nodes(links, nodes)
         if links is None and not (self._precomputed() or isinstance(X, SharedTable)):
-            sample = draw(X, required(y), self.unlabeled, seed, self._machine(), **columns)
+            sample = draw(X, self._checked_labels(y), self.unlabeled, seed, self._machine(), **columns)
         elif is_dask(X):
             raise InputError(NO_LINKS)
         else:  # A sample of a graph's nodes would have hardly any links.
@@ -275,7 +275,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             labels = labels_of(pool, targets, weights[labeled] * np.where(typos, LEFT_OUT, 1), units)
             objective = self._objective(None if codes is None else codes[labeled])
             candidates = partial(candidates_for, self.prior, self.filter, pool, zero)
-            training = train(pool, labels, objective, candidates, self.verbose)
+            training = self._trainer(classes)(pool, labels, objective, candidates, self.verbose)
             outcome = conclude(training, table, believed, classes, groups, chosen[labeled]).doubting(typos)
 
         for notice in outcome.assessment.warnings:
@@ -306,6 +306,12 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             profile=profile,
         )
         return replace(model, penalties=training.blend.penalties()), table, training.reads_table
+
+    def _checked_labels(self, y: Any) -> Any:
+        return required(y)
+
+    def _trainer(self, classes: NDArray[Any] | None) -> Callable[..., Training]:
+        return train
 
     def _defer_blanks(
         self, model: FittedModel, X: Any, sample: FitSample, rows: Rows, reads_table: bool

@@ -210,7 +210,8 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
             if kernel is not None:
                 kernels = [similarities.from_matrix(kernel, len(matrix))]
             elif settings.objective in PRIORS:
-                kernels = similarities.from_priors(settings, Rows(matrix, machine, table=X), layout, seed)
+                rows = Rows(matrix, machine, table=X, contents=self._featurizer.contents(X))
+                kernels = similarities.from_priors(settings, rows, layout, seed)
             learned = fitting.learn(settings, tables, kernels, device, machine, seed)
 
         self._functions, self.weights_ = tuple(learned.functions), learned.shares

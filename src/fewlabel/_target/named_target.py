@@ -53,7 +53,9 @@ def read_named_target(
         ) from None
     values = cells.spread(np.array(labels, dtype=object), None)
     notes = tuple(notice.about(f"Column {name!r}") for notice in notices)
-    return Target("classify", "the classes were named", cells.filled, values, notes, style), labels + unlabeled
+    return Target(
+        "classify", "the classes were named", cells.filled, values, notes, style
+    ), labels + unlabeled
 
 
 def _keys(names: Sequence[str]) -> list[str]:

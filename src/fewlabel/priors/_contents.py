@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from fewlabel._arguments import check_number
+from fewlabel._columns.layout import Layout
 from fewlabel._errors import InputError
 from fewlabel._spectral.kernels import Kernel, RadialKernel, SumKernel
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.sparse_kernel import SparseKernel
 from fewlabel._stored import setting
 from fewlabel.priors._base import KernelPrior
+from fewlabel.priors._distance import Gaussian
 from fewlabel.priors._parts.embeddings import terms_route
-from fewlabel.priors._parts.smoothing import smoothed_route
+from fewlabel.priors._parts.smoothing import ETA, smoothed_route
 
 
 @setting("Embeddings")
@@ -19,18 +21,18 @@ class Embeddings(KernelPrior):
     """Rows that a pretrained encoder puts close together are alike.
 
     It reads all texts, photos and vectors of a row as one embedding of unit length, and takes a
-    Gaussian kernel on that.
+    Gaussian kernel on that. Without an encoder, a random projection of the n-grams stands in.
 
     Parameters
     ----------
-    eta : float, default 0.8
+    eta : float, default 0.9
         From 0 to below 1: how far each embedding is first moved towards those of the rows most like it,
         labeled or not. It helps where the classes are topics. 0 leaves the embeddings as they are.
     bandwidth : float, default 0.8
         The kernel's width. Unrelated rows are about 1.4 apart.
     """
 
-    eta: float = 0.8
+    eta: float = ETA
     bandwidth: float = 0.8
 
     def __post_init__(self) -> None:
@@ -41,11 +43,8 @@ class Embeddings(KernelPrior):
         return self.eta > 0
 
     def _kernels(self, pool: Pool) -> list[Kernel]:
-        if not pool.layout.embedded:
-            raise InputError(
-                "Embeddings needs a column of photos, of vectors, or of text with an encoder. "
-                "To read a column as text, name it in `text=`."
-            )
+        if not pool.layout.content_columns:
+            raise InputError("Embeddings needs a column of text, photos or vectors. Name one in `text=`.")
         return [RadialKernel(pool, smoothed_route(pool, float(self.eta)), "gaussian", float(self.bandwidth))]
 
 
@@ -69,6 +68,16 @@ class Ngrams(KernelPrior):
         if pool.layout.text is None:
             raise InputError("Ngrams needs a column of text. To read a column as text, name it in `text=`.")
         return [SparseKernel(pool, terms_route(pool))]
+
+
+def default_prior(layout: Layout) -> KernelPrior:
+    """For a job without labels to choose by."""
+    if not layout.content_columns:
+        return Gaussian()
+    members: dict[KernelPrior, float] = {Embeddings(): 1.0}
+    members |= {Ngrams(): 0.4} if layout.text else {}
+    members |= {Gaussian(columns=layout.plain_positions): 0.4} if layout.plain_positions else {}
+    return Shares(tuple(members), (tuple(members.values()),))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from fewlabel._errors import InputError
 from fewlabel._learn.select.content_candidates import content_priors
 from fewlabel._learn.select.power import PowerScale
 from fewlabel._spectral.effort import LANDMARKS
+from fewlabel._spectral.functions import Function
 from fewlabel._spectral.kernels import Kernel, SumKernel
 from fewlabel._spectral.labels import MANY_LABELS, Labels
 from fewlabel._spectral.pool import Pool
@@ -49,6 +50,7 @@ class Candidate:
     matern_shares: Sequence[float] = ()  # for a kernel too coarse to stand alone
     scale: PowerScale | None = None
     weight: float = 1.0  # its default in the blend, relative to the others
+    start: Function | None = None  # a guess, to which a head with the squared loss adds corrections
 
     def variants(self, kernel: Kernel) -> list[Kernel]:
         filtered = kernel.filtered(self.filters)

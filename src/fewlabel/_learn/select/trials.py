@@ -42,6 +42,8 @@ class Trial:
     def function(self, shares: Floats) -> Function:
         """Σ share · fit over the settings."""
         total, outputs = float(shares.sum()), self.held_out.shape[2]
+        if (start := self.candidate.start) is not None:
+            return _weighted_sum([*self.fits, start], np.r_[shares, total], outputs)
         if self.scale is None:
             return _weighted_sum(self.fits, shares, outputs)
         return Scaled(Restored(_weighted_sum(self.fits, shares / total, outputs), self.scale), total)
@@ -85,12 +87,16 @@ def _try(candidate: Candidate, pool: Pool, labels: Labels, head: Head, bootstrap
     scale = candidate.scale if head.squared or isinstance(candidate.prior, TeacherPrior) else Logits()
     if isinstance(scale, PowerScale):
         labels = replace(labels, targets=scale.forward(labels.targets))
+    start = None if candidate.start is None else candidate.start(pool.rows)[labels.rows]
+    if start is not None:
+        labels = replace(labels, targets=labels.targets - start)
     lowest, chosen = np.full(len(bootstrap), np.inf), np.zeros(len(bootstrap), int)
     kept: dict[int, tuple[Floats, Solution | Function]] = {}
     tried = 0
     for settings in _settings(candidate, pool, labels, head):
         held_out = settings.held_out[:, : len(targets)]
         held_out = held_out if scale is None else scale.back(held_out)
+        held_out = held_out if start is None else held_out + start[: len(targets)]
         errors = np.square(held_out - targets).sum(axis=2) @ bootstrap.weights.T
         # A few held-out errors are noisy, and the evidence alone leans too far on the model.
         risks = np.log(errors + 1e-12) - settings.evidence[:, None] / len(targets)

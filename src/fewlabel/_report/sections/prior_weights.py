@@ -15,6 +15,7 @@ _STRENGTHS = Axis(0, 1, ((0, "0%"), (0.5, "50%"), (1, "100%")))
 
 _MEANINGS = {
     "boosted trees": "Labels follow many small if-then rules, added up.",
+    "class names": "A row belongs to the class whose name it resembles.",
     "clusters": "Rows in the same cluster are alike.",
     "distance": "Rows with close values are alike.",
     "embeddings": "Rows that mean or show much the same are alike.",
@@ -30,6 +31,7 @@ _MEANINGS = {
     "relevant curves": "A few columns matter, each along a curve of its own.",
     "self-taught distance": "Close rows are alike, in the directions that seem to part the classes.",
     "smoothed embeddings": "Rows whose neighbors mean or show much the same are alike.",
+    "smoothed n-grams": "Rows whose neighbors use much the same words are alike.",
     "spreading over links": "Labels spread along the links.",
     "trees": "Labels follow if-then rules.",
     "whitened distance": "Close rows are alike, ignoring the ways in which neighbors differ.",

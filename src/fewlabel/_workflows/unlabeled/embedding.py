@@ -39,8 +39,8 @@ from fewlabel.augment import Corrupt
 if TYPE_CHECKING:
     from fewlabel._report.plots.embedding_plot import Coloring
 
-_KERNELS = {
-    "gaussian": priors.Gaussian(),
+_KERNELS: dict[str, Any] = {
+    "gaussian": "auto",  # which takes in the embeddings of texts, photos and vectors
     "laplace": priors.Laplace(),
     "matern": priors.Matern(),
     "linear": priors.Linear(),

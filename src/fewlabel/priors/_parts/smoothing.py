@@ -13,8 +13,9 @@ from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Route, Rows
 from fewlabel._spectral.sparse_kernel import SparseRows, sparse_points
 from fewlabel._stored import fitted
-from fewlabel.priors._parts.embeddings import embedding_route, terms_route, unit_length
+from fewlabel.priors._parts.embeddings import embedding_route, sketch_route, terms_route, unit_length
 
+ETA = 0.9
 _NEIGHBORS, _NODES_PER_NEIGHBOR = 20, 8
 _TERMS_PER_ROW = 128
 _STEPS = 8
@@ -86,7 +87,7 @@ class _Walk:
 
 def smoothed_route(pool: Pool, eta: float) -> Route:
     """Z = (1 - η) Σ ηᵗ Pᵗ E, where the last step stands for all later ones."""
-    route = embedding_route(pool)
+    route = _dense_route(pool)
 
     def fit() -> Route:
         walk = pool.shared("walk", lambda: _walk(pool))
@@ -99,9 +100,13 @@ def smoothed_route(pool: Pool, eta: float) -> Route:
     return pool.shared(("smoothed", eta), fit) if eta else route
 
 
+def _dense_route(pool: Pool) -> Route:
+    return embedding_route(pool) or sketch_route(pool)
+
+
 def _walk(pool: Pool) -> _Walk | None:
     """None if too few rows differ for a graph."""
-    route, wording = embedding_route(pool), terms_route(pool)
+    route, wording = _dense_route(pool), terms_route(pool)
     vectors, terms = pool.rows[route], _main_terms(pool.rows, wording, _TERMS_PER_ROW)
     nodes = _distinct(vectors, pool.sample())
     if not (count := min(_NEIGHBORS, len(nodes) // _NODES_PER_NEIGHBOR)):
