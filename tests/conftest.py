@@ -1,3 +1,5 @@
+import re
+import zlib
 from importlib import import_module
 
 import numpy as np
@@ -6,6 +8,7 @@ from hypothesis import settings
 
 from fewlabel._columns.featurizer import fit_featurizer
 from fewlabel._compute.machine import Machine, single_threaded_blas
+from fewlabel._pretrained.encoder_choice import EncoderChoice
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import draw_pool
 from fewlabel._spectral.rows import Rows
@@ -81,3 +84,42 @@ def own_vector_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FEWLABEL_CACHE", str(tmp_path_factory.mktemp("vectors")))
         yield
+
+
+TOPICS = {
+    "billing": "invoice charged payment card receipt",
+    "delivery": "parcel courier tracking late lost",
+    "outage": "offline down signal router broken",
+}
+
+
+class TopicEncoder:
+    """Stands for a pretrained encoder: a word's vector is its own noise, plus its topic's direction."""
+
+    name = "topic encoder"
+
+    def encode(self, texts, machine=None):
+        vectors = np.zeros((len(texts), 16), np.float32)
+        for row, text in enumerate(texts):
+            for word in re.findall(r"\w+", text.lower()):
+                vectors[row] += np.random.default_rng(zlib.crc32(word.encode())).normal(size=16) / 8
+                vectors[row, :3] += [word in (name, *words.split()) for name, words in TOPICS.items()]
+        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+
+
+@pytest.fixture
+def tickets(monkeypatch):
+    """Texts on three topics, in turn, and those topics. `TopicEncoder` reads them."""
+
+    def choose(wanted, texts, *more):
+        return EncoderChoice(None if wanted == "none" else TopicEncoder())
+
+    def make(rows=150, seed=0):
+        rng, topics = np.random.default_rng(seed), np.resize(np.array(list(TOPICS), object), rows)
+        others = ["please", "help", "again", "today", "hello", "thanks", "still", "why"]
+        return [
+            " ".join([*rng.choice(TOPICS[topic].split(), 2), *rng.choice(others, 3)]) for topic in topics
+        ], topics
+
+    monkeypatch.setattr("fewlabel._columns.featurizer.choose_encoder", choose)
+    return make

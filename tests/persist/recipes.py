@@ -94,9 +94,9 @@ def on_points(model, y=None, **options):
     return lambda: (model.fit(X, y, **options), {"X": NEW})
 
 
-def on_plants(model):
+def on_plants(model, names=TREES):
     table = plants(48, seed=0)
-    y = [name or None for name in table["species"].to_pylist()]
+    y = [dict(zip(TREES, names, strict=True)).get(name) for name in table["species"].to_pylist()]
     return lambda: (model.fit(table.drop_columns(["species", "price"]), y), {})
 
 
@@ -160,6 +160,13 @@ RECIPES = {
         )
     ),
     "text": on_plants(SpectralClassifier([priors.Embeddings(), priors.Ngrams()])),
+    "named classes": on_plants(
+        SpectralClassifier(priors.Linear(), classes=["dry slope", "wet hollow", "pine"]),
+        names=["dry slope", "wet hollow", "sunny meadow"],
+    ),
+    "text without an encoder": on_plants(
+        SpectralClassifier(priors.Embeddings(), preprocess=fewlabel.ColumnRules(encoder="none"))
+    ),
     "automatic": on_points(SpectralClassifier(effort="fast"), CLASSES),
     "logistic": on_points(
         SpectralClassifier(

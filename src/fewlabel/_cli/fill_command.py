@@ -13,6 +13,12 @@ def fill(
     target: options.Targets,
     output: options.Output = None,
     task: options.Tasks = None,
+    classes: Annotated[
+        str | None,
+        Option(
+            metavar="A,B,C", help="The classes' names. In a table with text, they can stand in for labels."
+        ),
+    ] = None,
     answers: Annotated[
         Path | None,
         Option(metavar="FILE", help="Also take the labels that `label` saved here.", readable=False),

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 # Arrow's regular expressions take linear time, whatever a cell holds.
 _IS_HTML = (
     r"(?i)<(?:!doctype|!--|/?(?:html|head|body|style|script|div|p|br|span|table|tr|td|a|b|i|u|ul|ol|li|"
-    r"h[1-6]|img|font|strong|em|blockquote)(?:\s[^<>]*)?/?>)|&(?:amp|lt|gt|quot|nbsp|#\d+);"
+    r"h[1-6]|img|font|strong|em|blockquote)(?:\s[^<>=]*=[^<>]*|\s*)/?>)|&(?:amp|lt|gt|quot|nbsp|#\d+);"
 )
 _UNSEEN = r"(?is)<!--.*?-->|<style\b.*?</style\s*>|<script\b.*?</script\s*>"
 _TAG = r"<[!/]?[a-zA-Z][^<>]*>"

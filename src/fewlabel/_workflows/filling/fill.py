@@ -15,7 +15,7 @@ from fewlabel._target.target_column import Task, read_target
 from fewlabel._workflows.filling.fill_options import FillOptions
 from fewlabel._workflows.filling.fit import TableFit, fit_target
 from fewlabel._workflows.filling.result import Filled, FillResult
-from fewlabel._workflows.filling.sampled_table import SampledTable, sample_table
+from fewlabel._workflows.filling.sampled_table import SampledTable, sample_table, target_name
 from fewlabel._workflows.filling.several_targets import SeveralSummary, fill_together, tasks_by_target
 from fewlabel._workflows.filling.summary import FillSummary, summarize
 from fewlabel._workflows.filling.summary_text import fill_lines
@@ -48,6 +48,9 @@ def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
     answers : path, optional
         Also take the labels in this file, which `fewlabel label` wrote. The table is then held in memory,
         and need not have the target column.
+    classes : str or list of str, optional
+        The names of the classes, such as "billing,outage,refund", for a table with text. A named class
+        needs no label, and the table no target column. Without labels the result is unassessed.
     min_confidence : float, optional
         Leave a cell blank if its class is less likely than this.
     max_error : float, optional
@@ -133,7 +136,7 @@ def fill_table(table: Any, targets: Mapping[str, Task | None], options: FillOpti
     with open_job(table, options.reading(*targets), options, "filled", inputs, outputs) as job:
         if options.answers is not None:
             job, targets = with_answers(job, targets, options.answers, options)
-        tasks = {job.source.empty.require(name, "`target=`"): task for name, task in targets.items()}
+        tasks = {target_name(job.source.empty, name, options): task for name, task in targets.items()}
         sample = sample_table(job, list(tasks), options)
         pairs = zip(sample.readers, _options_by_target(sample, tasks, options), strict=True)
         return finish_fill(job, [fit_target(sample, read, own) for read, own in pairs], options)

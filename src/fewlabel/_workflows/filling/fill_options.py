@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from fewlabel._arguments import check_choice, check_number
 from fewlabel._errors import InputError
+from fewlabel._target.named_target import class_names
 from fewlabel._target.target_column import Task
 from fewlabel._workflows.filling.risk_choice import RISK_NAMES
 from fewlabel._workflows.job_options import JobOptions, LearningOptions, as_name, as_names, as_path, is_path
@@ -56,6 +57,7 @@ class PredictOptions(JobOptions):
 @dataclass(frozen=True, kw_only=True)
 class FillOptions(PredictOptions, LearningOptions):
     task: Task | None = None
+    classes: Sequence[str] | None = None
     answers: Path | None = None
     unit: str | None = None
     groups: Sequence[str] = ()
@@ -70,6 +72,12 @@ class FillOptions(PredictOptions, LearningOptions):
         super().__post_init__()
         if self.task is not None:
             check_choice(self.task, "`task=`", TASKS)
+        if self.classes is not None:
+            self._set("classes", class_names(self.classes))
+            if self.task not in (None, "classify"):
+                raise InputError(
+                    f"`classes=` is for one class a row, not `task={self.task!r}`. Leave one out."
+                )
         check_choice(self.risk, "`risk=`", RISK_NAMES)
         check_choice(self.effort, "`effort=`", ("fast", "default", "best"))
         check_number(self.outliers, "`outliers=`", least=0, below=0.5)

@@ -11,6 +11,7 @@ from fewlabel._arrays import Bools, Ints
 from fewlabel._columns.frame import as_frame
 from fewlabel._columns.infer.type_inference import TypeInference
 from fewlabel._columns.rules import ColumnRules
+from fewlabel._errors import InputError
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
 from fewlabel._estimators.regressor import SpectralRegressor
@@ -18,8 +19,9 @@ from fewlabel._io.table import Table
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._learn.model.shared_table import SharedTable
 from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS
-from fewlabel._messages import silenced
+from fewlabel._messages import Notice, silenced
 from fewlabel._target.label_style import Origin
+from fewlabel._target.named_target import read_named_target
 from fewlabel._target.target_column import Target, read_target
 from fewlabel._workflows.filling.fill_options import FillOptions
 from fewlabel._workflows.filling.filler import Filler, check_for_task
@@ -113,7 +115,7 @@ def fit_target(
     labels = labels if chosen is None else replace(labels, chosen=labels.chosen | chosen)
     choice = RiskChoice(options.risk, options.outliers, options.groups)
     group_names = choice.group_names(table, name)
-    target = read_target(labels.column, name, options.task, rules, table.rows)
+    target, named = _target(labels, table, rules, options)
     check_for_task(options, name, quantity=target.task == "regress")
     Summing([], options.by, rules).groups(table)  # Refused before the fit.
     risk = choice.risk(name, classify=target.task == "classify")
@@ -124,7 +126,7 @@ def fit_target(
     if graph and not _any_usable(X, rules, labels, seed):
         X, links, columns = links, None, {}
     settings = {"effort": options.effort, "memory": options.memory, "device": options.device or "cpu"}
-    settings |= {"random_state": seed, "verbose": job.verbose}
+    settings |= {"random_state": seed, "verbose": job.verbose} | named
     problem = Problem(X, labels, target, rules, links, units, groups, settings, sample.shared)
 
     estimator = problem.fit(risk)
@@ -137,6 +139,22 @@ def fit_target(
     summing = replace(filler.summing, reads_labels=False)
     filler = replace(filler, links=graph.links if graph else None, summing=summing)
     return TableFit(table, len(job.source), options, problem, graph, choice, estimator, plain, filler)
+
+
+def _target(
+    labels: LabelColumn, table: Table, rules: ColumnRules, options: FillOptions
+) -> tuple[Target, dict[str, Any]]:
+    """Also the estimator's setting for the names of the classes, if there are any."""
+    if options.classes is None:
+        return read_target(labels.column, labels.name, options.task, rules, table.rows), {}
+    target, classes = read_named_target(labels.column, labels.name, options.classes, rules)
+    for option in ("report", "groups", "risk", "outliers"):
+        if getattr(options, option) != getattr(FillOptions, option) and len({*target.values} - {None}) < 2:
+            raise InputError(f"`{option}=` needs labels of two classes or more. Add some, or leave it out.")
+    if labels.name not in table.names:
+        added = Notice("target-added", f"The table had no column {labels.name!r}, so it was added.")
+        target = replace(target, notices=(added,))
+    return target, {"classes": classes}
 
 
 def _any_usable(X: pa.Table, rules: ColumnRules, labels: LabelColumn, seed: int) -> bool:

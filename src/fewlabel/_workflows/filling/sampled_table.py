@@ -36,9 +36,16 @@ class SampledTable:
     shared: SharedTable | None  # `X` again, if several targets are fitted on it
 
 
+def target_name(table: Table, wanted: str, options: FillOptions) -> str:
+    """With the names of its classes, a target may be a new column."""
+    return (table.find(wanted) or wanted) if options.classes else table.require(wanted, "`target=`")
+
+
 def sample_table(job: Job, targets: Sequence[str], options: FillOptions) -> SampledTable:
     empty, unit, graph = job.source.empty, options.unit, None
-    rules, names = options.rules(empty), [empty.require(target, "`target=`") for target in targets]
+    rules, names = options.rules(empty), [target_name(empty, target, options) for target in targets]
+    if options.classes and len(names) > 1:
+        raise InputError("`classes=` names the classes of one target. Fill the targets one at a time.")
     if unit is not None:
         unit = empty.require(unit, "`unit=`")
         if unit in names:

@@ -6,6 +6,8 @@ from functools import partial
 
 from fewlabel._columns.cells import counted
 from fewlabel._learn.assess.judging import FEWEST_RANDOM
+from fewlabel._learn.named_classes import UNASSESSED
+from fewlabel._messages import Notice
 from fewlabel._report.advice import bound_sentence, doubling_sentence
 from fewlabel._report.wording import figure, share, shortened, standing
 from fewlabel._workflows.filling.doubtful_labels import doubtful_lines
@@ -53,6 +55,8 @@ def _sections(summary: FillSummary) -> Iterator[Iterator[str]]:
 
 
 def _verdict(summary: FillSummary) -> str:
+    if any(isinstance(warning, Notice) and warning.code == UNASSESSED for warning in summary.warnings):
+        return "There is no error estimate yet. Label some rows: `fewlabel suggest` picks them."
     if summary.error is None:
         return "There are too few labels to estimate the error. Add some: `fewlabel suggest` picks rows."
     verdict = f"Estimated error: {_amount(summary, summary.error)}"

@@ -1,0 +1,72 @@
+"""The names of the classes, with no labels and with a few."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import fewlabel
+from fewlabel import InputError, SpectralClassifier
+
+NAMES = ["billing", "delivery", "outage"]
+
+
+def fill(table, **options):
+    return fewlabel.fill(table, "topic", **{"classes": ",".join(NAMES), "effort": "fast"} | options)
+
+
+@pytest.mark.parametrize(
+    "column", [None, [None] * 150, ["Billing"] + [None] * 149], ids=["absent", "blank", "one"]
+)
+def test_names_fill_a_table_without_labels(tickets, column, tmp_path):
+    texts, topics = tickets()
+    table = pa.table({"text": texts} | ({} if column is None else {"topic": column}))
+
+    result = fill(table, output=tmp_path / "out.csv")
+
+    assert np.mean([cell.lower() for cell in result.table["topic"].to_pylist()] == topics) > 0.95
+    assert result.summary["error"] is None
+    assert "Unassessed" in str(result)
+    assert len(result.model.classes_) == 3
+
+
+def test_the_estimator_needs_no_y(tickets):
+    texts, topics = tickets()
+
+    model = SpectralClassifier(classes=NAMES).fit(pa.table({"text": texts}), None)
+
+    assert (model.transduction_ == topics).mean() > 0.95
+    assert model.predict_set(pa.table({"text": texts[:1]})).all()
+
+
+def test_a_class_without_labels_is_predicted_and_names_do_not_judge(tickets):
+    texts, topics = tickets()
+    y = np.where((np.arange(150) < 30) & (topics != "outage"), topics, None)
+
+    result = fill(pa.table({"text": texts, "topic": y}))
+
+    assert np.mean(result.table["topic"].to_pylist() == topics) > 0.9
+    assert result.summary["labeled"] == 20
+    assert result.summary["recall"]["outage"] is None
+
+
+def test_misleading_names_change_nothing(tickets):
+    texts, topics = tickets()
+    X, y = pa.table({"text": texts}), np.where(np.arange(150) < 24, np.roll(topics, 1), None)
+
+    named, plain = (SpectralClassifier(effort="fast", classes=each).fit(X, y) for each in (NAMES, None))
+
+    np.testing.assert_allclose(named.predict_proba(X), plain.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"classes": "billing, Billing"}, "two names or more"),
+        ({"task": "regress"}, "one class a row"),
+        ({"risk": "balanced"}, "needs labels of two classes"),
+        ({"categorical": "text"}, "needs a column of text"),
+    ],
+)
+def test_what_names_cannot_do_is_refused(tickets, options, message):
+    with pytest.raises(InputError, match=message):
+        fill(pa.table({"text": tickets(30)[0]}), **options)
