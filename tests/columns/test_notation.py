@@ -60,7 +60,7 @@ def test_words_beside_numbers(texts, numbers):
         ["14K", "18K", "22K", "24K"],
         ["<18", "18-24", "25-34", "35-44", "45-54", "55-64", "65-74", ">74"],
         [f"{row}{seat}" for row in range(1, 6) for seat in "ABCK"],
-        [f"M{size}" for size in range(3, 15)],
+        *([f"{prefix}{number}" for number in range(3, 15)] for prefix in ("M", "RM", "CR-", "CA")),
     ],
     ids=str,
 )

@@ -29,6 +29,10 @@ def test_quantities_with_words(labels, numbers, written):
     assert target.style.format([1234.5])[0].as_py() == written
 
 
+def test_a_huge_label_is_not_rounded_to_infinity():
+    assert float(read(["1.5", "1e308", "2"]).style.format([1e308])[0].as_py()) == 1e308
+
+
 def test_bands_that_repeat_are_classes():
     assert read(["<$5K", *(f"${size}K" for size in range(10, 90, 10))] * 4).task == "classify"
 
@@ -53,7 +57,9 @@ def test_any_word_on_most_rows_is_named():
     assert "'zzz' (40 rows)" in read(["rent", "food"] * 5 + ["zzz"] * 40 + [""] * 3).warnings[0]
 
 
-@pytest.mark.parametrize("labels", [["ok"] * 40 + ["a", "b"] + [""] * 99, ["ham"] * 40 + ["spam"] * 5 + [""]])
+@pytest.mark.parametrize(
+    "labels", [["default"] * 40 + ["a", "b"] + [""] * 99, ["ham"] * 40 + ["spam"] * 5 + [""]]
+)
 def test_a_large_class_is_no_placeholder(labels):
     assert read(labels).warnings == ()
 

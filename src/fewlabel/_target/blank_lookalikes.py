@@ -11,34 +11,33 @@ from fewlabel._columns.cells import Cells, counted
 from fewlabel._messages import Notice
 
 _PLACEHOLDER = re.compile(
-    r"(un|not |non |not yet )(categori[sz]ed|classified|labell?ed|assigned|tagged|sorted|coded|reviewed|rated"
-    r"|graded|checked|specified|defined|determined|decided|set|known|selected|done)( .*)?"
-    r"|(to be|needs?|awaiting|pending) .*|to (do|review|label|check|classify|categori[sz]e|sort)"
-    r"|no (category|label|class|tag|value|data|selection)|(please )?(select|choose)( .*)?"
-    r"|t ?b ?[acd]|todo|blank|empty|missing|placeholder|default|x{2,}|ask my accountant"
-    r"|(nicht|noch nicht|ohne|keine?|noch zu|zu) \w+|unbekannt|unkategorisiert|unsortiert|offen"
-    r"|(sans|sin|sem|senza|zonder|geen|bez|utan|uden|uten|без) (cat|kat|c?lass?i|asign|label|кат).*"
-    r"|non (class|cat|attribu|défini|assegn).*|[àa] (classer|définir|faire|determinar|definir)|inconnue?"
-    r"|(por|da) \w+[ai]re?|pendi?ente|desconocido|desconhecido|sconosciuto|onbekend|ongecategoriseerd"
-    r"|未(分類|分类|定|設定|设置|标注)|待(定|分类)|미분류|"
+    r"(un|not |non |not yet )(categori[sz]ed|classified|labell?ed|assigned|tagged|sorted|coded|reviewed|set)"
+    r"( .*)?|to (be \w+ed|do|review|label|classify|categori[sz]e)|no (category|label|class|tag|selection)"
+    r"|please (select|choose).*|t ?b ?[acd]|todo|placeholder|ask my accountant"
+    r"|nicht (zugeordnet|kategorisiert|klassifiziert)|(ohne|keine) kategorie|unkategorisiert|unsortiert"
+    r"|(sans|sin|sem|senza|zonder|geen|bez|utan|uden|uten|без) (cat[eé]g|kateg|c?lass?if|asign|катег).*"
+    r"|non (class|cat[eé]g|attribu|défini|assegn).*|[àa] (classer|définir|determinar|definir)"
+    r"|(por|da) (class?ifi|defini|determin)\w+|ongecategoriseerd"
+    r"|未(分類|分类|定|設定|设置|标注)|待(定|分类)|미분류"
 )
-_MAYBE_PLACEHOLDER = re.compile(r"unknown|pending|none|other|misc|general|new|open|0")
+# Each is also a real class in some tables.
+_MAYBE_PLACEHOLDER = re.compile(
+    r"unknown|none|other|misc|general|new|open|blank|empty|missing|default|x{2,}|select|"
+    r"|(pending|needs?|awaiting|un\w+ed|not|nicht|ohne|keine?)( .*)?"
+    r"|unbekannt|offen|inconnue?|pendi?ente|desconocido|desconhecido|sconosciuto|onbekend"
+)
 
 
 def placeholder_labels(cells: Cells) -> Iterator[Notice]:
     """A label such as `Uncategorized`, which programs put where a person has chosen none."""
-    n_blank = int((~cells.filled).sum())
-    for at in np.argsort(-cells.counts, kind="stable")[:20].tolist():
+    n_blank, several = int((~cells.filled).sum()), len(cells.values) > 2
+    for rank, at in enumerate(np.argsort(-cells.counts, kind="stable")[:20].tolist()):
         label, count = cells.values[at].as_py(), int(cells.counts[at])
         words = " ".join(re.findall(r"[^\W_]+", label.casefold()))
-        is_main = count == cells.counts.max()
-        # Where few rows are labeled, no real class outnumbers the blanks and all other classes together.
-        is_bulk = 2 * count > len(cells.index)
-        if (
-            (_PLACEHOLDER.fullmatch(words) and (words or "?" in label) and (is_main or count > n_blank))
-            or (_MAYBE_PLACEHOLDER.fullmatch(words) and is_main and count > n_blank and len(cells.values) > 2)
-            or (is_bulk and len(cells.values) > 2)
-        ):
+        # Where few rows are labeled, no real class outnumbers the blanks, let alone all other rows.
+        likely = several and not rank and count > n_blank and _MAYBE_PLACEHOLDER.fullmatch(words)
+        is_bulk = several and 2 * count > len(cells.index)
+        if _PLACEHOLDER.fullmatch(words) or label.startswith("??") or likely or is_bulk:
             yield Notice(
                 "placeholder-label",
                 f"{label!r} ({counted(count, 'row')}) is taken as a real label. If it means no label, add "

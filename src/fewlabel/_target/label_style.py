@@ -42,7 +42,9 @@ class QuantityStyle:
         """Quantities, or NaN, rounded to the labels' precision and in the type of the label column."""
         kind, numbers = _arrow_type(self.type_name), np.asarray(values, dtype=np.float64)
         if not self.scientific:
-            numbers = numbers.round(self.places) + 0.0  # adding zero turns -0.0 into 0.0
+            with np.errstate(over="ignore"):  # Rounding multiplies, which a huge number does not survive.
+                rounded = numbers.round(self.places) + 0.0  # adding zero turns -0.0 into 0.0
+            numbers = np.where(np.isfinite(rounded), rounded, numbers)
         if pa.types.is_integer(kind):
             limits = np.iinfo(str(kind))
             numbers = numbers.clip(limits.min, np.nextafter(float(limits.max), 0)).round()

@@ -100,6 +100,8 @@ def guess_notation(texts: pa.Array, counts: Ints, unit: str) -> Notation | None:
         return None
     if not matches(texts, r"[\pL<>≤≥＜＞~≈]|\+$|^'").any():
         return None
+    if matches(texts, r"^[A-Za-z]+-?\d+$").mean() > 0.5:  # RM101 is a room, and CR-12 a change request.
+        return None
     shapes, index = shapes_of(texts)
     found: Counter[str] = Counter()
     money = bare = False
@@ -115,9 +117,7 @@ def guess_notation(texts: pa.Array, counts: Ints, unit: str) -> Notation | None:
     factors, common_unit = ({}, "") if sides else _units(words, found)
     if not factors:
         factors = sides | _magnitudes(words - set(sides), money)
-        # A lone letter before a number is more often a code, such as R12.
-        currencies = words & CURRENCY_WORDS - ({"r"} if not matches(texts, r"[.,]\d\d$").any() else set())
-        factors = dict.fromkeys(sorted(currencies), 1.0) | factors
+        factors = dict.fromkeys(sorted(words & CURRENCY_WORDS), 1.0) | factors
     is_named = matches(texts, f"{_BELOW}|{_ABOVE}").any()
     if not (factors or is_named or found.keys() & (_LIMITS | _NEUTRAL)):
         return None
