@@ -1,6 +1,7 @@
 """Do the totals, the stated error, the worth of more labels and the estimate beside chosen labels hold?"""
 
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +81,7 @@ def with_chosen_labels(task) -> dict:
 def measure(task) -> list[dict]:
     rows = [with_random_labels(replace(task, labels=count)) for count in LABEL_COUNTS]
     rows[0] |= with_chosen_labels(task)
-    for fewer, more in zip(rows, rows[1:], strict=False):
+    for fewer, more in pairwise(rows):
         fewer["gain"] = 1 - more["error"] / fewer["error"] if fewer["error"] else 0.0
     return [row | {"task": "classes" if task.classify else "quantities"} for row in rows]
 
@@ -90,9 +91,8 @@ def describe(name, results) -> None:
     print(f"{name}: {len(results)} tasks")
     print(f"  with chosen labels, the interval holds  {chosen['chosen_held'].sum():.0f} of {len(chosen)}")
     print(f"    median estimate / test error          {chosen['chosen_ratio'].median():.2f}")
-    print(
-        f"  totals' error / the labels' alone       {results['total_error'].sum() / results['labels_error'].sum():.2f}"
-    )
+    ratio = results["total_error"].sum() / results["labels_error"].sum()
+    print(f"  totals' error / the labels' alone       {ratio:.2f}")
     print(f"    intervals hold                        {results['total_held'].mean():.3f}")
     held = doubled["gain"].round(2).between(doubled["least"], doubled["most"])
     print(f"  doubling's gain is in its range         {held.sum()} of {len(held)}")
@@ -100,9 +100,7 @@ def describe(name, results) -> None:
     for most in MAX_ERRORS if name != "quantities" else ():
         broken, at_most = results[f"broken {most}"].dropna(), results[results["labels"] == LABEL_COUNTS[-1]]
         share = at_most[f"filled {most}"].sum() / at_most[f"hindsight {most}"].sum()
-        print(
-            f"  max_error={most}: broken on {broken.sum():.0f} of {len(broken)}, fills {share:.2f} of hindsight"
-        )
+        print(f"  max_error={most}: broken {broken.sum():.0f}/{len(broken)}, filled/hindsight {share:.2f}")
 
 
 def main() -> None:

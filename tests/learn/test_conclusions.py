@@ -121,10 +121,20 @@ def test_the_labels_that_are_asked_for_suffice():
     assert not error_bound(np.ones(99), np.arange(99) % 3 == 0, np.arange(99), 0.05).within_reach
 
 
+def doubled(error, at_worst, lone_share=0.0):
+    assessment = SimpleNamespace(error=error, interval=(0, at_worst), baseline_error=0.5)
+    return doubling(assessment, "classify", 50, lone_share)
+
+
+def test_more_labels_are_worth_it_while_the_error_may_be_large():
+    assert doubled(0.02, at_worst=0.2).worth_it
+    assert not doubled(0.02, at_worst=0.05).worth_it
+
+
 def test_doubling_buys_more_where_the_model_explains_more_or_classes_are_unseen():
     def gain(error, lone_share=0.0):
-        return doubling(SimpleNamespace(error=error, baseline_error=0.5), "classify", 50, lone_share).gain
+        return doubled(error, error, lone_share).gain
 
     assert gain(0.6)[1] < gain(0.3)[1] < gain(0.05)[1] < 1
     assert gain(0.3, lone_share=0.2)[0] > gain(0.3)[0] == 0
-    assert doubling(SimpleNamespace(error=np.nan, baseline_error=np.nan), "classify", 3, 0) is None
+    assert doubled(np.nan, np.nan) is None

@@ -12,7 +12,8 @@ from fewlabel._learn.assess.assessment import Assessment
 # The fall in log error, for a model that explains nothing and for one that explains all.
 _LEAST = {"classify": (0.0, 0.0), "regress": (0.0, 0.02)}
 _MOST = {"classify": (0.14, 0.75), "regress": (0.10, 0.25)}
-_WORTH_IT = 0.02  # of the error of guessing
+# The least gain that is worth the work: in points of an error rate, or as a share of an RMSE.
+_WORTH_IT = {"classify": 0.015, "regress": 0.05}
 
 
 @dataclass(frozen=True)
@@ -35,5 +36,7 @@ def doubling(assessment: Assessment, task: str, n_labels: int, lone_share: float
         round(1 - math.exp(-fall) * (1 - part * unseen), 2)
         for fall, part in zip(falls, (0.2, 0.4), strict=True)
     )
-    worth_it = error * (least + most) / 2 > _WORTH_IT * baseline
+    # Gains bunch at the low end of their range. An unsure estimate counts at its worst.
+    usual = least + (most - least) / 3
+    worth_it = usual * (assessment.interval[1] if task == "classify" else 1) >= _WORTH_IT[task]
     return Doubling(2 * n_labels, (least, most), (error * (1 - most), error * (1 - least)), worth_it)

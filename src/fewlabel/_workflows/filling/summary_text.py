@@ -19,6 +19,7 @@ from fewlabel._workflows.filling.unusual_rows import unfamiliar_lines
 from fewlabel._workflows.phrases import by_kind, listed
 
 _PRIORS_SHOWN, _MOST_MARKED = 4, 1000
+_MANY_UNFAMILIAR = 0.1  # of the blanks
 _GROUP_RISKS = ("balanced", "worst-group")
 
 
@@ -94,6 +95,8 @@ def _next_step(summary: FillSummary) -> str:
         )
     if summary.chosen and summary.labeled - summary.chosen < FEWEST_RANDOM:
         advice = "label a spot check, as the warning below says."
+    elif summary.unfamiliar > _MANY_UNFAMILIAR * (summary.rows - summary.labeled):
+        return "label some rows that are unlike the labeled ones, which `fewlabel suggest` picks."
     elif doubling.worth_it:
         advice = "label more rows, which `fewlabel suggest` picks."
     else:
