@@ -33,6 +33,10 @@ def label(
             metavar="FILE", help="Where to keep the answers. By default, NAME.COL.answers.", readable=False
         ),
     ] = None,
+    max_error: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="The error that you accept, such as 0.1. The page can change it."),
+    ] = None,
     browser: Browser = True,
     port: Port = 0,
     effort: options.EffortChoice = options.EffortValue.default,

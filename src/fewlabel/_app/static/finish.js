@@ -1,6 +1,6 @@
 // Writing the filled table, and on request the report and the model.
 
-import { counted, fill, h, name, openDialog } from "./dom.js";
+import { counted, figure, fill, h, name, openDialog } from "./dom.js";
 import { orWarn, warn } from "./messages.js";
 import { ask, change, store } from "./store.js";
 
@@ -43,7 +43,7 @@ export async function openFinish() {
   update();
   openDialog("Finish", [
     h("p", {}, `A model is fitted on your ${counted(labeled, "label")} and the whole table, and fills its ${counted(rows - labeled, "blank")} in `, file("table"), ". Your own file stays as it is."),
-    task === "classify" && option(safe, `Fill only what is safe at ${Math.round(100 * max_error)}% error, and leave the rest blank`),
+    task === "classify" && option(safe, `Fill only what is safe at ${figure(100 * max_error)}% error, and leave the rest blank`),
     option(report, "Also write the report, ", file("report")),
     option(model, "Also save the model for later rows, ", file("model")),
     replacing,

@@ -34,12 +34,14 @@ function errorPart({ figures, curve: points, task, problem }) {
     return [title, h("p", { class: "big soft", "aria-hidden": "true" }, "–"), h("p", { class: problem ? "caution" : "soft" }, problem ?? `${wanted}, and the model will say how good it is.`)];
   }
   const { error, low, high } = figures.estimate;
+  const needed = figures.spot_checks_needed;
   return [
     title,
     h("p", { class: "headline" }, h("span", { class: "big" }, amount(error)), h("span", { class: "soft", title: "The 90% interval" }, `likely ${range(low, high)}`)),
     points.length > 1 && curve(points),
-    figures.spot_checks_needed > 0 && h("p", { class: "soft" }, `Rough, and probably too high, until ${counted(figures.spot_checks_needed, "more spot check")}.`),
-    figures.advice && h("p", {}, figures.advice),
+    needed > 0
+      ? h("p", { class: "soft" }, h("b", {}, "Keep going. "), `These figures are rough until there ${needed > 1 ? "are" : "is"} ${counted(needed, "more spot check")}.`)
+      : figures.advice && h("p", { class: "soft" }, h("b", {}, figures.worth_going_on ? "Keep going. " : "You could stop here. "), figures.advice),
   ];
 }
 
@@ -68,7 +70,7 @@ function safePart({ figures, rows, labeled }) {
     h("div", { class: "meter", style: { "--value": safe.share } }, h("i")),
     safe.share > 0
       ? h("p", {}, h("b", {}, percent(safe.share)), ` of the ${whole(rows - labeled)} blanks, with 90% confidence.`)
-      : h("p", { class: "soft" }, safe.labels_needed ? `None yet. A promise needs about ${counted(safe.labels_needed, "more spot check")}.` : "None: the model is not sure enough of any rows."),
+      : h("p", { class: "soft" }, safe.labels_needed ? `None yet. A promise needs ${safe.within_reach ? "about" : "at least"} ${counted(safe.labels_needed, "more spot check")}.` : "None: the model is not sure enough of any rows."),
   ];
 }
 
@@ -86,8 +88,7 @@ export function progressPanel(afterClick) {
     onkeydown: () => (clicked = false),
     onchange: () => configure(fields()).then(() => clicked && afterClick()),
   });
-  const accepted = h("select", { "aria-label": "The error that you accept", ...setting(() => ({ max_error: Number(accepted.value) })) },
-    ACCEPTED.map((value) => h("option", { value }, `${Math.round(100 * value)}%`)));
+  const accepted = h("select", { "aria-label": "The error that you accept", ...setting(() => ({ max_error: Number(accepted.value) })) });
   const onlySpot = h("input", { type: "checkbox", role: "switch", ...setting(() => ({ only_spot_checks: onlySpot.checked })) });
   const [error, totals, safe, counts, working, notes] = [h("section"), h("section"), h("div"), h("p"), h("p", { class: "soft" }), h("div")];
   const safeSection = h("section", {}, h("h2", {}, "Safe to fill at ", accepted, " error"), safe);
@@ -116,6 +117,8 @@ export function progressPanel(afterClick) {
       h("span", {}, estimate ? ["Error ", h("b", {}, amount(estimate.error)), ` (${range(estimate.low, estimate.high)})`] : "No estimate yet"),
       h("span", {}, `${whole(labeled)} labeled`),
     ]);
+    const levels = [...new Set([...ACCEPTED, store.status.max_error])].sort((a, b) => a - b);
+    draw(accepted, levels, () => levels.map((value) => h("option", { value }, `${figure(100 * value)}%`)));
     safeSection.hidden = task !== "classify";
     if (!store.unsaved) [accepted.value, onlySpot.checked] = [store.status.max_error, store.status.only_spot_checks];
   };

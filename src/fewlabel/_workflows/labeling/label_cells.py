@@ -20,11 +20,13 @@ from fewlabel._io.table import Table
 from fewlabel._target.label_style import QuantityStyle
 from fewlabel._target.target_column import MAX_CLASSES, Task, label_cells, merge_spellings, read_target
 from fewlabel._workflows.labeling.answers_file import Label, RowOrigin
-from fewlabel._workflows.roles.added_columns import GIVEN, LABELED
+from fewlabel._workflows.roles.added_columns import CHECKED, GIVEN, LABELED, TO_CHECK
 from fewlabel._workflows.roles.cell_writing import common_type, with_cells
 from fewlabel._workflows.roles.label_reader import LabelColumn
 
 _LONGEST_NAME = 200
+# By a row's origin, and whether it got a label.
+_MARKS = {("chosen", True): LABELED, ("random", True): CHECKED, ("random", False): TO_CHECK}
 
 
 def guess_task(column: LabelColumn, rules: ColumnRules) -> Task:
@@ -93,8 +95,9 @@ def with_labels(
     table = _put(table, name, list(labels), cells)
     for source in added.present(("source",)):  # Else an answer that equals an earlier fill would not count.
         table = _put(table, source, list(labels), pa.repeat(GIVEN, len(labels)))
-    if chosen := [row for row, origin in origins.items() if origin == "chosen" and row in labels]:
-        table = _put(table, added.name("suggested"), chosen, pa.repeat(LABELED, len(chosen)))
+    marks = {row: _MARKS.get((origin, row in labels)) for row, origin in origins.items()}
+    if marks := {row: mark for row, mark in marks.items() if mark}:
+        table = _put(table, added.name("suggested"), list(marks), pa.array(marks.values(), pa.string()))
     if task != "regress" and not column.given.any():  # The table's own labels go back as they were typed.
         table = replace(table, foreign=table.foreign | {name, added.name("predicted")})
     return table

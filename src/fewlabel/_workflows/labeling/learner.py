@@ -35,15 +35,14 @@ class Lesson:
 class Learner:
     """One thread calls its methods; any may read its attributes. A fit only takes rows that are encoded."""
 
-    def __init__(self, features: pa.Table, rules: ColumnRules, options: FillOptions) -> None:
+    def __init__(self, features: pa.Table, rules: ColumnRules, options: FillOptions, *, photos: bool) -> None:
         self._features, self._rules = features, rules
-        self._options = replace(options, effort="fast", quiet=True)
-        order = np.random.default_rng(options.seed).permutation(features.num_rows)
-        memory = Machine.from_settings(options.memory, None).memory
-        self.encoded = EncodedRows(features, rules, order, options.seed, memory)
+        self._options = replace(options, effort="fast", quiet=True, max_error=None)
+        machine = Machine.from_settings(options.memory, None, options.device or "cpu")
+        self.encoded = EncodedRows(features, rules, options.seed, machine, photos=photos)
         self.outlook: Outlook | None = None
         self.problem: str | None = None  # why there is no model, other than too few labels
-        self._rows: Ints = order[:0]
+        self._rows: Ints = np.zeros(0, int)
         self._sampled = 0
 
     @property

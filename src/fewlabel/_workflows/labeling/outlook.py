@@ -9,6 +9,7 @@ from fewlabel._compute.machine import Machine
 from fewlabel._io.source import Source
 from fewlabel._io.table import Table
 from fewlabel._learn.model.chunks import in_chunks
+from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._report.sections.row_lists import most_doubtful
 from fewlabel._report.wording import figure
 from fewlabel._workflows.filling.fill_options import FillOptions
@@ -37,6 +38,18 @@ class Outlook:
         reader = model.reader
         outputs = in_chunks(model.outputs, reader.read(fit.problem.X, machine), reader.featurizer, blanks)
         return cls(fit, rows, rows[blanks], outputs, int((~labeled).sum()))
+
+    @property
+    def model(self) -> FittedModel:
+        return self.fit.model
+
+    @property
+    def n_labeled(self) -> int:
+        return len(self.rows) - len(self.blanks)
+
+    @property
+    def n_random(self) -> int:
+        return self.n_labeled - int(self.fit.problem.labels.chosen.sum())
 
     def estimate(self) -> Estimate | None:
         assessment = self.fit.model.assessment

@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.featurizer import Featurizer, fit_featurizer
 from fewlabel._columns.rules import ColumnRules
+from fewlabel._compute.machine import Machine
 from fewlabel._io.conversion import as_text
+from fewlabel.priors._parts.embeddings import unit_length
 
 _FITTED_ROWS = 2_000
 _FIRST_CHUNK, _SECONDS_PER_CHUNK = 32, 0.5
@@ -41,39 +43,47 @@ class EncodedRows:
     One thread grows it, and any may search it.
     """
 
-    def __init__(self, features: pa.Table, rules: ColumnRules, order: Ints, seed: int, memory: int) -> None:
-        self._features, self._rules, self._order, self._seed, self._memory = (
-            features,
-            rules,
-            order,
-            seed,
-            memory,
-        )
+    def __init__(
+        self, features: pa.Table, rules: ColumnRules, seed: int, machine: Machine, *, photos: bool
+    ) -> None:
+        self._features, self._rules, self._seed, self._machine = features, rules, seed, machine
+        self._order = np.random.default_rng(seed).permutation(features.num_rows)
+        self._fitted_rows = _FIRST_CHUNK if photos else _FITTED_ROWS  # Fitting would encode every photo.
         self._chunks: list[Floats] = []
         self._chunk_rows = _FIRST_CHUNK
-        self.count, self.most = 0, len(order)
+        self.count, self.most = 0, features.num_rows
 
     @cached_property
     def featurizer(self) -> Featurizer:
-        return fit_featurizer(self._features.take(self._order[:_FITTED_ROWS]), self._rules, None, self._seed)
+        sample = self._features.take(np.sort(self._order[: self._fitted_rows]))
+        return fit_featurizer(sample, self._rules, None, self._seed)
 
     def rows(self, most: int) -> Ints:
+        """A random sample."""
         return self._order[: min(self.count, most)]
 
     def grow(self) -> None:
         """By about half a second's work."""
-        featurizer, started = self.featurizer, time.monotonic()
-        points = featurizer.transform(self._features.take(self._order[self.count :][: self._chunk_rows]))
+        started = time.monotonic()
+        points = self._points(self._order[self.count :][: self._chunk_rows])
         self._chunks.append(points)
         self.count += len(points)
-        self.most = min(self.most, max(self._memory // 4 // points[0].nbytes, self.count))
+        self.most = min(self.most, max(self._machine.memory // 4 // points[0].nbytes, self.count))
         fitting = int(len(points) * _SECONDS_PER_CHUNK / max(time.monotonic() - started, 1e-3))
-        self._chunk_rows = int(np.clip(fitting, 8, 4 * len(points) + 8))
+        self._chunk_rows = int(np.clip(fitting, _FIRST_CHUNK, 4 * self._chunk_rows))
 
     def nearest(self, row: int) -> Ints:
         """The rows encoded so far, from the most alike."""
         if not (chunks := list(self._chunks)):
             return self._order[:0]
-        point = self.featurizer.transform(self._features.slice(row, 1))[0]
+        point = self._points(np.array([row]))[0]
         distances = np.concatenate([np.square(points - point).sum(axis=1) for points in chunks])
         return self._order[np.argsort(distances, kind="stable")]
+
+    def _points(self, rows: Ints) -> Floats:
+        """Where rows have texts or photos, those are what a person means by alike."""
+        X, featurizer = self._features.take(rows), self.featurizer
+        if not (sources := featurizer.layout.embedded):
+            return featurizer.transform(X)
+        contents = featurizer.contents(X)
+        return np.hstack([unit_length(source.vectors(contents, self._machine)) for source in sources])

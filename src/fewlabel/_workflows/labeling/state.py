@@ -78,10 +78,11 @@ class Labeling:
         # A seed of its own, so that the spot checks are not the rows that a fit samples first.
         order = np.random.default_rng([options.seed, 1]).permutation(len(answered.table))
         self._queue, self._offered_at_random = RowQueue(order), set[int]()
-        self._learner = Learner(answered.features, answered.rules, options)
+        self._learner = Learner(answered.features, answered.rules, options, photos=False)
         self._viewer, self._words = CellViewer(answered.features), WordSearch(answered.features)
         self._figures: tuple[object, Figures | None] = (None, None)
         self._stale, self._refitting = True, False
+        self.configure(max_error=options.max_error)
 
     @property
     def answers_path(self) -> Path:
@@ -236,6 +237,7 @@ class Labeling:
             model=self.outputs.model if model else None,
             answers=self.answers_path,
             task=self._answered.task,
+            max_error=self.status().max_error if safe else None,
             force=force or self.options.force,
         )
         with self._working:
