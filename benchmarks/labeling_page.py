@@ -37,7 +37,7 @@ STOPWATCH = """() => {
 
 
 def long_table(source, rows, path):
-    """Each text gets a number of its own, so that none is a copy and each must be encoded. Gives the truth."""
+    """A number makes each text unique, so that each must be encoded. Gives the true classes."""
     frame = pd.read_parquet(source).sample(rows, replace=True, random_state=0)
     with path.open("w", newline="", encoding="utf-8") as file:
         texts = ([f"{text} (ref {at})"] for at, text in enumerate(frame.iloc[:, 0]))
