@@ -26,9 +26,11 @@ STOPWATCH = """() => {
   addEventListener("keydown", (event) => {
     if (event.key !== "Enter") return;
     const lap = {}, since = () => performance.now() - event.timeStamp;
-    const once = (node, options, done) => new MutationObserver((_, watch) => done() && watch.disconnect()).observe(node, options);
+    const once = (node, options, done) =>
+      new MutationObserver((_, watch) => done() && watch.disconnect()).observe(node, options);
     lap.refitting = window.refitting();
-    once(card, { attributeFilter: ["data-row"] }, () => requestAnimationFrame(() => setTimeout(() => (lap.shown = since()))));
+    once(card, { attributeFilter: ["data-row"] }, () =>
+      requestAnimationFrame(() => setTimeout(() => (lap.shown = since()))));
     once(saved, { childList: true }, () => saved.textContent === "Saved" && (lap.saved = since()));
     laps.push(lap);
   }, true);
