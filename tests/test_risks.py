@@ -128,7 +128,6 @@ def test_a_restated_risk_has_the_same_weights_and_traits(risk):
         (lambda losses, groups: losses[1:], "returned shape"),
         (lambda losses, groups: CVaR(0.5)(losses), "returned a tuple"),
         (lambda losses, groups: -losses, "weights ≥ 0"),
-        (lambda losses, groups: 1 + groups, "needs a group for each loss"),
         ("mean", "takes a function"),
     ],
 )

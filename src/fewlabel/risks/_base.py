@@ -67,7 +67,7 @@ class Risk(ABC):
             # None and text cannot be sorted together.
             groups = groups.astype(str) if groups.dtype == object else groups
             codes = np.unique(groups, return_inverse=True)[1]
-        risk = self._examined(codes)
+        risk = self._for_one_call(codes)
         if risk._group_risk() is None:
             codes = np.zeros(len(losses), int)
         elif codes is None:
@@ -87,6 +87,9 @@ class Risk(ABC):
     def _examined(self, groups: Ints | None) -> "Risk":
         """The same risk, able to answer the methods below. `groups` are those that it will get."""
         return self
+
+    def _for_one_call(self, groups: Ints | None) -> "Risk":
+        return self._examined(groups)
 
     def _traits(self) -> Traits:
         return Traits()

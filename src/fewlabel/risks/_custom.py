@@ -19,15 +19,16 @@ _TRIAL_ROWS, _TRIALS = 1000, 3
 class Custom(Risk):
     """Your own rule for weighting the rows. A saved model predicts without the function.
 
-    The function is first tried on made-up losses, to see whether it reads the losses and the groups, and
+    A fit first tries the function on made-up losses, to see whether it reads the losses and the groups, and
     whether it drops the highest losses. So it should keep no state between calls.
 
     Parameters
     ----------
     function : callable
         `function(losses, groups)` returns a weight ≥ 0 for each row; only their ratios matter. `groups`
-        numbers the groups from 0, in sorted order. The weights are multiplied by the rows' sample weights,
-        unless the function has a parameter `sample_weight` and so takes care of them.
+        numbers the groups from 0, in sorted order, and is all 0 without groups. The weights are multiplied
+        by the rows' sample weights, unless the function has a parameter `sample_weight` and so takes care
+        of them.
     per_class : bool, default False
         In fitting a classifier, make each pair of a group and a class a group of its own.
 
@@ -65,6 +66,9 @@ class Custom(Risk):
             )
         weights = weights if own else weights * shares
         return weights / weights.sum()
+
+    def _for_one_call(self, groups: Ints | None) -> Risk:
+        return _Examined(self, Traits(), groups is not None)
 
     def _examined(self, groups: Ints | None) -> Risk:
         codes = (
