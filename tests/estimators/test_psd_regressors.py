@@ -10,7 +10,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import fewlabel
 from fewlabel import InputError, PSDMeanVariance, PSDQuantileRegressor, PSDRegressor
-from fewlabel.risks import CVaR, GroupDRO, Trimmed
+from fewlabel.risks import Custom, CVaR, GroupDRO, Trimmed
 
 QUICK = {"width": 0.6, "trace_penalty": 1e-4, "n_centres": 12, "n_jobs": 1}
 GRID = np.linspace(-1.9, 1.9, 200)[:, None]
@@ -285,3 +285,14 @@ def test_a_robust_loss_speaks_in_the_labels_units():
 def test_a_wrong_loss_is_named(loss, message):
     with pytest.raises(InputError, match=message):
         PSDRegressor(loss, **QUICK).fit(*counts(30))
+
+
+def test_a_users_own_loss_and_risk_compose_and_the_model_is_saved_without_them(tmp_path):
+    (X, y), groups = counts(60), np.arange(60) < 10
+    balanced = Custom(lambda losses, groups: 1 / np.bincount(groups)[groups])
+
+    own = PSDRegressor(squared, risk=balanced, tol=1e-4, **QUICK).fit(X, y, sensitive_features=groups)
+    fewlabel.save(own, tmp_path / "own.fewlabel")
+
+    weighted = PSDRegressor(tol=1e-4, **QUICK).fit(X, y, np.where(groups, 5, 1)).predict(GRID)
+    np.testing.assert_allclose(fewlabel.load(tmp_path / "own.fewlabel").predict(GRID), weighted, atol=0.2)

@@ -9,7 +9,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._psd.convex_problem import ConvexProblem, Optimum, Point, TotalLoss
 from fewlabel._psd.low_rank import descend, grown
 from fewlabel._psd.row_losses import RowLoss, weighted
-from fewlabel.risks import ImportanceWeighted, Risk, Trimmed
+from fewlabel.risks import Risk, Trimmed
 
 _STEPS_PER_CUT = 15
 _HIGHEST_TEMPERATURE = 0.02  # of the soft maximum, as a share of the risk
@@ -66,9 +66,11 @@ def solve_worst_case(
 
 
 def _without_trimming(risk: Risk, losses: Floats, groups: Ints, shares: Floats) -> tuple[Risk, Floats]:
-    """The convex risk inside, and the shares with 0 for the rows that are dropped at these losses."""
+    """The convex risk inside, and what trimming leaves of the shares at these losses."""
     while isinstance(risk, Trimmed):
-        shares = shares * (Trimmed(ImportanceWeighted(), risk.drop)(losses, groups, shares)[1] > 0)
+        shares = shares.copy()
+        counted = shares > 0
+        shares[counted] *= risk._kept(losses[counted], groups[counted], shares[counted])
         risk = risk.risk
     return risk, shares
 

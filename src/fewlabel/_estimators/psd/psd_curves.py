@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.featurizer import Featurizer
 from fewlabel._errors import InputError
-from fewlabel._estimators.base import TableEstimator
+from fewlabel._estimators.base import TableEstimator, warn_of_row_order
 from fewlabel._estimators.psd.psd_base import PSDMixin
 from fewlabel._psd.curve_fit import CurveSearch, gaussian_candidates
 from fewlabel._psd.curves import Curves, FeatureMap, GaussianFeatures, GivenFeatures
@@ -79,8 +79,9 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
             raise InputError("With trace_penalty=0, frobenius_penalty must be a number above 0.")
         return settings
 
-    def _read_targets(self, y: Any, sample_weight: Any) -> tuple[Floats, Floats]:
+    def _read_targets(self, X: Any, y: Any, sample_weight: Any) -> tuple[Floats, Floats]:
         """Per row of X, its target and its weight, which is 0 where y is blank."""
+        warn_of_row_order(X, y=y, sample_weight=sample_weight)
         values, known = values_and_mask(y)
         if values.dtype.kind == "c":
             raise InputError("Complex data not supported, and y is complex. Pass its real part.")

@@ -149,7 +149,7 @@ class PSDQuantileRegressor(PSDCurveEstimator):
         self._forget()
         self._asked = _as_levels(self.quantiles)
         settings = replace(self._settings(), ridge=auto_or_number("ridge", self.ridge))
-        targets, weights = self._read_targets(y, sample_weight)
+        targets, weights = self._read_targets(X, y, sample_weight)
         self._centre_on(targets[weights > 0])
         groups, seed = np.zeros(len(targets), int), seed_from(self.random_state)
         search = self._search(X, targets, weights, groups, settings, seed)

@@ -97,6 +97,7 @@ class PSDRegressor(PSDCurveEstimator):
     """
 
     _floor: float
+    _only_to_fit = ("loss",)
 
     def __init__(
         self,
@@ -157,7 +158,7 @@ class PSDRegressor(PSDCurveEstimator):
             check_choice(self.loss, "loss", list(_LOSSES))
         check_choice(self.solver, "solver", ("low_rank", "dual"))
         risk = Mean() if self.risk is None else self.risk
-        targets, weights = self._read_targets(y, sample_weight)
+        targets, weights = self._read_targets(X, y, sample_weight)
         groups = _groups_for(risk, sensitive_features, len(targets))
         settings = self._settings_for_solver(risk, int(np.count_nonzero(weights)))
         self._set_scale(targets, weights)
@@ -225,10 +226,11 @@ class PSDRegressor(PSDCurveEstimator):
 
 def _groups_for(risk: Risk, sensitive_features: Any, n_rows: int) -> Ints:
     _check_risk(risk)
-    if (group_risk := risk._group_risk()) is None:
+    codes = None if sensitive_features is None else named_groups(sensitive_features, n_rows)[1]
+    if (group_risk := risk._examined(codes)._group_risk()) is None:
         return np.zeros(n_rows, int)
     if group_risk.per_class:
         raise InputError("per_class=True needs classes, but y is a quantity. Leave it out.")
-    if sensitive_features is None:
+    if codes is None:
         raise InputError(f"{risk!r} needs groups. Pass them as fit(X, y, sensitive_features=...).")
-    return named_groups(sensitive_features, n_rows)[1]
+    return codes
