@@ -29,6 +29,10 @@ def table(label=None, **others):
     return frame.assign(**{name: np.resize(values, ROWS) for name, values in others.items()})
 
 
+def tickets():
+    return pd.read_csv(ROOT / "examples" / "tickets.csv")
+
+
 # The files that the pages' commands read. For a new one, add a line; its suffix gives the format.
 FILES = {
     "citations.csv": lambda: pd.DataFrame({"source": range(ROWS - 3), "target": range(3, ROWS)}),
@@ -36,6 +40,8 @@ FILES = {
     "digits.csv": partial(table, "digit"),
     "eruptions.csv": table,
     "events/": partial(table, "outcome"),
+    "examples/tickets.csv": tickets,
+    "inbox.csv": lambda: tickets().drop(columns="topic"),
     "june.xlsx": table,
     "loans.csv": partial(table, "repaid", sex=["f", "m"], region=["north", "north", "south", "south"]),
     "new_papers.csv": partial(table, paper=range(ROWS)),
@@ -43,6 +49,7 @@ FILES = {
     "papers.csv": partial(table, "topic", paper=range(ROWS)),
     "plants.csv": partial(table, "species"),
     "random.npy": table,
+    "tickets.csv": tickets,
     "wine.csv": table,
 }
 WRITERS = {
@@ -122,6 +129,7 @@ def test_the_commands_run_in_order(page, capsys):
         if can_only_be_parsed(arguments):
             continue
         for name in FILES.keys() & arguments:
+            Path(name).parent.mkdir(exist_ok=True)
             WRITERS[Path(name).suffix](FILES[name](), Path(name))
         with pytest.raises(SystemExit) as stopped:
             main(arguments)
