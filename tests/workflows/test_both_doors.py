@@ -91,7 +91,8 @@ def test_predict(command, parts):
 @pytest.mark.parametrize("name", ["fill", "predict"])
 def test_the_options_are_the_flags_and_each_is_documented(name):
     function, parameters = getattr(fewlabel, name), typer.main.get_command(app).commands[name].params
-    flags = {each.opts[0] for each in parameters if each.param_type_name == "option"} - {"--json"}
+    spellings = (each.opts or each.secondary_opts for each in parameters if each.param_type_name == "option")
+    flags = {names[0].replace("--no-", "--") for names in spellings} - {"--json"}
     options = (
         set(inspect.signature(function).parameters) - {"table"} - ({"model"} if name == "predict" else set())
     )
