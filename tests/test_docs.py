@@ -42,6 +42,7 @@ FILES = {
     "events/": partial(table, "outcome"),
     "examples/tickets.csv": tickets,
     "inbox.csv": lambda: tickets().drop(columns="topic"),
+    "issues.csv": partial(table, "topic", urgency=["low", "high", None]),
     "june.xlsx": table,
     "loans.csv": partial(table, "repaid", sex=["f", "m"], region=["north", "north", "south", "south"]),
     "new_papers.csv": partial(table, paper=range(ROWS)),

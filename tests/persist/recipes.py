@@ -194,6 +194,7 @@ RECIPES = {
     ),
     "teacher": on_points(SpectralClassifier(priors.Teacher(SpectralClassifier(priors.Linear()))), CLASSES),
     "boosted": boosted,
+    "tagger": on_points(fewlabel.SpectralTagger(effort="fast"), [each and [each] for each in CLASSES]),
     "own_parts": on_points(
         SpectralClassifier(
             priors.Linear(),

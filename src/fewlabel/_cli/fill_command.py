@@ -12,6 +12,7 @@ def fill(
     path: options.TablePath,
     target: options.Targets,
     output: options.Output = None,
+    keep_workbook: options.KeepWorkbook = None,
     task: options.Tasks = None,
     classes: Annotated[
         str | None,

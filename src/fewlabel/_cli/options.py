@@ -16,6 +16,7 @@ class FillTask(StrEnum):
     auto = "auto"
     classify = "classify"
     regress = "regress"
+    tags = "tags"
 
 
 class RiskValue(StrEnum):
@@ -82,12 +83,20 @@ Targets = Annotated[
 ]
 Tasks = Annotated[
     list[FillTask] | None,
-    Option("--task", help="Whether labels are classes or a quantity. Give it once, or once for each target."),
+    Option("--task", help="Classes, a quantity, or tags such as 'a; b'. Give it once, or once per target."),
 ]
 Output = Annotated[
     Path | None,
     Option(
         "--output", "-o", metavar="FILE", help="Where to write. The suffix gives the format.", readable=False
+    ),
+]
+KeepWorkbook = Annotated[
+    bool | None,
+    Option(
+        "--keep-workbook/--no-keep-workbook",
+        help="Write a copy of your workbook with the blanks filled. The default for a plain first sheet.",
+        show_default=False,
     ),
 ]
 TaskChoice = Annotated[

@@ -14,6 +14,7 @@ def predict(
     ],
     path: options.TablePath,
     output: options.Output = None,
+    keep_workbook: options.KeepWorkbook = None,
     target: Annotated[
         list[str] | None,
         Option(

@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 from decimal import Decimal
+from io import BytesIO
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
@@ -50,7 +51,8 @@ def check_fits_sheet(table: Table) -> None:
 def write_workbook(table: Table, file: BinaryIO, advance: Advance) -> None:
     check_fits_sheet(table)
     with TemporaryDirectory(prefix="fewlabel-") as scratch:
-        book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        packed = BytesIO()  # A ZipFile that fails halfway would try to finish once it is collected.
+        book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         try:
             sheet = book.add_worksheet(table.sheet)
         except InvalidWorksheetName:  # Other programs allow names that Excel does not.
@@ -71,6 +73,7 @@ def write_workbook(table: Table, file: BinaryIO, advance: Advance) -> None:
             book.close()
         except FileCreateError as error:
             raise error.args[0] from None  # The OSError that it wraps.
+    file.write(packed.getbuffer())
 
 
 def _values(table: Table, start: int, count: int) -> list[list[Any]]:

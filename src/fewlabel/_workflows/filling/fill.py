@@ -1,6 +1,7 @@
 """`fewlabel.fill`, step by step."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,10 +20,14 @@ from fewlabel._workflows.filling.sampled_table import SampledTable, sample_table
 from fewlabel._workflows.filling.several_targets import SeveralSummary, fill_together, tasks_by_target
 from fewlabel._workflows.filling.summary import FillSummary, summarize
 from fewlabel._workflows.filling.summary_text import fill_lines
+from fewlabel._workflows.filling.tags.fitted_tags import TagFit, fit_tag_target, holds_tags
+from fewlabel._workflows.filling.tags.tag_filler import unsuited_options
+from fewlabel._workflows.filling.tags.tag_summary import TagSummary, summarize_tags
 from fewlabel._workflows.job_options import takes
 from fewlabel._workflows.labeling.answered_table import with_answers
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.opening import open_job
+from fewlabel._workflows.roles.label_reader import LabelReader
 
 
 @takes(FillOptions)
@@ -43,8 +48,12 @@ def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
     output : path or True, optional
         Write the result here, or with True to NAME.filled.EXT beside the input. A file is then streamed
         in batches, so it may be larger than memory. By default nothing is written.
-    task : {"auto", "classify", "regress"} or a list of them, default="auto"
-        Whether the labels are classes or a quantity. A list has one for each target.
+    keep_workbook : bool, optional
+        For an .xlsx file: write a copy of that workbook with the blanks filled, not a new one. By default,
+        if the table starts at A1 of the first sheet and no row is left out.
+    task : {"auto", "classify", "regress", "tags"} or a list of them, default="auto"
+        Whether the labels are classes, a quantity, or several tags a row, such as "billing; refund" or a
+        list. A list of tasks has one for each target.
     answers : path, optional
         Also take the labels in this file, which `fewlabel label` wrote. The table is then held in memory,
         and need not have the target column.
@@ -139,15 +148,22 @@ def fill_table(table: Any, targets: Mapping[str, Task | None], options: FillOpti
         tasks = {target_name(job.source.empty, name, options): task for name, task in targets.items()}
         sample = sample_table(job, list(tasks), options)
         pairs = zip(sample.readers, _options_by_target(sample, tasks, options), strict=True)
-        return finish_fill(job, [fit_target(sample, read, own) for read, own in pairs], options)
+        return finish_fill(job, [fit_any_target(sample, read, own) for read, own in pairs], options)
 
 
-def finish_fill(job: Job, fits: TableFit | Sequence[TableFit], options: FillOptions) -> Filled:
+def fit_any_target(sample: SampledTable, read: LabelReader, options: FillOptions) -> TableFit | TagFit:
+    fit = fit_tag_target if holds_tags(sample.table, read.name, options) else fit_target
+    return fit(sample, read, options)
+
+
+def finish_fill(
+    job: Job, fits: TableFit | TagFit | Sequence[TableFit | TagFit], options: FillOptions
+) -> Filled:
     """Predict every blank of the job's table, and write all that the options ask for."""
     fits = fits if isinstance(fits, Sequence) else [fits]
     written, counts = fill_together(job, [fit.filler for fit in fits])
     summaries = [
-        summarize(fit, own, str(job.output) if job.output else None)
+        _summarize(fit, own, str(job.output) if job.output else None)
         for fit, own in zip(fits, counts, strict=True)
     ]
     estimators = {summary.target: fit.estimator for fit, summary in zip(fits, summaries, strict=True)}
@@ -155,7 +171,11 @@ def finish_fill(job: Job, fits: TableFit | Sequence[TableFit], options: FillOpti
     if options.model is not None:
         save(estimator, options.model)
     if options.report is not None:
-        subjects = [_subject(fit, summary, job.name) for fit, summary in zip(fits, summaries, strict=True)]
+        subjects = [
+            _subject(fit, summary, job.name)
+            for fit, summary in zip(fits, summaries, strict=True)
+            if isinstance(fit, TableFit) and isinstance(summary, FillSummary)
+        ]
         write_report(subjects, options.report)
     output, model, report = (
         str(path) if path else None for path in (job.output, options.model, options.report)
@@ -164,11 +184,23 @@ def finish_fill(job: Job, fits: TableFit | Sequence[TableFit], options: FillOpti
         replace(each, output=output, model=model, report=report, notices=(*each.notices, *written.notices))
         for each in summaries
     ]
-    lines = partial(fill_lines, verbose=options.verbose)
+    lines = partial(_lines, verbose=options.verbose)
     if len(fits) == 1:
         return Filled(job, written.table, estimator, finished[0], tuple(lines(finished[0])))
     several = SeveralSummary.of(finished)
     return Filled(job, written.table, estimator, several, tuple(several.lines(map(lines, summaries))))
+
+
+def _summarize(fit: TableFit | TagFit, counts: Counter[str], output: str | None) -> FillSummary | TagSummary:
+    return summarize_tags(fit, counts) if isinstance(fit, TagFit) else summarize(fit, counts, output)
+
+
+def _lines(summary: FillSummary | TagSummary, *, verbose: bool) -> Iterator[str]:
+    return (
+        summary.lines(verbose=verbose)
+        if isinstance(summary, TagSummary)
+        else fill_lines(summary, verbose=verbose)
+    )
 
 
 def _options_by_target(
@@ -176,11 +208,15 @@ def _options_by_target(
 ) -> list[FillOptions]:
     """Of several targets, each one's labels are checked before any is fitted."""
     own = [replace(options, task=task or options.task) for task in tasks.values()]
+    table, rules = sample.table, sample.rules
+    if all(holds_tags(table, name, each) for name, each in zip(tasks, own, strict=True)):
+        unsuited_options(options, next(iter(tasks)), alone=True)
     if len(own) == 1:
         return own
-    table, rules = sample.table, sample.rules
     found = [
-        read_target(read(table).column, read.name, each.task, rules, table.rows).task
+        "tags"
+        if holds_tags(table, read.name, each)
+        else read_target(read(table).column, read.name, each.task, rules, table.rows).task
         for read, each in zip(sample.readers, own, strict=True)
     ]
     return [each.for_task(task, found) for each, task in zip(own, found, strict=True)]

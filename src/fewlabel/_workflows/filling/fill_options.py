@@ -12,15 +12,16 @@ from fewlabel._target.target_column import Task
 from fewlabel._workflows.filling.risk_choice import RISK_NAMES
 from fewlabel._workflows.job_options import JobOptions, LearningOptions, as_name, as_names, as_path, is_path
 
-TASKS = ("classify", "regress")
+TASKS = ("classify", "regress", "tags")
 # Options that suit only some tasks. Of several targets, they hold for those that they suit.
-_SUITED = {"min_confidence": ("classify",), "max_error": ("classify",)}
+_SUITED = {"min_confidence": ("classify", "tags"), "max_error": ("classify",)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions(JobOptions):
     """Which cells to fill and which columns to add, whichever way the model came."""
 
+    keep_workbook: bool | None = None
     min_confidence: float | None = None
     edges: Any = None  # a path or a frame
     id: str | None = None
@@ -46,6 +47,10 @@ class PredictOptions(JobOptions):
     @property
     def edges_file(self) -> Path | None:
         return Path(self.edges) if is_path(self.edges) else None
+
+    @property
+    def keeps_workbook(self) -> bool | None:
+        return self.keep_workbook
 
     def for_task(self, task: str, all_tasks: Sequence[str]) -> Self:
         """For one of several targets. An option that suits none of them stays, to be refused."""

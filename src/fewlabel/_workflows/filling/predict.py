@@ -12,10 +12,12 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._columns.sparse import Projection
 from fewlabel._errors import InputError, nearest_names
 from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
+from fewlabel._estimators.tagger import SpectralTagger, tag_model
 from fewlabel._io.table import Table, find_name
 from fewlabel._learn.assess.error_bound import ErrorBound
 from fewlabel._learn.model.conclusions import GroupTotals, Totals
 from fewlabel._learn.model.fitted_model import FittedModel
+from fewlabel._learn.tags.tag_model import TagModel
 from fewlabel._persist.model_files import load
 from fewlabel._report.advice import bound_sentence
 from fewlabel._target.label_style import ClassStyle, QuantityStyle
@@ -27,6 +29,8 @@ from fewlabel._workflows.filling.result import Filled, FillResult
 from fewlabel._workflows.filling.several_targets import SeveralSummary, fill_together, target_names
 from fewlabel._workflows.filling.spelling import Spelling
 from fewlabel._workflows.filling.summary_text import filled_line
+from fewlabel._workflows.filling.tags.tag_filler import TagFiller, unsuited_options
+from fewlabel._workflows.filling.tags.tag_prediction import PredictedTags, predicted_tags, tag_filler
 from fewlabel._workflows.filling.totals import estimate_totals
 from fewlabel._workflows.filling.totals_text import class_table, group_table, totals_line
 from fewlabel._workflows.job_options import is_path, takes
@@ -36,6 +40,7 @@ from fewlabel._workflows.phrases import listed
 from fewlabel._workflows.roles.label_reader import LabelReader, Survey
 
 _UNNAMED_TARGET = "label"
+Labeler = FewLabelEstimator | SpectralTagger
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ def predict(
 
     Parameters
     ----------
-    model : SpectralClassifier, SpectralRegressor, dict or path
+    model : SpectralClassifier, SpectralRegressor, SpectralTagger, dict or path
         The `model` of a `fill`, an estimator that you fitted, or a file that holds one.
     table : path, pandas.DataFrame, polars.DataFrame or pyarrow.Table
         As for `fill`.
@@ -87,6 +92,8 @@ def predict(
     output : path or True, optional
         Write the result here, or with True to NAME.predicted.EXT beside the input. A file is then streamed
         in batches, so it may be larger than memory. By default nothing is written.
+    keep_workbook : bool, optional
+        As for `fill`.
     min_confidence : float, optional
         Leave a cell blank if its class is less likely than this.
     max_error, by : optional
@@ -126,12 +133,14 @@ def predict_table(given: Any, table: Any, target: object, options: PredictOption
     path = Path(given) if is_path(given) else None
     stored, subject = (given, "The model is") if path is None else (load(path), f"{path} holds")
     estimators = _by_target(stored, () if target is None else target_names(target), subject)
-    models = [fitted_model(estimator) for estimator in estimators.values()]
+    models = [_model_of(estimator) for estimator in estimators.values()]
+    if not (others := [model for model in models if isinstance(model, FittedModel)]):
+        unsuited_options(options, next(iter(estimators)), alone=True)
     needed = tuple(dict.fromkeys(name for model in models for name in _needed_columns(model)))
     with open_job(
         table, options.reading(*estimators, expected=needed), options, "predicted", [path, options.edges_file]
     ) as opened:
-        job, graph = link_to_model(opened, models[0], options)
+        job, graph = link_to_model(opened, others[0], options) if others else (opened, None)
         empty, tasks = job.source.empty, [model.task for model in models]
         names = [empty.find(name) or name for name in estimators]
         fillers = [
@@ -141,7 +150,9 @@ def predict_table(given: Any, table: Any, target: object, options: PredictOption
             )
         ]
         if graph:
-            fillers = [replace(filler, links=graph.links) for filler in fillers]
+            fillers = [
+                replace(each, links=graph.links) if isinstance(each, Filler) else each for each in fillers
+            ]
         written, counts = fill_together(job, fillers)
     if graph:
         written = replace(written, notices=(*graph.warnings, *graph.notices, *written.notices))
@@ -155,7 +166,12 @@ def predict_table(given: Any, table: Any, target: object, options: PredictOption
     return Filled(job, written.table, estimators, several, tuple(lines))
 
 
-def _summarize(job: Job, model: FittedModel, filler: Filler, counts: Counter[str]) -> PredictSummary:
+def _summarize(
+    job: Job, model: FittedModel | TagModel, filler: Filler | TagFiller, counts: Counter[str]
+) -> PredictSummary | PredictedTags:
+    if isinstance(filler, TagFiller):
+        return predicted_tags(job, filler, counts)
+    assert isinstance(model, FittedModel)
     empty, n_rows = job.source.empty, len(job.source)
     totals = estimate_totals(model, filler.summing, counts)
     return PredictSummary(
@@ -179,9 +195,9 @@ def _summarize(job: Job, model: FittedModel, filler: Filler, counts: Counter[str
     )
 
 
-def _by_target(stored: Any, wanted: Sequence[str], subject: str) -> dict[str, FewLabelEstimator]:
+def _by_target(stored: Any, wanted: Sequence[str], subject: str) -> dict[str, Labeler]:
     if not (isinstance(stored, Mapping) and stored):
-        origin = fitted_model(_usable(stored, subject)).origin
+        origin = getattr(_usable(stored, subject), "origin_", None)
         if len(set(wanted)) > 1:
             raise InputError(f"{subject} an estimator for one column. Name only one in `target=`.")
         return {next(filter(None, wanted), origin.target if origin else _UNNAMED_TARGET): stored}
@@ -195,15 +211,15 @@ def _by_target(stored: Any, wanted: Sequence[str], subject: str) -> dict[str, Fe
     return chosen
 
 
-def _usable(estimator: Any, subject: str) -> FewLabelEstimator:
-    if not isinstance(estimator, FewLabelEstimator):
+def _usable(estimator: Any, subject: str) -> Labeler:
+    if not isinstance(estimator, Labeler):
         raise InputError(
             f"{subject} a {type(estimator).__name__}, which does not predict labels here. Give a "
             "SpectralClassifier or a SpectralRegressor, as `fill` makes. Use any other by its own methods."
         )
     if not estimator.__sklearn_is_fitted__():
         raise InputError(f"{subject} an estimator that is not fitted. Call its fit first.")
-    reader = fitted_model(estimator).reader
+    reader = _model_of(estimator).reader
     if isinstance(reader.featurizer, Projection):
         raise InputError(
             f"{subject} one fitted on a wide sparse matrix, which no table holds. Use it from Python, by its "
@@ -212,18 +228,24 @@ def _usable(estimator: Any, subject: str) -> FewLabelEstimator:
     return estimator
 
 
+def _model_of(estimator: Labeler) -> FittedModel | TagModel:
+    return tag_model(estimator) if isinstance(estimator, SpectralTagger) else fitted_model(estimator)
+
+
 def _filler(
     empty: Table,
-    estimator: FewLabelEstimator,
+    estimator: Labeler,
     target: str,
     survey: Survey,
     all_targets: Sequence[str],
     options: PredictOptions,
-) -> Filler:
+) -> Filler | TagFiller:
+    columns = _model_inputs(_model_of(estimator), empty, all_targets)
+    if isinstance(estimator, SpectralTagger):
+        return tag_filler(empty, estimator, target, survey, columns, options)
     model = fitted_model(estimator)
     origin, quantity = model.origin, model.task == "regress"
     check_for_task(options, target, quantity=quantity)
-    columns = _model_inputs(model, empty, all_targets)
     rules = estimator.preprocess if isinstance(estimator.preprocess, ColumnRules) else ColumnRules()
     classes = pa.array(model.classes, pa.string()) if origin and not quantity else None
     read = LabelReader(target, rules, survey, classes)
@@ -232,11 +254,13 @@ def _filler(
     return replace(Filler.of(model, spelling, columns, options), foreign=foreign)
 
 
-def _needed_columns(model: FittedModel) -> tuple[str, ...]:
+def _needed_columns(model: FittedModel | TagModel) -> tuple[str, ...]:
     return tuple(column.name for column in model.reader.featurizer.columns if column.used)
 
 
-def _model_inputs(model: FittedModel, table: Table, targets: Sequence[str]) -> dict[str, str | None]:
+def _model_inputs(
+    model: FittedModel | TagModel, table: Table, targets: Sequence[str]
+) -> dict[str, str | None]:
     """The model's columns in its order, found by name. Those that it left out need not be there."""
     found = {name: table.find(name) for name in _needed_columns(model)}
     if absent := [name for name, match in found.items() if match is None]:

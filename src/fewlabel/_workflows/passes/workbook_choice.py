@@ -13,7 +13,7 @@ from fewlabel._io.table import Table, format_of, is_table_name
 from fewlabel._io.workbook.kept_workbook import KeptWorkbook
 from fewlabel._messages import Notice
 
-_BYTES_PER_CELL = 800  # of a sheet's XML as a tree
+_BYTES_PER_CELL = 1200  # of a sheet's XML as a tree
 
 
 @dataclass(frozen=True, eq=False)

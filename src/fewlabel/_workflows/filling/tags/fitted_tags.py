@@ -32,7 +32,8 @@ class TagFit:
 
 
 def holds_tags(table: Table, name: str, options: FillOptions) -> bool:
-    return options.task == "tags" or (options.task is None and is_list(table.cells[name].type))
+    lists = name in table.names and is_list(table.cells[name].type)
+    return options.task == "tags" or (options.task is None and lists)
 
 
 def fit_tag_target(sample: SampledTable, read: LabelReader, options: FillOptions) -> TagFit:
