@@ -121,6 +121,16 @@ def test_the_labels_that_are_asked_for_suffice():
     assert not error_bound(np.ones(99), np.arange(99) % 3 == 0, np.arange(99), 0.05).within_reach
 
 
+def test_a_stricter_bound_never_asks_for_fewer_labels():
+    rng = np.random.default_rng(0)
+    for n in rng.integers(5, 300, 30):
+        confidence = rng.uniform(0.5, 1, n)
+        wrong = rng.random(n) > confidence - 0.05
+        bounds = [error_bound(confidence, wrong, np.arange(n), most) for most in (0.2, 0.1, 0.05, 0.02)]
+        needed = [bound.labels_needed or 0 for bound in bounds]
+        assert needed == sorted(needed)
+
+
 def doubled(error, at_worst, lone_share=0.0):
     assessment = SimpleNamespace(error=error, interval=(0, at_worst), baseline_error=0.5)
     return doubling(assessment, "classify", 50, lone_share)

@@ -11,7 +11,7 @@ from fewlabel._arrays import Bools, Floats, Ints
 _RISK = 0.1  # that the bound is broken
 # Each cut that is tried is one more chance for luck to pass, so few are.
 _LEAST_STEP, _MOST_CUTS = 10, 40
-_MOST_GROWTH = 20
+_MOST_GROWTH = 4
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ def error_bound(confidence: Floats, wrong: Bools, units: Ints, max_error: float)
         return ErrorBound(max_error, 0.0 if last == n - 1 else float(confidence[last]), None)
     # A short run without a mistake is partly luck, so half a mistake is added before it is scaled up.
     expected = np.maximum(rates, np.minimum(0.5 / sizes, max_error / 2))
-    growths = np.geomspace(1.1, max(_MOST_GROWTH, 10 * flawless / n), 60)
-    enough = _passes(expected, growths[:, None] * sizes, max_error).any(axis=1)
-    if enough.any():
-        return ErrorBound(max_error, None, _rounded_up(n * (growths[enough][0] - 1)))
-    # The best hope is then a better model, whose surest tenth is flawless.
-    return ErrorBound(max_error, None, _rounded_up(max(10 * flawless - n, n)), bool(rates.min() == 0))
+    # Past this many labels, the better hope is a better model, whose surest twentieth is flawless.
+    most = max(20 * flawless, _MOST_GROWTH * n)
+    totals = np.geomspace(1.1 * n, most, 60)
+    enough = _passes(expected, totals[:, None] / n * sizes, max_error).any(axis=1)
+    needed = totals[enough][0] if enough.any() else most
+    return ErrorBound(max_error, None, _rounded_up(needed - n), bool(enough.any()))
 
 
 def _passes(rates: Floats, sizes: Floats, max_error: float) -> Bools:
