@@ -39,11 +39,11 @@ def totals(task, model, answers) -> dict:
     }
 
 
-def stated_errors(model, confidence, wrong) -> dict:
+def stated_errors(model, confidence, unfamiliar, wrong) -> dict:
     running = np.cumsum(wrong[np.argsort(-confidence, kind="stable")]) / np.arange(1, len(wrong) + 1)
     found = {}
     for most in MAX_ERRORS:
-        safe = bound_for(model, most).safe(confidence)
+        safe = bound_for(model, most).safe(confidence) & ~unfamiliar
         found[f"broken {most}"] = float(wrong[safe].sum() > most * safe.sum())
         found[f"filled {most}"] = safe.mean()
         found[f"hindsight {most}"] = (np.flatnonzero(running <= most).max(initial=-1) + 1) / len(wrong)
@@ -57,7 +57,8 @@ def with_random_labels(task) -> dict:
         probabilities = estimator.predict_proba(blanks)
         answers = np.c_[probabilities.argmax(axis=1), probabilities.max(axis=1)]
         predicted = estimator.classes_[probabilities.argmax(axis=1)]
-        found = stated_errors(model, answers[:, 1], predicted != task.truth[task.labels :].to_numpy())
+        wrong = predicted != task.truth[task.labels :].to_numpy()
+        found = stated_errors(model, answers[:, 1], estimator.unfamiliar(blanks), wrong)
     else:
         answers = estimator.predict(blanks)[:, None]
     doubling = doubling_for(model)
@@ -78,44 +79,54 @@ def with_chosen_labels(task) -> dict:
     }
 
 
-def measure(task) -> list[dict]:
+def at_each_label_count(task) -> list[dict]:
     rows = [with_random_labels(replace(task, labels=count)) for count in LABEL_COUNTS]
-    rows[0] |= with_chosen_labels(task)
     for fewer, more in pairwise(rows):
-        fewer["gain"] = 1 - more["error"] / fewer["error"] if fewer["error"] else 0.0
-    return [row | {"task": "classes" if task.classify else "quantities"} for row in rows]
+        fewer["gain"] = round(1 - more["error"] / fewer["error"], 2) if fewer["error"] else 0.0
+    return rows
 
 
-def describe(name, results) -> None:
-    chosen, doubled = results.dropna(subset="chosen_held"), results.dropna(subset=["gain", "least"])
-    print(f"{name}: {len(results)} tasks")
-    print(f"  with chosen labels, the interval holds  {chosen['chosen_held'].sum():.0f} of {len(chosen)}")
-    print(f"    median estimate / test error          {chosen['chosen_ratio'].median():.2f}")
+def describe_chosen(results) -> None:
+    print(f"  the interval holds the test error  {results['chosen_held'].sum():.0f}")
+    print(f"  median estimate / test error       {results['chosen_ratio'].median():.2f}")
+
+
+def describe_random(results) -> None:
     ratio = results["total_error"].sum() / results["labels_error"].sum()
-    print(f"  totals' error / the labels' alone       {ratio:.2f}")
-    print(f"    intervals hold                        {results['total_held'].mean():.3f}")
-    held = doubled["gain"].round(2).between(doubled["least"], doubled["most"])
-    print(f"  doubling's gain is in its range         {held.sum()} of {len(held)}")
-    print(f"    above it                              {(doubled['gain'].round(2) > doubled['most']).sum()}")
-    for most in MAX_ERRORS if name != "quantities" else ():
+    print(
+        f"  totals: error / the labels' alone {ratio:.2f}, intervals hold {results['total_held'].mean():.3f}"
+    )
+    doubled = results.dropna(subset=["gain", "least"])
+    below, above = (doubled["gain"] < doubled["least"]).sum(), (doubled["gain"] > doubled["most"]).sum()
+    print(f"  doubling: of {len(doubled)} gains, {below} below the range and {above} above")
+    for most in MAX_ERRORS if (results["task"] == "classes").any() else ():
         broken, at_most = results[f"broken {most}"].dropna(), results[results["labels"] == LABEL_COUNTS[-1]]
         share = at_most[f"filled {most}"].sum() / at_most[f"hindsight {most}"].sum()
-        print(f"  max_error={most}: broken {broken.sum():.0f}/{len(broken)}, filled/hindsight {share:.2f}")
+        print(f"  max_error={most}: {broken.sum():.0f} of {len(broken)} broken, filled/hindsight {share:.2f}")
+
+
+STUDIES = {
+    "random": (at_each_label_count, describe_random),
+    "chosen": (lambda task: [task.key | with_chosen_labels(task)], describe_chosen),
+}
 
 
 def main() -> None:
     parser = task_arguments(__doc__, seeds=(1,))
     parser.add_argument("--out", type=Path, help="keep one row per task in this CSV file, and resume from it")
+    parser.add_argument("--study", choices=STUDIES, default="random")
     args = parser.parse_args()
+    measure, describe = STUDIES[args.study]
     rows = pd.read_csv(args.out).to_dict("records") if args.out and args.out.exists() else []
     for task in tasks(args.folders, args.seeds, (RANDOM,), args.only):
         if not any((row["table"], row["seed"]) == (task.table, task.seed) for row in rows):
-            rows += measure(task)
+            rows += [row | {"task": "classes" if task.classify else "quantities"} for row in measure(task)]
             if args.out:
                 pd.DataFrame(rows).to_csv(args.out, index=False)
     results = pd.DataFrame(rows)
     for name, part in [("all", results), *results.groupby("task")]:
-        describe(name, part)
+        print(f"{name}: {len(part)} tasks")
+        describe(part)
 
 
 if __name__ == "__main__":

@@ -131,9 +131,21 @@ def test_a_stated_error_leaves_the_unsure_cells_blank(run):
 
     assert 100 < filled.sum() == summary["filled"] < 400
     assert np.mean(table["churn"][filled] != truth[200:][filled]) <= 0.05
-    assert filled.equals(table["churn_confidence"].astype(float) >= summary["bound"]["min_confidence"])
+    sure = table["churn_confidence"].astype(float) >= summary["bound"]["min_confidence"]
+    assert sure[filled].all()
+    assert (sure & ~filled).sum() <= summary["unfamiliar"]
     assert "at most 5% are wrong" in run("predict m a.csv --max-error 0.05").out
     assert read("a.predicted.csv")[200:].equals(table)
+
+
+def test_a_stated_error_never_fills_an_unfamiliar_row(run):
+    customers = Customers(labeled=200, noise=0)
+    table = customers.frame.assign(churn=np.where(customers.known, customers.truth, None))
+    new = customers.frame[:2].assign(age=[0, 40])
+    result = fewlabel.predict(fewlabel.fill(table, "churn").model, new, max_error=0.2)
+
+    assert result.summary["bound"]["min_confidence"] == 0
+    assert result.table["churn"].isna().tolist() == [False, True]
 
 
 def test_an_error_out_of_reach_says_how_many_labels_it_needs(run):

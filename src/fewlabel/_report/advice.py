@@ -32,7 +32,7 @@ def bound_sentence(bound: ErrorBound, filled: int) -> str:
             return f"An error of at most {most} cannot be promised yet. That needs about {needed}."
         return (
             f"An error of at most {most} cannot be promised: even the surest predictions are wrong too "
-            f"often. That needs about {needed} at the least, and may be out of reach."
+            f"often. That needs about {needed} or more, and may be out of reach."
         )
     if not filled:
         return f"No prediction is sure enough for an error of at most {most}."

@@ -70,7 +70,7 @@ class Filler:
             guesses = possible.take(answers[:, 0].astype(int))
             filled[blank] = answers[:, 1].round(3) >= (self.options.min_confidence or 0)
             if self.bound is not None:
-                filled[blank] &= self.bound.safe(answers[:, 1])
+                filled[blank] &= self.bound.safe(answers[:, 1]) & (answers[:, -1] == 0)  # nor if unfamiliar
         else:
             possible = self.spelling.quantities(_TELLING_QUANTITIES, table)
             guesses = self.spelling.quantities(answers[:, 0], table)
