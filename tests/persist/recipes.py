@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 from scipy import sparse
+from sklearn import datasets
 
 import fewlabel
 from fewlabel import SpectralClassifier, SpectralRegressor, augment, filters, losses, priors, risks
@@ -106,6 +107,14 @@ def on_worded_numbers():
     table = table.set_column(3, "site", [["1,3", "2", "1,2,4", "2,4"] * 12])
     table = table.take([*range(47), 0])  # The last row is a copy of a labeled one.
     return SpectralClassifier(priors.Linear()).fit(table, CLASSES), {}
+
+
+def on_photos_and_vectors():
+    """The photos come with scikit-learn. The new rows have none, so they need no file."""
+    photos = sorted(map(str, Path(datasets.__file__).with_name("images").glob("*.jpg")))
+    rows = [[photos[at % 2], str(row.round(3).tolist())] for at, row in enumerate(X)]
+    model = SpectralClassifier(priors.Embeddings(), preprocess=fewlabel.ColumnRules(images="x0"))
+    return model.fit(rows, CLASSES), {"X": np.array([["", str(row.tolist())] for row in NEW])}
 
 
 def on_a_kernel():
@@ -226,6 +235,7 @@ RECIPES = {
     ),
     "diffusion": on_points(SpectralRegressor(priors.Gaussian(), filters.Diffusion(2)), AMOUNTS),
     "views": on_points(fewlabel.KernelEncoder(priors.Views(augment.Corrupt(0.3), columns=[0]), 2)),
+    "photos_and_vectors": on_photos_and_vectors,
     "kernel": on_a_kernel,
     "links_and_columns": on_links_and_columns,
     "huge_graph": on_a_huge_graph,

@@ -34,6 +34,8 @@ class Columns:
     keep: options.Keep = None
     categorical: options.Categorical = None
     text: options.Text = None
+    images: options.Images = None
+    encoder: options.Encoder = None
     missing: options.Missing = None
     not_missing: options.NotMissing = None
     decimal: options.Decimal = None

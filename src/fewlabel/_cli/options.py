@@ -179,6 +179,16 @@ Categorical = Annotated[
     list[str] | None, Option(metavar="COL", help="Read this column as categories. Repeatable.")
 ]
 Text = Annotated[list[str] | None, Option(metavar="COL", help="Read this column as text. Repeatable.")]
+Images = Annotated[
+    list[str] | None, Option(metavar="COL", help="Read this column as the paths of photos. Repeatable.")
+]
+Encoder = Annotated[
+    str | None,
+    Option(
+        metavar="NAME|FOLDER|none",
+        help="The pretrained model that reads text. By default one that suits its language.",
+    ),
+]
 Missing = Annotated[
     list[str] | None, Option(metavar="MARK", help="Read this as a blank, such as -999. Repeatable.")
 ]

@@ -12,8 +12,10 @@ from fewlabel._arrays import Bools, Floats
 from fewlabel._columns.cells import quoted
 from fewlabel._columns.contents import EmbeddedColumn, Embedder, JoinedText, joined, read_texts
 from fewlabel._columns.encode.quantities import Quantities
+from fewlabel._columns.encode.vectors import Vectors
 from fewlabel._columns.frame import Frame, as_frame
-from fewlabel._columns.infer.type_inference import ColumnType, Encoder, Number, TypeInference
+from fewlabel._columns.infer.column_type import ColumnType, Encoder, Number
+from fewlabel._columns.infer.type_inference import TypeInference
 from fewlabel._columns.layout import Layout
 from fewlabel._columns.parse.number_text import NumberFormat, typed_numbers
 from fewlabel._columns.rules import ColumnRules
@@ -59,9 +61,8 @@ class Featurizer:
         starts = np.searchsorted(self.layout.source, np.arange(len(self.encoders) + 1))
         for i, (j, encoder) in enumerate(zip(self.layout.positions, self.encoders, strict=True)):
             if encoder is not None:
-                out[:, starts[i] : starts[i + 1]] = encoder.encode(
-                    table.column(j), table.names[j], self.missing
-                )
+                column = table.column(j, lists=isinstance(encoder, Vectors))
+                out[:, starts[i] : starts[i + 1]] = encoder.encode(column, table.names[j], self.missing)
         return out
 
     def contents(self, X: Any) -> pa.Table:
@@ -69,7 +70,10 @@ class Featurizer:
         if not (layout := self.layout).content_columns:
             return pa.table({})
         table = as_frame(X)
-        found = {i: table.column(layout.positions[i]) for i in layout.content_columns}
+        found = {
+            i: table.column(layout.positions[i], lists=isinstance(self.encoders[i], Vectors))
+            for i in layout.content_columns
+        }
         for i in layout.text.columns if layout.text else ():
             found[i] = read_texts(found[i], self.missing)
         return pa.table({str(i): column for i, column in found.items()})
@@ -145,7 +149,7 @@ def _notices(names: Sequence[str], types: Sequence[ColumnType]) -> Iterator[Noti
         if found.kind in _OVERRULABLE:
             left_out = Notice("column-left-out", f"left out ({found.detail}); `keep=` overrules.")
             columns.setdefault(left_out, []).append(name)
-        for guess in found.guesses if found.encoder else ():
+        for guess in found.guesses if found.encoder or found.kind == "unread-photos" else ():
             columns.setdefault(guess, []).append(name)
     for guess, shared in columns.items():
         yield guess.about(_subject(shared))

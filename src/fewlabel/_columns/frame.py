@@ -35,11 +35,20 @@ class Frame:
             return pa.types.is_integer(source.type) or pa.types.is_floating(source.type)
         return isinstance(source, np.ndarray) and source.dtype.kind in "iuf"
 
-    def column(self, position: int) -> pa.Array:
+    def column(self, position: int, *, lists: bool = False) -> pa.Array:
+        """With `lists`, its cells may be lists of numbers."""
         source, name = self.sources[position], self.names[position]
         if not isinstance(source, pa.ChunkedArray):
             source = to_arrow(source, name)
+        if lists and _holds_number_lists(kind := getattr(source.type, "storage_type", source.type)):
+            source = source.combine_chunks() if isinstance(source, pa.ChunkedArray) else source
+            return source if kind == source.type else source.storage
         return plain_array(source, name)
+
+
+def _holds_number_lists(kind: pa.DataType) -> bool:
+    is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return is_list and (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type))
 
 
 def is_dask(given: Any) -> bool:

@@ -1,7 +1,9 @@
 """The user's say in how columns are read."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import field
+from pathlib import Path
 from typing import Literal
 
 from fewlabel._errors import InputError, nearest_names
@@ -34,8 +36,11 @@ class ColumnRules:
         Usual missing marks that are values in this table's categories, such as "NA" for Namibia.
     text : str or sequence of str, default=()
         Columns to read as text, whatever they hold.
-    encoder : str, default="auto"
-        The pretrained encoder that reads text. With "none", text is read as n-grams alone.
+    encoder : str or path, default="auto"
+        The pretrained encoder that reads text: a model's name on the Hugging Face hub, or its folder. With
+        "none", nothing pretrained is used unless `images` asks for it, and text is read as n-grams alone.
+    images : str or sequence of str, default=()
+        Columns to read as the paths of photos. A relative path starts from the current folder.
 
     Examples
     --------
@@ -64,28 +69,35 @@ class ColumnRules:
     not_missing: Sequence[str] = field(default=(), kw_only=True)
     text: Sequence[str] = field(default=(), kw_only=True)
     encoder: str = field(default="auto", kw_only=True)
+    images: Sequence[str] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
-        for name in ("ignore", "keep", "categorical", "text", "missing", "not_missing"):
+        for name in ("ignore", "keep", "categorical", "text", "images", "missing", "not_missing"):
             given = getattr(self, name)
             # A lone string is a sequence too, of its letters.
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given)))
+        if isinstance(self.encoder, os.PathLike):
+            object.__setattr__(self, "encoder", str(Path(self.encoder).expanduser().absolute()))
+        if not (isinstance(self.encoder, str) and self.encoder.strip()):
+            raise InputError(f"`encoder=` must be a model's name, a folder or 'none', got {self.encoder!r}.")
         if self.decimal not in (".", ",", None):
             raise InputError(f"decimal must be '.', ',' or None, got {self.decimal!r}.")
         if not isinstance(self.day_first, bool | None):
             raise InputError(f"day_first must be True, False or None, got {self.day_first!r}.")
 
-    def _locate(self, names: Sequence[str]) -> tuple[set[int], set[int], set[int], set[int]]:
-        """Where among `names` the columns are: to ignore, to keep, and to read as categories or text."""
-        ignored, kept, categorical, text = (
+    def _locate(self, names: Sequence[str]) -> tuple[set[int], ...]:
+        """Where among `names` the columns are: to ignore, to keep, and to read as each kind."""
+        ignored, kept, categorical, text, images = (
             {_position(name, names, option) for name in getattr(self, option)}
-            for option in ("ignore", "keep", "categorical", "text")
+            for option in ("ignore", "keep", "categorical", "text", "images")
         )
-        if both := ignored & (kept | categorical | text):
+        if both := ignored & (kept | categorical | text | images):
             raise InputError(f"Column {names[min(both)]!r} is to be both ignored and used. Choose one.")
         if both := categorical & text:
             raise InputError(f"Column {names[min(both)]!r} is to be both categories and text. Choose one.")
-        return ignored, kept, categorical, text
+        if both := images & (categorical | text):
+            raise InputError(f"Column {names[min(both)]!r} is to be both photos and words. Choose one.")
+        return ignored, kept, categorical, text, images
 
 
 def _position(wanted: str, names: Sequence[str], option: str) -> int:

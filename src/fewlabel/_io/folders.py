@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from fewlabel._columns.cells import counted, quoted
+from fewlabel._columns.parse.photo_paths import PHOTO_SUFFIXES
 from fewlabel._errors import InputError
 from fewlabel._io.parquet import holds_values
 from fewlabel._io.source import Rows, Source, in_sequence, reading
@@ -31,10 +32,16 @@ class Listing:
     path: Path
     parts: tuple[Path, ...]
     notices: tuple[Notice, ...] = ()
+    photos: tuple[Path, ...] = ()  # in a folder, which then need not have any part
 
     @property
     def is_folder(self) -> bool:
         return self.parts != (self.path,)
+
+    @property
+    def first_part(self) -> Path:
+        """Its suffix gives the table's format. Photos without a table get a CSV file."""
+        return self.parts[0] if self.parts else self.path / "photos.csv"
 
 
 def list_parts(path: Path) -> Listing:
@@ -48,7 +55,8 @@ def list_parts(path: Path) -> Listing:
         files = list(_visible_files(path))
         parts = [file for file in files if is_table_name(file)]
         formats = {format_of(part): str(part.relative_to(path)) for part in reversed(parts)}
-        if not parts or "xlsx" in formats:
+        photos = tuple(file for file in files if file.suffix.lower() in PHOTO_SUFFIXES)
+        if (not parts or "xlsx" in formats) and not (photos and len(parts) <= 1):
             raise InputError("it is a folder, but not one of CSV, TSV or Parquet parts. Name one file.")
         if len(formats) > 1:
             raise InputError(
@@ -57,7 +65,7 @@ def list_parts(path: Path) -> Listing:
             )
     others = [file.relative_to(path) for file in files if not is_table_name(file)]
     skipped = f"Skipped {counted(len(others), 'file')} of no table format: {quoted(others)}."
-    return Listing(path, tuple(parts), (Notice("files-skipped", skipped),) if others else ())
+    return Listing(path, tuple(parts), (Notice("files-skipped", skipped),) if others else (), photos)
 
 
 def join_parts(listing: Listing, opened: Sequence[Source | None], may_lack: Sequence[str]) -> Source:

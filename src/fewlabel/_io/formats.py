@@ -17,6 +17,7 @@ from fewlabel._io.atomic import replacing
 from fewlabel._io.conversion import as_numbers, is_text
 from fewlabel._io.folders import Listing, join_parts, list_parts
 from fewlabel._io.parquet import open_parquet, write_numbers, write_parquet
+from fewlabel._io.photo_folders import photo_table, with_unlisted
 from fewlabel._io.source import Source, joined, reading
 from fewlabel._io.table import Dialect, Format, NoRows, ReadOptions, Table, format_of
 from fewlabel._io.text.delimited_reader import open_delimited
@@ -37,7 +38,7 @@ def read_table(path: Path, options: ReadOptions | None = None) -> Table:
 
 
 def open_for_memory(listing: Listing, options: ReadOptions) -> Source:
-    if format_of(listing.parts[0]) in ("csv", "tsv"):
+    if format_of(listing.first_part) in ("csv", "tsv"):
         with reading(listing.path):  # Opening reads all the text, so refuse before that.
             limits.check_unpacked_size(bytes_on_disk(listing), limits.MAX_TEXT_BYTES)
     return open_source(listing, options, _WHOLE_BATCH_BYTES)
@@ -52,9 +53,12 @@ def open_source(listing: Listing, options: ReadOptions, batch_bytes: int, *, ver
         size = bytes_on_disk(listing)
     with progress("Checking the rows", size, show=verbose) as advance:
         if not listing.is_folder:
-            return open_file(listing.path, options, batch_bytes, advance, keep=True)
+            return open_file(listing.path, options, batch_bytes, advance, keep=True).placed()
+        if not listing.parts:
+            return photo_table(listing.path, listing.photos).placed()
         parts = [open_part(part, options, batch_bytes, advance) for part in listing.parts]
-        return join_parts(listing, parts, options.may_lack)
+        source = join_parts(listing, parts, options.may_lack)
+        return (with_unlisted(source, listing.path, listing.photos) if listing.photos else source).placed()
 
 
 def open_file(

@@ -54,6 +54,10 @@ class Source:
     def __len__(self) -> int:
         return sum(piece.n_rows for piece in self.pieces)
 
+    def placed(self) -> "Source":
+        """With batches that know where their file lies."""
+        return replace(self, empty=replace(self.empty, path=self.path.absolute()))
+
     def batches(self) -> Iterator[Table]:
         for piece in self.pieces:
             yield from piece.batches(self.empty)

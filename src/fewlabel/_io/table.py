@@ -94,6 +94,7 @@ class Table:
     start: int = 0  # of a batch, how many rows of the whole table come before it
     place: SheetPlace | None = None
     fill_marks: Mapping[str, FillMarks] = field(default_factory=dict)  # of a sheet, by filled column
+    path: Path | None = None  # of its file or folder, where the relative paths of photos start
 
     @property
     def names(self) -> list[str]:

@@ -104,6 +104,8 @@ class LearningOptions(JobOptions):
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()
     text: Sequence[str] = ()
+    images: Sequence[str] = ()
+    encoder: str = "auto"
     missing: Sequence[str] = ()
     not_missing: Sequence[str] = ()
     decimal: Mark | None = None
@@ -111,7 +113,7 @@ class LearningOptions(JobOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("ignore", "keep", "categorical", "text", "missing", "not_missing"):
+        for name in ("ignore", "keep", "categorical", "text", "images", "missing", "not_missing"):
             self._set(name, as_names(getattr(self, name)))
         check_count(self.seed, "`seed=`", 0, 2**32 - 1)
         self._set("seed", int(self.seed))
@@ -130,6 +132,8 @@ class LearningOptions(JobOptions):
             self.day_first,
             not_missing=self.not_missing,
             text=self.text,
+            images=self.images,
+            encoder=self.encoder,
         )
 
 

@@ -1,7 +1,6 @@
 """Decide what each column of a table is."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -19,12 +18,14 @@ from fewlabel._columns.cells import (
     read_cells,
 )
 from fewlabel._columns.encode.categories import Categories, fit_categories
-from fewlabel._columns.encode.choices import Choices, fit_choices, lists_choices
-from fewlabel._columns.encode.dates import Dates, fit_dates
-from fewlabel._columns.encode.ngrams import NgramComponents, fit_text
+from fewlabel._columns.encode.choices import fit_choices, lists_choices
+from fewlabel._columns.encode.dates import fit_dates
+from fewlabel._columns.encode.ngrams import fit_text
 from fewlabel._columns.encode.quantities import column_blocks, read_numbers
 from fewlabel._columns.encode.scaling import ColumnStatistics, flagged_share, measure
-from fewlabel._columns.frame import CellTypeError, Frame
+from fewlabel._columns.frame import CellTypeError, Frame, plain_array
+from fewlabel._columns.infer.column_type import CONSTANT, EMPTY, ColumnType, Number
+from fewlabel._columns.infer.embedded_columns import fit_photos, fit_vectors, may_be_photos
 from fewlabel._columns.infer.prose import reads_like_text
 from fewlabel._columns.infer.screening import (
     follows_labels,
@@ -41,34 +42,6 @@ from fewlabel._columns.parse.readings import Readings
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._messages import Notice
 
-Encoder = Categories | Choices | Dates | NgramComponents
-
-
-@dataclass(frozen=True)
-class Number:
-    """One column of `Quantities`, which stores and transforms them all together."""
-
-    form: NumberFormat
-    mean: float = 0.0
-    scale: float = 1.0
-    gap_share: float = 0.0
-
-    @property
-    def continuous(self) -> list[bool]:
-        return [True, False] if self.gap_share else [True]
-
-
-@dataclass(frozen=True)
-class ColumnType:
-    kind: str
-    detail: str
-    encoder: Encoder | Number | None = None  # None leaves the column out
-    guesses: Sequence[Notice] = ()
-
-    def after(self, *guesses: Notice) -> "ColumnType":
-        return replace(self, guesses=[*guesses, *self.guesses])
-
-
 _SAMPLED_VALUES = 256
 _SAMPLED_ROWS = 2_000
 _TELLING_MARK = r"[.,](?:\d\d?|\d{4,})$|^-?(?:0|\d{4,})[.,]"  # a mark that cannot separate thousands
@@ -80,15 +53,13 @@ _DAY_NUMBERS = Notice(
     "format as dates to add seasons and weekdays.",
 )
 _CHOICES = Notice("multiple-choices", "read as lists of answers, not as numbers; `keep=` overrules.")
-_EMPTY = ColumnType("empty", "no values")
-_CONSTANT = ColumnType("constant", "the same value on every row")
 
 
 class TypeInference:
     def __init__(self, table: Frame, rules: ColumnRules, labeled: Bools | None, seed: int) -> None:
         self.table, self.rules, self.labeled, self.seed = table, rules, labeled, seed
-        self.ignored, kept, self.categorical, self.text = rules._locate(table.names)
-        self.kept = kept | self.categorical | self.text
+        self.ignored, kept, self.categorical, self.text, self.images = rules._locate(table.names)
+        self.kept = kept | self.categorical | self.text | self.images
         self.default_form = NumberFormat(rules.decimal or ".")
 
     def column_types(self) -> list[ColumnType]:
@@ -108,13 +79,16 @@ class TypeInference:
         """None for a column that is typed as numbers."""
         if j in self.ignored:
             return ColumnType("ignored", "ignored on request")
-        if j in self.text:
+        if j in self.text or j in self.images:
             cells = read_cells(self.table.column(j), self.rules.missing)
-            return self._text(j, cells) if len(cells.values) else _EMPTY
+            return (self._text if j in self.text else self._photos)(j, cells) if len(cells.values) else EMPTY
         if self.table.holds_numbers(j) and j not in self.categorical:
             return None
         try:
-            column = self.table.column(j)
+            column = self.table.column(j, lists=True)
+            if j not in self.categorical and (vectors := self._vectors(j, column)):
+                return vectors
+            column = plain_array(column, self.table.names[j])
         except CellTypeError:
             if j in self.kept or not self.table.named:
                 raise
@@ -128,9 +102,11 @@ class TypeInference:
                 return plain
         cells = read_cells(column, self.rules.missing)
         if not len(cells.values):
-            return _EMPTY
+            return EMPTY
         if j in self.categorical or pa.types.is_boolean(column.type):
             return self._one_sided(j, cells.filled) or self._categories(j, cells)
+        if j not in self.kept and may_be_photos(cells, self.rules):
+            return self._one_sided(j, cells.filled) or self._photos(j, cells)
         found = None if pa.types.is_dictionary(column.type) else self._parsed(j, cells)
         found = found or self._one_sided(j, cells.filled) or self._worded(j, cells)
         levels = found.encoder.levels if isinstance(found.encoder, Categories) else ()
@@ -193,14 +169,24 @@ class TypeInference:
     def _text(self, j: int, cells: Cells) -> ColumnType:
         """In the matrix, texts that share no n-grams can only be told apart."""
         summary = fit_text(cells, [self.seed, j]) or self._categories(j, cells).encoder
-        return ColumnType("text", "text", summary) if summary else _CONSTANT
+        return ColumnType("text", "text", summary) if summary else CONSTANT
+
+    def _photos(self, j: int, cells: Cells) -> ColumnType:
+        return fit_photos(
+            cells, self.table.names[j], self.rules.missing, self.seed, insisted=j in self.images
+        )
+
+    def _vectors(self, j: int, column: pa.Array) -> ColumnType | None:
+        return fit_vectors(
+            column, self.table.names[j], self.rules.missing, self.seed, partial(self._one_sided, j)
+        )
 
     def _categories(self, j: int, cells: Cells) -> ColumnType:
         if kept_marks := self.rules.not_missing:
             cells = read_cells(self.table.column(j), self.rules.missing, marks_without(kept_marks))
         categories = fit_categories(cells, [self.seed, j], kept_marks)
         if len(categories.levels) == 1:
-            return _CONSTANT
+            return CONSTANT
         has_gaps = not cells.filled.all()
         n_levels = len(categories.levels) - has_gaps
         guesses = []
@@ -215,12 +201,12 @@ class TypeInference:
     def _dates(self, j: int, seconds: Floats, day_first: bool) -> ColumnType:
         filled = ~np.isnan(seconds)
         if not filled.any():
-            return _EMPTY
+            return EMPTY
         if one_sided := self._one_sided(j, filled):
             return one_sided
         if dates := fit_dates(seconds, day_first):
             return ColumnType("date", ", ".join(["dates", *dates.cycles]), dates)
-        return _CONSTANT
+        return CONSTANT
 
     def _number_from_text(self, j: int, form: NumberFormat, values: Floats) -> ColumnType:
         return self._number(j, form, measure(values[:, None].copy()), 0, lambda: values)
@@ -231,7 +217,7 @@ class TypeInference:
         """Column `j` of the table is column `i` of `statistics`. Only a suspect one is `read` again."""
         n_rows, gaps = self.table.n_rows, int(statistics.gaps[i])
         if gaps == n_rows:
-            return _EMPTY
+            return EMPTY
         could_be_unique = statistics.high[i] / 2 - statistics.low[i] / 2 >= 0.45 * (n_rows - gaps - 2)
         if j not in self.kept and (gaps or could_be_unique):
             values = read()
@@ -248,7 +234,7 @@ class TypeInference:
                 return self._categories(j, cells).after(_CODES)
         gap_share = flagged_share(gaps, n_rows)
         if statistics.scale[i] == 0 and not gap_share:
-            return _CONSTANT
+            return CONSTANT
         number = Number(form, statistics.mean[i], statistics.scale[i] or np.inf, gap_share)
         detail = str(form) + (f", {counted(gaps, 'gap')}" if gaps else "")
         guesses = list(_extremes(statistics, i))

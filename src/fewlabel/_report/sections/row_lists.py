@@ -98,10 +98,12 @@ def _cells(sample: ShownRows, rows: Ints, columns: list[int]) -> tuple[list[str]
     if not columns or is_sparse(sample.pool.rows.table):
         return [], []
     table = as_frame(sample.pool.rows.subset(rows).as_given())
-    return [table.names[at] for at in columns], [_texts(table.column(at)) for at in columns]
+    return [table.names[at] for at in columns], [_texts(table.column(at, lists=True)) for at in columns]
 
 
 def _texts(column: pa.Array) -> list[str]:
+    if pa.types.is_nested(column.type):
+        return [f"{len(cell):,} numbers" if cell else "" for cell in column.to_pylist()]
     if pa.types.is_floating(column.type):
         return [f"{value:.7g}" if value == value else "" for value in column.fill_null(np.nan).to_pylist()]
     return as_text(column).to_pylist()

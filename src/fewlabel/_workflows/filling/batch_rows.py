@@ -16,6 +16,7 @@ from fewlabel._io.table import Table
 from fewlabel._learn.model.chunks import LazyRows, RowWise, chunk_rows, in_chunks
 from fewlabel._learn.model.row_reader import RowReader
 from fewlabel._spectral.rows import Rows
+from fewlabel._workflows.roles.photo_columns import with_whole_paths
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class ModelInputs:
             unused = pa.nulls(len(table))
             cells = {own: unused if name is None else table.cells[name] for own, name in self.columns.items()}
             X = pa.table(cells).filter(np.isin(np.arange(len(table)), rows))
+            X = with_whole_paths(X, table.path, self.reader.featurizer)
         with numbered(table.start + rows):
             found = self.reader.read(X, self.machine, links if self.columns else None)
             fits = len(rows) <= chunk_rows(self.reader.featurizer, self.machine.memory)

@@ -91,6 +91,10 @@ def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
     ignore, keep, categorical, text : str or list of str, optional
         Columns not to learn from, to use though they would be left out, and to read as categories or
         as text.
+    images : str or list of str, optional
+        Columns to read as the paths of photos.
+    encoder : str or path, default="auto"
+        The pretrained encoder that reads text: a model's name on the hub, its folder, or "none".
     missing : str or list of str, optional
         Marks to read as blanks, such as "-999".
     not_missing : str or list of str, optional

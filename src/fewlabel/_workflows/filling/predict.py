@@ -33,6 +33,7 @@ from fewlabel._workflows.filling.tags.tag_filler import TagFiller, unsuited_opti
 from fewlabel._workflows.filling.tags.tag_prediction import PredictedTags, predicted_tags, tag_filler
 from fewlabel._workflows.filling.totals import estimate_totals
 from fewlabel._workflows.filling.totals_text import class_table, group_table, totals_line
+from fewlabel._workflows.filling.unread_photos import photo_checks, photo_notices
 from fewlabel._workflows.job_options import is_path, takes
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.opening import open_job
@@ -191,6 +192,7 @@ def _summarize(
             *filler.read(empty).notices(counts),
             *prediction_notices(counts),
             *totals.notices,
+            *photo_notices(counts),
         ),
     )
 
@@ -251,7 +253,9 @@ def _filler(
     read = LabelReader(target, rules, survey, classes)
     spelling = Spelling(_style_in(empty, origin.style) if origin else None, read)
     foreign = not (quantity or (origin and origin.typed_as_text))
-    return replace(Filler.of(model, spelling, columns, options), foreign=foreign)
+    filler = Filler.of(model, spelling, columns, options)
+    additions = (*filler.additions, *photo_checks(model.reader.featurizer, columns))
+    return replace(filler, foreign=foreign, additions=additions)
 
 
 def _needed_columns(model: FittedModel | TagModel) -> tuple[str, ...]:

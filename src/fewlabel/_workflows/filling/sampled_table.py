@@ -22,6 +22,7 @@ from fewlabel._workflows.roles.added_columns import Tally
 from fewlabel._workflows.roles.edges import EdgeList, read_graph
 from fewlabel._workflows.roles.inputs import read_features
 from fewlabel._workflows.roles.label_reader import LabelReader
+from fewlabel._workflows.roles.photo_columns import selected
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,6 @@ def sample_table(job: Job, targets: Sequence[str], options: FillOptions) -> Samp
         size = sample_size(X.num_columns)
         scan = partial(scan_labels, readers=readers, size=size, seed=options.seed, memory=job.memory)
         table = job.gather("Sampling", scan).table()
-    X = table.cells.select(X.column_names)
+    X = selected(table, X.column_names, rules)
     shared = SharedTable(X, np.stack([read(table).given for read in readers])) if len(names) > 1 else None
     return SampledTable(job, table, X, rules, readers, unit, graph, shared)

@@ -78,6 +78,8 @@ class ClusterJob(Job):
 def cluster_job(
     address: str, listing: Listing, options: ReadOptions, output: Path, memory: int, *, verbose: bool
 ) -> Iterator[Job]:
+    if len(listing.parts) <= 1 and len(listing.photos) > len(listing.parts):
+        raise InputError("`scheduler=`: give a table that lists every photo, not the photos' folder.")
     if format_of(listing.parts[0]) == "xlsx":
         raise InputError("`scheduler=`: a workbook is read whole, by one process. Leave out `scheduler=`.")
     # The workers have folders of their own to work in.
@@ -89,7 +91,7 @@ def cluster_job(
         found = dict(_on_each(client, "Checking the rows", works, verbose=verbose))
         parts = [found[at] for at in range(len(works))]
         source = join_parts(listing, parts, options.may_lack) if listing.is_folder else parts[0]
-        yield ClusterJob(source, output, memory, verbose, client=client)
+        yield ClusterJob(source.placed(), output, memory, verbose, client=client)
 
 
 @contextmanager

@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fewlabel._columns.encode.photos import UNREAD_PHOTOS
 from fewlabel._compute.machine import Machine
+from fewlabel._compute.progress import showing_inner_progress
 from fewlabel._errors import InputError
 from fewlabel._io.folders import list_parts
 from fewlabel._io.formats import open_for_memory, open_source, read_table
@@ -14,12 +16,20 @@ from fewlabel._io.run_guard import current_run, guarded_run
 from fewlabel._io.source import Source
 from fewlabel._io.table import ReadOptions, Table, format_of
 from fewlabel._io.workbook.sheet_writer import check_fits_sheet, check_sheet_size
+from fewlabel._messages import silenced
 from fewlabel._workflows.job_options import JobOptions, is_path
 from fewlabel._workflows.passes.cluster import cluster_job
 from fewlabel._workflows.passes.job import Job, batch_bytes
 from fewlabel._workflows.passes.outputs import check_outputs, check_table_name, table_output
 from fewlabel._workflows.passes.user_frame import UserFrame
 from fewlabel._workflows.passes.workbook_choice import check_keepable, choose_workbook
+
+
+@contextmanager
+def encoding_for(options: JobOptions) -> Iterator[None]:
+    """Pretrained encoders show their progress, and leave it to the summary to tell of unreadable photos."""
+    with showing_inner_progress(options.progress), silenced(UNREAD_PHOTOS):
+        yield
 
 
 @contextmanager
@@ -32,7 +42,11 @@ def open_job(
     other_outputs: Sequence[Path | None] = (),
 ) -> Iterator[Job]:
     """`table` is a path or a frame. The outputs are settled first; the usual one is NAME.tag.EXT."""
-    with guarded_run(), _opened(table, reading, options, tag, other_inputs, other_outputs) as job:
+    with (
+        guarded_run(),
+        encoding_for(options),
+        _opened(table, reading, options, tag, other_inputs, other_outputs) as job,
+    ):
         yield job
 
 

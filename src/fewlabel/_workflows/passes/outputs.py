@@ -15,7 +15,7 @@ from fewlabel._io.workbook.sheet_writer import check_fits_sheet
 def table_output(chosen: Path | bool | None, source: Listing, tag: str, *, in_parts: bool = False) -> Path:
     """The user's choice, or NAME.tag.EXT beside the source. With `in_parts` it is a folder of Parquet."""
     if not isinstance(chosen, Path):
-        path, (stem, suffix) = source.path, split_suffix(source.parts[0])
+        path, (stem, suffix) = source.path, split_suffix(source.first_part)
         if source.is_folder:
             path = path.resolve() if path.name in ("", "..") else path
             stem = split_suffix(path)[0] if is_table_name(path) else path.name

@@ -15,6 +15,7 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._io.table import Table
 from fewlabel._workflows.roles.added_columns import Tally, all_added_names, tally
+from fewlabel._workflows.roles.photo_columns import selected
 from fewlabel._workflows.roles.tag_probabilities import earlier_probabilities
 
 
@@ -33,19 +34,19 @@ def read_features(
     dropped = {*added, *targets}
     kept = [name for wanted in (*rules.keep, *rules.categorical) for name in [wanted, *wanted.split(",")]]
     dropped |= table.set_aside - set(map(table.find, kept))
-    X = table.cells.select([name for name in table.names if name not in dropped])
-    if not X.num_columns:
+    if not (features := [name for name in table.names if name not in dropped]):
         raise InputError(
             f"The table has no column beside {quoted(targets)}. Add columns that describe the rows."
         )
     named: dict[str, Any] = {}
-    for option in ("ignore", "keep", "categorical", "text"):
+    for option in ("ignore", "keep", "categorical", "text", "images"):
         names = [name for wanted in getattr(rules, option) for name in named_columns(table, wanted, option)]
         if option != "ignore" and (barred := dropped.intersection(names)):
             remedy = "For labels that are classes, use `task='classify'`." * (option == "categorical")
             raise InputError(f"`{option}=`: {min(barred)!r} holds labels, so it is never a feature. {remedy}")
         named[option] = [name for name in names if name not in dropped]
-    return X, replace(rules, **named)
+    rules = replace(rules, **named)
+    return selected(table, features, rules), rules
 
 
 def read_units(table: Table, name: str, rules: ColumnRules) -> Ints:

@@ -16,6 +16,7 @@ from fewlabel._io.formats import read_table
 from fewlabel._io.table import Table
 from fewlabel._target.target_column import Target, Task, read_target
 from fewlabel._workflows.job_options import LearningOptions
+from fewlabel._workflows.passes.opening import encoding_for
 from fewlabel._workflows.passes.outputs import check_outputs, check_png
 from fewlabel._workflows.roles.inputs import read_features
 from fewlabel._workflows.roles.label_reader import read_labels
@@ -103,7 +104,8 @@ def compare_embeddings(path: Path, embeddings: Sequence[Path], options: CompareO
     check_png(options.plot)
     table = read_table(path, options.reading(options.target))
     check_outputs([options.plot], [path, *embeddings], force=options.force)
-    summary = _ranked(table, embeddings, options)
+    with encoding_for(options):
+        summary = _ranked(table, embeddings, options)
     if options.plot is None:
         return summary
     from fewlabel._report.plots.compare_plot import plot_comparison

@@ -13,7 +13,8 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.cells import counted
 from fewlabel._columns.encode.quantities import read_numbers
 from fewlabel._columns.frame import as_frame
-from fewlabel._columns.infer.type_inference import Number, TypeInference
+from fewlabel._columns.infer.column_type import Number
+from fewlabel._columns.infer.type_inference import TypeInference
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._estimators.psd.psd_density import PSDDensity
@@ -143,7 +144,7 @@ def _read_columns(table: Table, rules: ColumnRules, seed: int) -> tuple[dict[str
     notices: list[str] = list(table.notices)
     if names:
         source = as_frame(table.cells.select(names))
-        rules = replace(rules, keep=[name for name in chosen if name in names], ignore=())
+        rules = replace(rules, keep=[name for name in chosen if name in names], ignore=(), encoder="none")
         verdicts = TypeInference(source, rules, None, seed).column_types()
         for at, (name, verdict) in enumerate(zip(names, verdicts, strict=True)):
             if isinstance(verdict.encoder, Number):

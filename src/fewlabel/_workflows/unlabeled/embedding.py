@@ -15,11 +15,12 @@ import pyarrow as pa
 from fewlabel import priors
 from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.cells import Cells, counted, read_cells
-from fewlabel._columns.featurizer import ColumnReport
+from fewlabel._columns.featurizer import ColumnReport, Featurizer
 from fewlabel._columns.fit_sample import sample_size
 from fewlabel._columns.frame import plain_array
 from fewlabel._columns.parse.number_text import guess_number_format
 from fewlabel._columns.rules import ColumnRules
+from fewlabel._columns.sparse import Projection
 from fewlabel._errors import InputError
 from fewlabel._estimators.encoder import LOW_RANK, KernelEncoder
 from fewlabel._estimators.neural import NeuralEncoder
@@ -31,9 +32,10 @@ from fewlabel._report.wording import share
 from fewlabel._workflows.job_options import LearningOptions
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.kept_rows import Kept, Scan
-from fewlabel._workflows.passes.opening import open_job
+from fewlabel._workflows.passes.opening import encoding_for, open_job
 from fewlabel._workflows.phrases import by_kind, listed
 from fewlabel._workflows.roles.inputs import read_features
+from fewlabel._workflows.roles.photo_columns import selected, with_whole_paths
 from fewlabel.augment import Corrupt
 
 if TYPE_CHECKING:
@@ -87,11 +89,17 @@ class Embedder:
     columns: list[str]
     names: tuple[str, ...]  # to add
 
-    def coordinates(self, cells: pa.Table) -> Floats:
-        return self.encoder.transform(cells.select(self.columns))[:, : len(self.names)]
+    @property
+    def featurizer(self) -> Featurizer | Projection:
+        encoder = self.encoder
+        return encoder._reader.featurizer if isinstance(encoder, KernelEncoder) else encoder._featurizer
+
+    def coordinates(self, cells: pa.Table, path: Path | None) -> Floats:
+        X = with_whole_paths(cells.select(self.columns), path, self.featurizer)
+        return self.encoder.transform(X)[:, : len(self.names)]
 
     def __call__(self, table: Table) -> tuple[Table, Counter[str]]:
-        for name, values in zip(self.names, self.coordinates(table.cells).T, strict=True):
+        for name, values in zip(self.names, self.coordinates(table.cells, table.path).T, strict=True):
             column = pa.array(values.round(_PLACES) + 0.0)
             table = table.with_column(
                 name, as_text(column, table.dialect.decimal) if table.is_text else column
@@ -134,7 +142,8 @@ def embed_table(path: Path, options: EmbedOptions) -> EmbedSummary:
     summary = embedded.summary
     if options.plot is None:
         return summary
-    notices = _draw_map(embedded, rules, color, options.plot, options.seed)
+    with encoding_for(options):
+        notices = _draw_map(embedded, rules, color, options.plot, options.seed)
     return replace(summary, plot=str(options.plot), notices=(*summary.notices, *notices))
 
 
@@ -146,7 +155,7 @@ def _embed(job: Job, rules: ColumnRules, color: str | None, options: EmbedOption
     X, rules = read_features(empty, color or "", rules, job.survey(color or "").tally)
     size = sample_size(X.num_columns)
     scan = job.gather("Sampling", partial(_scan, color=color, missing=rules.missing, size=size, seed=seed))
-    X = scan.others.chosen().table.cells.select(X.column_names)
+    X = selected(scan.others.chosen().table, X.column_names, rules)
     settings: dict[str, Any] = {"preprocess": rules, "random_state": seed, "verbose": job.verbose}
     settings |= {"memory": options.memory} | ({"device": options.device} if options.device else {})
     encoder = (
@@ -168,8 +177,7 @@ def _embed(job: Job, rules: ColumnRules, color: str | None, options: EmbedOption
 
     encoder.set_params(verbose=False, n_jobs=job.n_jobs)
     embedder = Embedder(encoder, X.column_names, _free_names(empty, found))
-    featurizer = encoder._reader.featurizer if isinstance(encoder, KernelEncoder) else encoder._featurizer
-    notices += job.write("Embedding", embedder, chunk_rows(featurizer, job.memory, dims)).notices
+    notices += job.write("Embedding", embedder, chunk_rows(embedder.featurizer, job.memory, dims)).notices
     eigenvalues = tuple(encoder.eigenvalues_[:found].tolist())
     summary = EmbedSummary(
         str(job.output),
@@ -206,7 +214,7 @@ def _draw_map(embedded: Embedded, rules: ColumnRules, color: str | None, path: P
         coloring = _coloring(cells, rules, shown[:MOST_DOTS])
     if len(shown) > MOST_DOTS:
         notices.append(f"The map shows a sample of {MOST_DOTS:,} rows.")
-    points = embedded.embedder.coordinates(table.cells.take(shown[:MOST_DOTS]))
+    points = embedded.embedder.coordinates(table.cells.take(shown[:MOST_DOTS]), table.path)
     if points.shape[1] > 2:  # Weak dimensions would otherwise count as much as strong ones.
         points = points * np.sqrt(embedded.summary.eigenvalues)
     return notices + plot_embedding(points, coloring, color or "", path, seed)

@@ -17,7 +17,7 @@ from fewlabel._io.formats import write_table
 from fewlabel._io.table import Table, folded
 from fewlabel._target.target_column import Task, read_target
 from fewlabel._workflows.job_options import LearningOptions
-from fewlabel._workflows.passes.opening import open_whole
+from fewlabel._workflows.passes.opening import encoding_for, open_whole
 from fewlabel._workflows.passes.outputs import check_room
 from fewlabel._workflows.phrases import listed
 from fewlabel._workflows.roles.added_columns import CHECKED, FILL_PARTS, LABELED, TO_CHECK, TO_LABEL
@@ -55,7 +55,8 @@ class SuggestOptions(LearningOptions):
 def suggest_table(path: Path, target: str, options: SuggestOptions) -> SuggestSummary:
     table, output = open_whole(path, options.reading(target), options, "suggested")
     check_room(table, output)
-    marked, summary = mark_rows(table, target, options)
+    with encoding_for(options):
+        marked, summary = mark_rows(table, target, options)
     notices = write_table(marked, output, verbose=options.progress)
     return replace(summary, output=str(output), notices=(*summary.notices, *notices))
 

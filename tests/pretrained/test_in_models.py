@@ -1,0 +1,76 @@
+"""The text encoder inside a fitted model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fewlabel
+from fewlabel._cli.app import main
+from fewlabel._pretrained import text_networks
+
+TOPICS = {"billing": ["bill", "charge", "invoice"], "outage": ["down", "outage", "slow"]}
+TRUTH = ["billing", "outage"] * 30
+
+
+@pytest.fixture
+def tickets():
+    rng = np.random.default_rng(0)
+    texts = [" ".join([*rng.choice(["a", "the", "my"], 2), *rng.choice(TOPICS[topic], 4)]) for topic in TRUTH]
+    return pd.DataFrame({"text": texts, "topic": TRUTH[:12] + [None] * 48})
+
+
+def fill(tickets, **options):
+    return fewlabel.fill(tickets, "topic", effort="fast", quiet=True, **options)
+
+
+def as_in_a_new_run(monkeypatch, cache):
+    text_networks._load.cache_clear()
+    monkeypatch.setenv("FEWLABEL_CACHE", str(cache))
+
+
+def test_without_the_weights_a_table_is_still_filled(hub, tickets):
+    hub.status = 503
+
+    result = fill(tickets)
+
+    assert result.table["topic"].tolist() == TRUTH
+    assert "trees/tiny is missing" in repr(result)
+
+
+def test_no_text_reaches_the_hub_and_a_saved_model_needs_its_own_encoder(hub, tickets, tmp_path, monkeypatch):
+    fill(tickets, model=tmp_path / "model.fewlabel")
+    assert {path.rpartition("/")[2] for _, path in hub.requests} == {"tokenizer.json", "model.onnx"}
+    as_in_a_new_run(monkeypatch, tmp_path / "other")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "other"))
+    hub.status = 503
+
+    model = fewlabel.load(tmp_path / "model.fewlabel")
+    with pytest.raises(fewlabel.InputError, match="trees/tiny is missing"):
+        model.predict(tickets[["text"]])
+    hub.status = None
+    assert model.predict(tickets[["text"]]).tolist() == TRUTH
+
+
+def test_a_model_refuses_a_folder_whose_weights_have_changed(tiny, make_tiny, tickets, tmp_path, monkeypatch):
+    model = fill(tickets, encoder=tiny.folder).model
+    as_in_a_new_run(monkeypatch, tmp_path / "other")
+    make_tiny(seed=1)
+
+    with pytest.raises(fewlabel.InputError, match="has changed since the fit"):
+        model.predict(tickets[["text"]])
+
+
+def test_workers_fill_text_as_one_process_does(tiny, tickets, tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.chdir(tmp_path)
+    tickets.to_csv("tickets.csv", index=False)
+    command = "fill tickets.csv --target topic --effort fast --encoder ./tiny -o out.parquet --scheduler"
+    cluster = LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+    with cluster, pytest.raises(SystemExit, match="0"):
+        main([*command.split(), cluster.scheduler_address])
+
+    filled, alone = pd.read_parquet("out.parquet"), fill(tickets, encoder="tiny").table
+    np.testing.assert_allclose(filled["topic_confidence"], alone["topic_confidence"], atol=2e-3)
