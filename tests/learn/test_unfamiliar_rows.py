@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from fewlabel import SpectralClassifier, SpectralRegressor
 from fewlabel._estimators.few_labels import fitted_model
-from fewlabel._learn.assess.novelty import gaps_to, own_gaps, upper_quantile
+from fewlabel._learn.assess.reference import gaps_to, own_gaps, upper_quantile
 from fewlabel._learn.assess.row_order import trend_warnings
 from fewlabel.priors import Linear
 

@@ -48,6 +48,7 @@ def fill(
     seed: options.Seed = 0,
     verbose: Annotated[bool, Option("--verbose", help="Also say which priors the model rests on.")] = False,
     *,
+    reasons: options.Reasons = False,
     resources: option_groups.Resources,
     results: option_groups.Results,
     columns: option_groups.Columns,

@@ -116,6 +116,9 @@ MaxError = Annotated[
 By = Annotated[
     str | None, Option(metavar="COL", help="Also estimate the totals for each value of this column.")
 ]
+Reasons = Annotated[
+    bool, Option("--reasons", help="Add COL_reason: the most similar labeled rows, and what decided.")
+]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 EffortChoice = Annotated[EffortValue, Option("--effort", help="How much time to trade for accuracy.")]
 Memory = Annotated[str, Option(metavar="SIZE", help="The memory budget, such as 500MB.")]

@@ -30,6 +30,7 @@ def predict(
     edges: options.Edges = None,
     id: options.NodeId = None,
     *,
+    reasons: options.Reasons = False,
     resources: option_groups.Resources,
     results: option_groups.Results,
     files: option_groups.Files,

@@ -25,6 +25,7 @@ from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.assess.drift import ColumnProfile
 from fewlabel._learn.model.chunks import LazyRows, in_chunks
 from fewlabel._learn.model.fitted_model import Encoded, FittedModel, LabeledRows, Transduction
+from fewlabel._learn.model.precedents import Precedents
 from fewlabel._learn.model.row_reader import RowReader, by_rows
 from fewlabel._learn.model.shared_table import SharedTable
 from fewlabel._learn.outcome import conclude
@@ -277,6 +278,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             candidates = partial(candidates_for, self.prior, self.filter, pool, zero)
             training = self._trainer(classes)(pool, labels, objective, candidates, self.verbose)
             outcome = conclude(training, table, believed, classes, groups, chosen[labeled]).doubting(typos)
+            precedents = Precedents.fit(pool, labels, sample.positions[labeled], encoded[labeled])
 
         for notice in outcome.assessment.warnings:
             if isinstance(notice, Notice) and notice.code == IDLE_WEIGHTS:
@@ -304,6 +306,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             labeled_rows,
             transduction,
             profile=profile,
+            precedents=precedents,
         )
         return replace(model, penalties=training.blend.penalties()), table, training.reads_table
 

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from sklearn.utils import _safe_indexing
 
 from fewlabel._arrays import Floats, Ints
+from fewlabel._columns.contents import EmbeddedColumn, JoinedText
 from fewlabel._compute.machine import Machine
 
 T = TypeVar("T")
@@ -64,6 +65,10 @@ class Rows:
         if not route:
             return self.matrix
         return self._memo(route, lambda: route[-1](self[route[:-1]], self))
+
+    def vectors(self, source: JoinedText | EmbeddedColumn, machine: Machine | None = None) -> Floats:
+        """As the source's encoder gives them, which runs only once."""
+        return self._memo(source, lambda: source.vectors(self.contents, machine or self.machine))
 
     @property
     def bytes_per_row(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fewlabel._arrays import Floats
+from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.parse.number_text import GROUP_MARKS
 from fewlabel._stored import fitted
 
@@ -116,3 +116,4 @@ class Origin:
     typed_as_text: bool  # the labels came from CSV or TSV, and so go into one without escaping
     id_column: str | None = None  # that the edges referred to
     node_ids: np.ndarray | None = None  # of the training rows, as text
+    row_numbers: Ints | None = None  # of the model's precedents, as a spreadsheet shows them

@@ -66,7 +66,7 @@ class Terms:
     def fit(cls, texts: pa.Array) -> "Terms":
         """`texts` are distinct, and in random order: the first few megabytes stand for all."""
         enough = np.searchsorted(np.cumsum(pc.binary_length(texts)), _FITTED_BYTES) + 1
-        words, characters = zip(*map(_counts, _batches(texts[: int(enough)])), strict=True)
+        words, characters = zip(*map(count_terms, _batches(texts[: int(enough)])), strict=True)
         return cls(Vocabulary.fit(list(words)), Vocabulary.fit(list(characters)))
 
     def __len__(self) -> int:
@@ -76,7 +76,7 @@ class Terms:
         """Words and characters each take half of a row's squared length, which is at most 1."""
         parts = [
             sparse.hstack([self.words.tfidf(*words), self.characters.tfidf(*characters)], format="csr")
-            for words, characters in map(_counts, _batches(texts))
+            for words, characters in map(count_terms, _batches(texts))
         ]
         return sparse.csr_array(sparse.vstack(parts, format="csr") * np.float32(0.5**0.5))
 
@@ -87,7 +87,7 @@ def _batches(texts: pa.Array) -> Iterator[pa.Array]:
     return (texts[start:stop] for start, stop in pairwise(cuts))
 
 
-def _counts(texts: pa.Array) -> tuple[tuple[sparse.csr_array, Hashes], tuple[sparse.csr_array, Hashes]]:
+def count_terms(texts: pa.Array) -> tuple[tuple[sparse.csr_array, Hashes], tuple[sparse.csr_array, Hashes]]:
     """How often each text uses each word or pair, and each character n-gram; and which those are."""
     spaced = pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")), _SET_APART, r" \0 ")
     split = pc.utf8_split_whitespace(spaced)

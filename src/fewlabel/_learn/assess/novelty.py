@@ -1,27 +1,41 @@
 """Which rows are unlike any labeled row.
 
-A few labels are a thin reference, so the unlabeled rows that lie among them count too. A row's distance
-to that reference, ranked among the reference's own leave-one-out distances, is a conformal p-value.
+A row's distance to the reference rows, ranked among their own leave-one-out distances, is a conformal
+p-value.
 """
 
 import numpy as np
-from scipy.stats import binom
-from sklearn.metrics.pairwise import euclidean_distances
 
-from fewlabel._arrays import Bools, Floats, Ints
-from fewlabel._compute.machine import Machine
-from fewlabel._compute.neighbors import nearest
+from fewlabel._arrays import Floats
+from fewlabel._columns.contents import EmbeddedColumn
+from fewlabel._learn.assess.reference import (
+    FEWEST_ROWS,
+    NEAR,
+    gaps_to,
+    own_gaps,
+    reference_rows,
+    upper_quantile,
+)
+from fewlabel._learn.assess.text_novelty import TextLimit
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Route, Rows
 from fewlabel._stored import fitted
 from fewlabel.priors._parts.spaces import Space, clipped, raw
 
-_FEWEST_ROWS, _MOST_ANCHORS, _MOST_CELLS = 20, 1000, 1_000_000
-_FALSE_ALARMS, _MARGIN = 0.005, 1.1
-_NEAR = 0.5  # of the typical distance between rows. A nearer row is familiar, however dense the rest.
-_NEIGHBORS = 10
-_LABELS_MISSING = 5.0  # A region is short of labels if this many random ones would have fallen in it.
-_MOST_CHECKED_LABELS = 20_000
+_MOST_ANCHORS, _MOST_CELLS, _MOST_CHECKED_LABELS = 1000, 1_000_000, 20_000
+# The share of rows that pass a quantile, and a margin on it. A row a little apart from the others in plain
+# columns is mostly predicted well, while a stranger's embedding is only a little further off than any other.
+_FOR_COLUMNS, _FOR_EMBEDDINGS = (0.005, 1.1), (0.02, 1.0)
+
+
+@fitted("WholeVectors")
+class WholeVectors:
+    """A step to a column's embeddings as its encoder gives them. Centred, strangers would stand out less."""
+
+    source: EmbeddedColumn
+
+    def __call__(self, matrix: Floats, rows: Rows) -> Floats:
+        return rows.vectors(self.source)
 
 
 @fitted("DistanceLimit")
@@ -33,13 +47,13 @@ class DistanceLimit:
     limit: float
 
     @classmethod
-    def fit(cls, space: Space) -> "DistanceLimit":
+    def fit(cls, space: Space, share: float, margin: float) -> "DistanceLimit":
         pool, points, machine = space.pool, space.points, space.pool.machine
         most = int(np.clip(_MOST_CELLS // points.shape[1], 200, _MOST_ANCHORS))
-        near = _NEAR * space.typical_distance()
+        near = NEAR * space.typical_distance()
         rows = reference_rows(pool, points, most, near)
         gaps = own_gaps(points[rows], machine)
-        limit = max(_MARGIN * upper_quantile(gaps, _FALSE_ALARMS), near)
+        limit = max(margin * upper_quantile(gaps, share), near)
         anchors = points[rows[(gaps <= limit) | (rows < pool.n_labeled)]]
         # Of many labels only some are anchors, and those of a rare kind of row must be.
         labeled = points[: min(pool.n_labeled, _MOST_CHECKED_LABELS)]
@@ -53,15 +67,26 @@ class DistanceLimit:
 
 @fitted("Novelty")
 class Novelty:
-    checks: tuple[DistanceLimit, ...]
+    checks: tuple[DistanceLimit | TextLimit, ...]
     trust: tuple[float, float]  # in a row just past a limit, and in one far beyond
 
     @classmethod
     def fit(cls, pool: Pool) -> "Novelty | None":
         """None where the rows are too few to tell, or links say which are alike."""
-        if pool.links is not None or pool.n_labeled + pool.n_unlabeled < _FEWEST_ROWS:
+        if pool.links is not None or pool.n_labeled + pool.n_unlabeled < FEWEST_ROWS:
             return None
-        return cls((DistanceLimit.fit(clipped(raw(pool))),), (0.75, 0.35))
+        layout = pool.layout
+        checks: list[DistanceLimit | TextLimit] = []
+        if layout.plain_positions:
+            columns = layout.plain_positions if layout.content_columns else None
+            checks.append(DistanceLimit.fit(clipped(raw(pool, columns)), *_FOR_COLUMNS))
+        for source in layout.vectors:
+            width = pool.rows.vectors(source).shape[1]
+            space = Space(pool, (WholeVectors(source),), np.arange(width), np.ones(width, bool))
+            checks.append(DistanceLimit.fit(space, *_FOR_EMBEDDINGS))
+        if layout.text and (texts := TextLimit.fit(pool, layout.text)):
+            checks.append(texts)
+        return cls(tuple(checks), (0.75, 0.35)) if checks else None
 
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
         """A step, so that a batch of rows works it out once."""
@@ -73,49 +98,3 @@ class Novelty:
 def trust_in(rows: Rows, novelty: Novelty | None) -> Floats:
     """Per row: 1 if it is familiar, and else the share of its confidence that it keeps."""
     return np.ones(len(rows)) if novelty is None else rows[(novelty,)]
-
-
-def reference_rows(pool: Pool, points: Floats, most: int, near: float) -> Ints:
-    """Labeled rows, and unlabeled ones unless they lie where no label does."""
-    n_unlabeled = min(pool.n_unlabeled, max(most - pool.n_labeled, most // 2))
-    labeled, unlabeled = np.arange(min(pool.n_labeled, most)), pool.n_labeled + np.arange(n_unlabeled)
-    if len(unlabeled) > _NEIGHBORS:
-        unlabeled = unlabeled[~_stranded(points[unlabeled], points[labeled], near, pool.machine)]
-    return np.r_[labeled[: most - n_unlabeled], unlabeled]
-
-
-def _stranded(points: Floats, labeled: Floats, near: float, machine: Machine) -> Bools:
-    """Judged with each row's neighbours: a few rows of an unlabeled topic would vouch for all of it."""
-    gaps, usual = gaps_to(points, labeled, machine), own_gaps(labeled, machine)
-    between = euclidean_distances(points - points.mean(axis=0))
-    # With random labels, the share of rows nearer than the nearest label, times the labels, is Exp(1).
-    nearer = np.count_nonzero(between < (1 - 1e-4) * gaps[:, None], axis=1)
-    neighbors = nearest(points, points, _NEIGHBORS, machine)
-    missing, gaps = (
-        (len(labeled) * nearer / len(points))[neighbors].mean(axis=1),
-        gaps[neighbors].mean(axis=1),
-    )
-    middle, wide, widest = np.quantile(usual, [0.5, 0.9, 1])
-    bare = (missing > _LABELS_MISSING) & (gaps > wide)
-    remote = (gaps > middle + 1.5 * (widest - middle)) & (len(labeled) >= _FEWEST_ROWS)
-    return (bare | remote) & (gaps > near)
-
-
-def gaps_to(points: Floats, anchors: Floats, machine: Machine) -> Floats:
-    """The distance to the nearest anchor."""
-    return _lengths(points - anchors[nearest(points, anchors, 1, machine)[:, 0]])
-
-
-def own_gaps(points: Floats, machine: Machine) -> Floats:
-    """The distance to the nearest other point."""
-    return _lengths(points - points[nearest(points, points, 2, machine)[:, -1]])
-
-
-def upper_quantile(scores: Floats, share: float) -> float:
-    """What a new score exceeds with a chance below `share`, nine times in ten; or else the largest."""
-    rank = int(binom.ppf(0.9, len(scores), 1 - share))
-    return float(np.sort(scores)[min(rank, len(scores) - 1)])
-
-
-def _lengths(vectors: Floats) -> Floats:
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))

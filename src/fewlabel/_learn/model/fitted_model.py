@@ -12,6 +12,7 @@ from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.assess.drift import ColumnProfile
 from fewlabel._learn.assess.judging import judging
 from fewlabel._learn.model.chunks import LazyRows, in_chunks
+from fewlabel._learn.model.precedents import Precedents
 from fewlabel._learn.model.row_reader import RowReader
 from fewlabel._learn.predictor import ClassPredictor, QuantityPredictor, in_batches
 from fewlabel._learn.typos import TYPO_DOUBT
@@ -80,6 +81,7 @@ class FittedModel:
     origin: Origin | None = None  # None unless a workflow fitted it
     penalties: dict[str, float] | None = None  # of each prior's head
     profile: ColumnProfile | None = None  # of the training rows, to tell when new ones have drifted
+    precedents: Precedents | None = None  # for explanations
 
     def __post_init__(self) -> None:
         if isinstance(self.predictor, ClassPredictor) == (self.classes is None):

@@ -67,6 +67,8 @@ def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
         leave the rest blank for review.
     by : str, optional
         Also estimate the totals for each value of this column.
+    reasons : bool, default=False
+        Add COLUMN_reason: the labeled rows most like each row, and the columns or words that decided.
     unit : str, optional
         Rows that share this column's value, such as one patient's visits, are held out together.
     groups : str or list of str, optional

@@ -27,6 +27,7 @@ class PredictOptions(JobOptions):
     id: str | None = None
     max_error: float | None = None
     by: str | None = None
+    reasons: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

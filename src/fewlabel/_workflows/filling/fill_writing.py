@@ -34,7 +34,7 @@ def with_fills(
     fills = pc.if_else(filled, parts["predicted"], None)
     table = with_cells(table, labels.name, blank, fills, common_type(own, possible, n_levels))
     added = {labels.added.name(part): column for part, column in parts.items()}
-    table = table.without(set(labels.added.present()) - set(added))
+    table = table.without({*labels.added.present(), *labels.added.own_reasons()} - set(added))
     if (name := labels.added.name("predicted")) in table.names:
         # A reviewed label keeps the prediction that it replaced, by which later rounds know it as chosen.
         kind = common_type(table.cells[name].type, possible, n_levels)

@@ -17,10 +17,12 @@ from fewlabel._learn.model.conclusions import bound_for
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._workflows.filling.additions import COVERAGE, Addition, PredictedBatch, additions_for
 from fewlabel._workflows.filling.batch_rows import BatchRows, ModelInputs
-from fewlabel._workflows.filling.fill_options import PredictOptions
+from fewlabel._workflows.filling.fill_options import FillOptions, PredictOptions
 from fewlabel._workflows.filling.fill_writing import with_fills
+from fewlabel._workflows.filling.reasons import Reasons
 from fewlabel._workflows.filling.spelling import Spelling
 from fewlabel._workflows.filling.totals import Summing
+from fewlabel._workflows.filling.unusual_rows import drift_tally
 from fewlabel._workflows.roles.label_reader import LabelReader
 
 _TELLING_QUANTITIES = np.array([1 / 3, -1e14, 1e14])  # A type that holds these holds any prediction.
@@ -47,6 +49,10 @@ class Filler:
         cls, model: FittedModel, spelling: Spelling, columns: dict[str, str | None], options: PredictOptions
     ) -> "Filler":
         additions, read = additions_for(model, options), spelling.read
+        if not (own_table := isinstance(options, FillOptions)):
+            additions += drift_tally(model)
+        if options.reasons:
+            additions += (Reasons(model.for_prediction(), columns, own_table),)
         summing = Summing(model.class_names, options.by, read.rules)
         bound = None if options.max_error is None else bound_for(model, options.max_error)
         return cls(model.for_prediction(), read, spelling, columns, options, additions, summing, bound)

@@ -34,6 +34,7 @@ from fewlabel._workflows.filling.tags.tag_prediction import PredictedTags, predi
 from fewlabel._workflows.filling.totals import estimate_totals
 from fewlabel._workflows.filling.totals_text import class_table, group_table, totals_line
 from fewlabel._workflows.filling.unread_photos import photo_checks, photo_notices
+from fewlabel._workflows.filling.unusual_rows import drift_warnings, unfamiliar_lines, unfamiliar_warnings
 from fewlabel._workflows.job_options import is_path, takes
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.opening import open_job
@@ -53,10 +54,12 @@ class PredictSummary:
     labeled: int
     filled: int
     left_blank: int
+    unfamiliar: int
     totals: Totals
     by: str | None
     totals_by: tuple[GroupTotals, ...]
     bound: ErrorBound | None
+    warnings: tuple[str, ...]
     notices: tuple[str, ...]
 
     def lines(self) -> Iterator[str]:
@@ -67,6 +70,8 @@ class PredictSummary:
             yield bound_sentence(self.bound, self.filled)
         for line in totals_line(self.totals, self.rows):
             yield f"{line} That assumes rows like those that the model learned from."
+        yield from (f"Warning: {warning}" for warning in self.warnings)
+        yield from unfamiliar_lines(self.unfamiliar, self.task)
         for table in class_table(self.totals), group_table(self.by, self.totals_by):
             if lines := list(table):
                 yield from ("", *lines)
@@ -103,6 +108,8 @@ def predict(
         For a model that was fitted with edges: those from the table's rows to the rows that it was fitted on.
     id : str, optional
         The column that `edges` refers to. By default, as in `fill`.
+    reasons : bool, default=False
+        Add COLUMN_reason: the labeled rows most like each row, and the columns or words that decided.
     sheet, encoding, delimiter, header_row, header : optional
         How to read a file, as for `read_table`.
     memory, device, scheduler, force, quiet : optional
@@ -175,6 +182,7 @@ def _summarize(
     assert isinstance(model, FittedModel)
     empty, n_rows = job.source.empty, len(job.source)
     totals = estimate_totals(model, filler.summing, counts)
+    n_predicted, unfamiliar = n_rows - counts["labeled"], counts["unfamiliar"]
     return PredictSummary(
         output=None,
         target=filler.read.name,
@@ -182,11 +190,13 @@ def _summarize(
         rows=n_rows,
         labeled=counts["labeled"],
         filled=counts["filled"],
-        left_blank=n_rows - counts["labeled"] - counts["filled"],
+        left_blank=n_predicted - counts["filled"],
+        unfamiliar=unfamiliar,
         totals=totals.overall,
         by=filler.options.by,
         totals_by=totals.by_group,
         bound=filler.bound,
+        warnings=(*drift_warnings(model, counts, n_predicted), *unfamiliar_warnings(unfamiliar, n_predicted)),
         notices=(
             *empty.notices,
             *filler.read(empty).notices(counts),

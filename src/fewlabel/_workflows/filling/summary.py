@@ -10,6 +10,7 @@ from fewlabel._columns.featurizer import ColumnReport
 from fewlabel._learn.assess.doubling import Doubling
 from fewlabel._learn.assess.error_bound import ErrorBound
 from fewlabel._learn.assess.judging import TOO_FEW_RANDOM
+from fewlabel._learn.assess.row_order import TRENDING
 from fewlabel._learn.model.conclusions import GroupTotals, Totals, doubling_for
 from fewlabel._learn.robust.risk_checks import IDLE_WEIGHTS, idle_weights
 from fewlabel._messages import Notice
@@ -20,7 +21,7 @@ from fewlabel._workflows.filling.fit import TableFit
 from fewlabel._workflows.filling.group_results import GroupResult, group_results
 from fewlabel._workflows.filling.label_origins import skipped_warnings, too_few_warning
 from fewlabel._workflows.filling.totals import estimate_totals
-from fewlabel._workflows.filling.unusual_rows import unfamiliar_warnings
+from fewlabel._workflows.filling.unusual_rows import named_trend, unfamiliar_warnings
 
 
 @dataclass(frozen=True)
@@ -131,10 +132,12 @@ def summarize(fit: TableFit, counts: Counter[str], output: str | None = None) ->
 
 
 def _with_own_remedy(warning: str, fit: TableFit, output: str | None) -> str:
-    """The estimators' remedies for these are arguments that `fill` lacks."""
+    """The estimators' remedies for these are arguments that `fill` lacks, or they lack the names."""
     code = warning.code if isinstance(warning, Notice) else None
     if code == TOO_FEW_RANDOM:
         return too_few_warning(fit.model, output, fit.problem.labels.name)
+    if code == TRENDING:
+        return named_trend(warning, fit.problem.labels.name, fit.problem.X)
     return idle_weights() if code == IDLE_WEIGHTS else warning
 
 

@@ -4,13 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fewlabel._columns.cells import counted
 from fewlabel._columns.layout import Layout
+from fewlabel._io.conversion import as_text
 from fewlabel._learn.assess.drift import ColumnProfile
+from fewlabel._learn.assess.row_order import TRENDING
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._messages import Notice
 from fewlabel._report.wording import share, shortened
@@ -18,7 +22,7 @@ from fewlabel._workflows.filling.additions import Addition, PredictedBatch
 from fewlabel._workflows.phrases import listed
 
 _USUAL_SHARE = 0.03  # of rows from the same source that are unfamiliar, at most
-_COLUMNS_NAMED = 5
+_COLUMNS_NAMED, _COLUMNS_TRIED, _IN_ORDER = 5, 100, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +61,25 @@ def drift_warnings(model: FittedModel, counts: Counter[str], n_predicted: int) -
     return [Notice("drift", text)]
 
 
+def named_trend(warning: str, target: str, X: Any) -> Notice:
+    """With the target's name, and the columns that the rows are sorted by, whether in use or not."""
+    names = X.column_names[:_COLUMNS_TRIED] if isinstance(X, pa.Table) else []
+    if ordered := [repr(shortened(name)) for name in names if _follows_the_rows(X[name])]:
+        warning += f" The rows are in the order of {listed(ordered, _COLUMNS_NAMED)}."
+    return Notice(TRENDING, warning).about(f"Column {shortened(target)!r}")
+
+
+def _follows_the_rows(column: pa.ChunkedArray) -> bool:
+    """Shorter texts come first, so that whole numbers sort as numbers do."""
+    if pa.types.is_nested(column.type):
+        return False
+    texts = as_text(column)
+    keys = pa.table({"length": pc.utf8_length(texts), "text": texts})
+    order = pc.sort_indices(keys, [("length", "ascending"), ("text", "ascending")]).to_numpy()
+    distinct = pc.count_distinct(texts).as_py()
+    return bool(distinct > 5 and abs(np.corrcoef(order, np.arange(len(order)))[0, 1]) > _IN_ORDER)
+
+
 def unfamiliar_warnings(n_unfamiliar: int, n_predicted: int) -> list[Notice]:
     """Only for more of them than any table has."""
     usual = _USUAL_SHARE * n_predicted
@@ -64,7 +87,8 @@ def unfamiliar_warnings(n_unfamiliar: int, n_predicted: int) -> list[Notice]:
         return []
     text = (
         f"{share(n_unfamiliar / n_predicted)} of the predicted rows are unlike any labeled row. The "
-        "estimated error does not speak for them, and no label so far may fit them. Label a few of them."
+        "estimated error does not speak for them, and no label so far may fit them. "
+        "Label a few: `reasons=True` shows which they are."
     )
     return [Notice("unfamiliar-rows", text)]
 

@@ -21,6 +21,8 @@ from fewlabel._io.table import Table
 GIVEN, PREDICTED = "given", "predicted"  # in COLUMN_source
 TO_LABEL, LABELED = "yes", "done"  # in COLUMN_suggested, for chosen rows
 TO_CHECK, CHECKED = "random", "checked"  # likewise, for a spot check
+LIKE, UNLIKE, BY_LINKS = "like", "unlike any labeled row", "decided by its links"  # start COLUMN_reason
+_OUR_REASON = rf"^({LIKE} (training )?rows? \d|{UNLIKE}|{BY_LINKS})"
 FILL_PARTS = ("source", "predicted", "confidence", "low", "high")
 
 # Rows by target, stem and what they show. It tells our columns from the user's, and adds up over batches.
@@ -37,11 +39,18 @@ class AddedColumns:
     tally: Tally  # of the whole table
 
     def name(self, part: str) -> str:
+        if part == "reason":  # Users often have such a column, so it steps aside on its own.
+            return next(iter(self.own_reasons()), None) or self._reason_names()[-1]
         wanted = f"{self.target if part == 'suggested' else self.stem}_{part}"
         return self.table.find(wanted) or wanted
 
     def present(self, parts: tuple[str, ...] = FILL_PARTS) -> list[str]:
         return [name for name in map(self.name, parts) if name in self.table.names]
+
+    def own_reasons(self) -> list[str]:
+        """COLUMN_reason, if an earlier run added it."""
+        names = self._reason_names()[:-1]
+        return [name for name in names if 2 * self._rows(f"our {name}") > self._rows(f"any {name}")]
 
     def earlier_fills(self, spellings: pa.Array) -> tuple[Bools, Bools]:
         """The rows that were predicted before: those left as they were, and those that the user took over.
@@ -88,6 +97,10 @@ class AddedColumns:
 
     def evidence(self) -> Iterator[tuple[str, Bools]]:
         """The rows that `has_marks` and `are_ours` count."""
+        for name in self._reason_names()[:-1]:
+            cells = _plain(self.table.cells[name])
+            yield f"our {name}", pc.match_substring_regex(cells, _OUR_REASON).to_numpy(zero_copy_only=False)
+            yield f"any {name}", ~_equal(cells, "")
         if self.present(("suggested",)):
             yield "marked", self._marked_as(TO_LABEL, LABELED, TO_CHECK, CHECKED)
             yield "any mark", ~_equal(self._words("suggested"), "")
@@ -106,6 +119,13 @@ class AddedColumns:
         if not self.present(("suggested",)):
             return np.zeros(len(self.table), dtype=bool)
         return pc.is_in(self._words("suggested"), pa.array(marks)).to_numpy(zero_copy_only=False)
+
+    def _reason_names(self) -> list[str]:
+        """Those that the table has, and then the first that is free."""
+        names: list[str] = []
+        while found := self.table.find(wanted := f"{self.stem}{'_fill' * len(names)}_reason"):
+            names.append(found)
+        return [*names, wanted]
 
     def _rows(self, showing: str) -> int:
         return self.tally[self.target, self.stem, showing]
@@ -133,7 +153,7 @@ def all_added_names(table: Table, target: str, tally: Tally) -> set[str]:
     """Every column that a command added, for this target or an earlier one."""
     names = set()
     for added in (added_columns(table, each, tally) for each in _targets(table, target)):
-        names.update(added.present())
+        names.update(added.present(), added.own_reasons())
         if added.has_marks():
             names.add(added.name("suggested"))
     return names
@@ -146,7 +166,10 @@ def tally(table: Table, target: str) -> Tally:
 
 def has_candidates(table: Table, target: str) -> bool:
     """Whether any column is named like one that a command adds."""
-    return any(added.present((*FILL_PARTS, "suggested")) for added in _candidates(table, target))
+    return any(
+        added.present((*FILL_PARTS, "suggested")) or added._reason_names()[1:]
+        for added in _candidates(table, target)
+    )
 
 
 def _candidates(table: Table, target: str) -> Iterator[AddedColumns]:

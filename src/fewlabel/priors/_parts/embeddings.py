@@ -29,7 +29,7 @@ class Embed:
     means: tuple[Floats, ...]
 
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
-        return self.placed([source.vectors(rows.contents, rows.machine) for source in self.sources])
+        return self.placed([rows.vectors(source) for source in self.sources])
 
     def placed(self, vectors: list[Floats]) -> Floats:
         parts = [
@@ -76,7 +76,7 @@ def embedding_route(pool: Pool) -> Route:
 
     def fit() -> Route:
         sources = pool.layout.embedded
-        vectors = [source.vectors(pool.rows.contents, pool.machine) for source in sources]
+        vectors = [pool.rows.vectors(source, pool.machine) for source in sources]
         real = [part[: pool.n_labeled + pool.n_unlabeled] for part in vectors]
         means = [part.sum(axis=0, dtype=float) / max(part.any(axis=1).sum(), 1) for part in real]
         embed = Embed(sources, tuple(mean.astype(np.float32) for mean in means))

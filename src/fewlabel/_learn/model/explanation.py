@@ -1,0 +1,110 @@
+"""Why a row got its prediction: the labeled rows most like it, and the columns or words that decided."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fewlabel._arrays import Floats, Ints
+from fewlabel._columns.contents import JoinedText
+from fewlabel._columns.encode.terms import UNSPACED
+from fewlabel._learn.assess.text_novelty import TextLimit
+from fewlabel._learn.model.chunks import LazyRows, in_chunks
+from fewlabel._learn.model.fitted_model import FittedModel
+from fewlabel._learn.model.precedents import Precedents
+from fewlabel._learn.predictor import in_batches
+from fewlabel._spectral.rows import Rows
+
+_SIMILAR, _DECIDING = 2, 3
+_MOST_TRIED, _MOST_WORDS = 24, 60
+_LEAST_SHARE, _ROUNDING = 0.3, 1e-3  # of the largest effect; of a score
+
+
+@dataclass(frozen=True)
+class Explanation:
+    similar: list[int]  # indices into the model's precedents, the nearest first
+    columns: list[int]  # indices into the columns in use, the most decisive first
+    words: list[str]  # where a text is among those columns
+
+
+def explain(rows: Rows, model: FittedModel, precedents: Precedents) -> NDArray[np.object_]:
+    """A column decided as far as the prediction weakens when the column is made average, or blank."""
+    layout, scores = model.reader.layout, _scores(model, rows)
+    texts = layout.text.columns if layout.text else ()
+    others = [int(at) for at in np.argsort(-precedents.relevance, kind="stable") if at not in texts]
+    factors = [*([texts] if texts else []), *((at,) for at in others[:_MOST_TRIED])]
+    classes, effects = scores.argmax(axis=1), np.ones((len(rows), len(factors)))
+    for at, factor in enumerate(factors if len(factors) > 1 else ()):
+        change = scores - _scores(model, _without(rows, factor, model, precedents))
+        effects[:, at] = np.abs(change[:, 0]) if model.classes is None else change[range(len(rows)), classes]
+    words: Sequence[list[str]] = [[]] * len(rows)
+    if layout.text and rows.links is None:
+        words = _deciding_words(model, layout.text, rows, scores)
+    found = np.empty(len(rows), object)
+    for row, similar in enumerate(precedents.nearest(rows, _SIMILAR).tolist()):
+        found[row] = Explanation(similar, [factors[at][0] for at in _largest(effects[row])], words[row])
+    return found
+
+
+def _scores(model: FittedModel, rows: Rows) -> Floats:
+    """Unlike probabilities, these do not saturate."""
+    return in_batches(model.predictor.scores, rows, len(model.class_names) or 1)
+
+
+def _without(rows: Rows, columns: Sequence[int], model: FittedModel, precedents: Precedents) -> Rows:
+    layout, contents = model.reader.layout, rows.contents
+    for name in set(map(str, columns)) & set(contents.column_names):
+        blank = pa.nulls(len(rows), contents[name].type)
+        is_text = layout.text and int(name) in layout.text.columns
+        contents = contents.set_column(
+            contents.column_names.index(name), name, blank.fill_null("") if is_text else blank
+        )
+    matrix = np.where(np.isin(layout.source, columns), precedents.average, rows.matrix)
+    return replace(rows, matrix=matrix.astype(rows.matrix.dtype), contents=contents)
+
+
+def _deciding_words(model: FittedModel, text: JoinedText, rows: Rows, scores: Floats) -> list[list[str]]:
+    """Each distinct word is predicted once, as a text of its own. Leaving words out of every text in turn
+    would multiply the encoder's work by their length.
+    """
+    spaced = pc.replace_substring_regex(pc.utf8_lower(text.texts(rows.contents)), r"[^\pL\pN\pM'’]+", " ")
+    spaced = pc.replace_substring_regex(spaced, f"[{UNSPACED}]{{1,2}}", r" \0 ")
+    by_row = [list(dict.fromkeys(each.split()))[:_MOST_WORDS] for each in spaced.to_pylist()]
+    index = {word: at for at, word in enumerate(dict.fromkeys(word for each in by_row for word in each))}
+    if not index:
+        return by_row
+    alone = _scores_of_texts(model, text, [*index, None], rows)
+    effects = (alone[:-1] - alone[-1]) * _rarities(model, list(index))[:, None]
+    # For a quantity, the words that pull the same way as the whole row.
+    signs = np.sign(scores[:, 0]) if model.classes is None else np.ones(len(rows))
+    return [
+        [words[at] for at in _largest(sign * effects[[index[word] for word in words], output])]
+        for words, sign, output in zip(by_row, signs, scores.argmax(axis=1), strict=True)
+    ]
+
+
+def _scores_of_texts(model: FittedModel, text: JoinedText, texts: list[str | None], rows: Rows) -> Floats:
+    """With every other cell blank."""
+    featurizer = model.reader.featurizer
+    cells = [pa.nulls(len(texts)) for _ in featurizer.columns]
+    cells[featurizer.layout.positions[text.columns[0]]] = pa.array(texts, pa.large_string())
+    table = pa.table(cells, names=[column.name for column in featurizer.columns])
+    lazy = LazyRows(table, len(texts), featurizer, rows.machine)
+    return in_chunks(lambda part: _scores(model, part), lazy, featurizer)
+
+
+def _rarities(model: FittedModel, words: list[str]) -> Floats:
+    """On its own even "the" is nearest some class, but it has little say in a whole text."""
+    checks = model.predictor.novelty.checks if model.predictor.novelty else ()
+    for check in checks:
+        if isinstance(check, TextLimit):
+            return check.mean_rarities(pa.array(words))[0].clip(max=4)
+    return np.ones(len(words))
+
+
+def _largest(effects: Floats) -> Ints:
+    order = np.argsort(-effects, kind="stable")[:_DECIDING]
+    return order[effects[order] > max(_LEAST_SHARE * effects.max(initial=0), _ROUNDING)]

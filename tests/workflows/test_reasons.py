@@ -1,0 +1,113 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fewlabel
+from fewlabel._estimators.few_labels import fitted_model
+
+
+def customers(n=120, seed=0, labels=40):
+    """Only `calls` decides."""
+    rng = np.random.default_rng(seed)
+    leaves = np.arange(n) % 2 == 1
+    table = pd.DataFrame(
+        {"calls": (2 + 6 * leaves + rng.normal(size=n)).round(1), "age": rng.integers(20, 70, n)}
+    )
+    return table.assign(churn=pd.Series(np.where(leaves, "leaves", "stays")).where(table.index < labels))
+
+
+def fill(table, **options):
+    return fewlabel.fill(table, "churn", effort="fast", **options)
+
+
+@pytest.fixture(scope="module")
+def explained():
+    return fill(customers(), reasons=True)
+
+
+def test_a_reason_cites_like_rows_and_the_deciding_column(explained):
+    table, given = explained.table, customers()
+    assert table["churn_reason"][:40].isna().all()
+    pattern = r"like rows (\d+) \((\w+)\) and (\d+) \((\w+)\); decided by calls = ([\d.]+)"
+    matches = [re.match(pattern, reason) for reason in table["churn_reason"][40:]]
+    assert sum(map(bool, matches)) >= 78
+    for row, match in enumerate(matches, 40):
+        if match:
+            assert given["churn"][int(match[1]) - 1] == match[2]
+            assert given["churn"][int(match[3]) - 1] == match[4]
+            assert float(match[5]) == given["calls"][row]
+    assert sum(match[2] == table["churn"][row] for row, match in enumerate(matches, 40) if match) >= 76
+
+
+def test_reasons_come_only_on_request_and_change_nothing_else():
+    explained = fill(customers(), reasons=True).table
+    pd.testing.assert_frame_equal(fill(customers()).table, explained.drop(columns="churn_reason"))
+
+
+def test_an_earlier_reason_is_no_feature_and_does_not_go_stale(explained):
+    again = fill(explained.table)
+    assert [column["name"] for column in again.summary["columns"]] == ["calls", "age"]
+    assert "churn_reason" not in again.table
+    assert list(fill(explained.table, reasons=True).table) == list(explained.table)
+
+
+def test_a_users_own_reason_stays_a_feature_and_renames_nothing():
+    table = customers().assign(churn_reason=np.resize(["price", "like it less", "moved"], 120))
+    for _ in range(2):
+        result = fill(table, reasons=True)
+        assert "churn_reason" in [column["name"] for column in result.summary["columns"] if column["used"]]
+        assert list(result.table)[4:] == [
+            "churn_source",
+            "churn_predicted",
+            "churn_confidence",
+            "churn_fill_reason",
+        ]
+        assert result.table["churn_reason"].equals(table["churn_reason"])
+        table = result.table
+
+
+def test_a_saved_model_explains_new_rows_and_names_the_strange_ones(tmp_path):
+    customers().to_csv(tmp_path / "in.csv", index=False)
+    fill(tmp_path / "in.csv", model=tmp_path / "m")
+    result = fewlabel.predict(
+        tmp_path / "m", pd.DataFrame({"calls": [8.0, 30], "age": [40, 150]}), reasons=True
+    )
+    usual, strange = result.table["churn_reason"]
+    assert (
+        customers()["churn"][int(re.match(r"like training rows (\d+) \(leaves\)", usual)[1]) - 2] == "leaves"
+    )
+    assert strange.startswith("unlike any labeled row")
+    assert result.summary["unfamiliar"] == 1
+
+
+def test_a_quantity_is_explained_too():
+    table = customers().assign(churn=lambda t: (100 * t["calls"]).round().where(t.index < 40))
+    reasons = fill(table, reasons=True).table["churn_reason"][40:]
+    assert reasons.str.contains(r"\(-?\d+\); decided by calls").mean() > 0.9
+
+
+def test_a_text_is_explained_by_its_words():
+    rng, words = (
+        np.random.default_rng(0),
+        ["please", "my", "the", "today", "again", "account", "help", "with"],
+    )
+    keys = np.resize(["refund", "password"], 120)
+    texts = [" ".join(rng.permutation([key, *rng.choice(words, 6)])) for key in keys]
+    table = pd.DataFrame({"text": texts, "churn": pd.Series(keys).str[0].where(np.arange(120) < 30)})
+    model = fewlabel.SpectralClassifier(effort="fast", preprocess=fewlabel.ColumnRules(encoder="none"))
+    model.fit(table[["text"]], table["churn"])
+    reasons = fewlabel.predict(model, table[["text"]], reasons=True).table["label_reason"][30:]
+    assert (
+        np.mean([f"decided by “{key}”" in reason for key, reason in zip(keys[30:], reasons, strict=True)])
+        > 0.9
+    )
+
+
+def test_a_model_without_precedents_says_what_to_do():
+    model = fill(customers()).model
+    model._model = replace(fitted_model(model), precedents=None)
+    with pytest.raises(fewlabel.InputError, match="saved before"):
+        fewlabel.predict(model, customers(), reasons=True)
