@@ -164,7 +164,7 @@ def test_size_is_bounded(page_of):
     y = [f"{each}{'<&>' * 9000}" if row < 200 else None for row, each in enumerate(classes)]
     page = page_of(SpectralClassifier(Linear(), fewlabel.filters.Identity()).fit(X, y), X, y)
     assert page.size < 500_000
-    assert "90 other classes" in page["map"]
+    assert "of the 100 classes have room for their name" in page["map"]
 
 
 def test_a_long_table_is_sampled(page_of):

@@ -10,11 +10,12 @@ from fewlabel._columns.featurizer import ColumnReport
 from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.assess.group_scores import GroupScore, GroupScores
 from fewlabel._learn.model.fitted_model import FittedModel
-from fewlabel._report.sections import held_out, prior_weights, row_lists
+from fewlabel._report.sections import held_out, prior_weights, row_lists, single_rows
 from fewlabel._report.sections.answers import Answers, Counted, answers
 from fewlabel._report.sections.influence import Influence, influence
 from fewlabel._report.sections.learning_curve import LearningCurve, learning_curve
 from fewlabel._report.sections.likeness import with_columns
+from fewlabel._report.sections.quoted_cells import worth_quoting
 from fewlabel._report.sections.row_map import RowMap, row_map
 from fewlabel._report.shown_rows import ShownRows
 from fewlabel._report.wording import Standing, standing
@@ -69,6 +70,8 @@ class Contents:
     spectrum: prior_weights.SpectrumChart | None
     doubts: row_lists.Doubts
     next: row_lists.NextRows | None
+    examples: single_rows.Examples | None
+    unfamiliar: single_rows.UnfamiliarRows | None
     columns: list[ColumnReport]  # those left out come first
     columns_used: int
     columns_in_all: int
@@ -78,9 +81,13 @@ class Contents:
 def summarize(sample: ShownRows, context: Context) -> Contents:
     model, assessment, featurizer = sample.model, sample.model.assessment, sample.model.reader.featurizer
     placed, order = with_columns(sample.pool)
-    points = compact(clipped(raw(placed))).points[np.argsort(order)]
+    if model.precedents and model.reader.layout.embedded:
+        points = model.precedents.likeness(sample.pool.rows)
+    else:
+        points = compact(clipped(raw(placed))).points[np.argsort(order)]
     candidates, mattering = prior_weights.blended_candidates(sample), influence(sample)
-    quoted = [position for position, _, _ in mattering.columns] if mattering else sample.pool.layout.positions
+    ranked = [position for position, _, _ in mattering.columns] if mattering else sample.pool.layout.positions
+    quoted = worth_quoting(sample, ranked)
     return Contents(
         context=context,
         rows=context.n_rows or len(sample.known),
@@ -103,7 +110,9 @@ def summarize(sample: ShownRows, context: Context) -> Contents:
         priors=prior_weights.weighted_priors(assessment.weights),
         spectrum=prior_weights.spectrum(sample, candidates),
         doubts=row_lists.doubts(sample, points),
-        next=row_lists.next_rows(sample, placed, order, list(quoted)),
+        next=row_lists.next_rows(sample, placed, order, quoted),
+        examples=single_rows.examples(sample),
+        unfamiliar=single_rows.unfamiliar_rows(sample, quoted),
         columns=sorted(featurizer.columns, key=lambda column: column.used)[:_MOST_COLUMNS],
         columns_used=sum(column.used for column in featurizer.columns),
         columns_in_all=len(featurizer.columns),

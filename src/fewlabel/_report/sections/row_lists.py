@@ -3,21 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._columns.frame import as_frame
-from fewlabel._columns.sparse import is_sparse
 from fewlabel._compute.neighbors import nearest
-from fewlabel._io.conversion import as_text
 from fewlabel._learn.batch_choice import choose_batch
 from fewlabel._learn.model.fitted_model import LabeledRows
+from fewlabel._report.sections.quoted_cells import QuotedColumn, quoted, telling_positions
 from fewlabel._report.shown_rows import MOST_LISTED, ShownRows
 from fewlabel._spectral.pool import Pool
 
 WORTH_A_LOOK = 0.8  # of `label_doubt_`
 
-_NEIGHBORS, _CELLS = 3, 3
+_NEIGHBORS = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +30,7 @@ class Doubts:
     rows: list[DoubtfulRow]
     count: int
     sampled: bool  # the neighbours come from a sample of the labels
+    columns: list[QuotedColumn]
 
 
 @dataclass(frozen=True)
@@ -40,13 +38,12 @@ class NextRow:
     position: int
     guess: str
     confidence: float | None
-    cells: list[str]
 
 
 @dataclass(frozen=True)
 class NextRows:
     rows: list[NextRow]
-    columns: list[str]
+    columns: list[QuotedColumn]
 
 
 def most_doubtful(labeled: LabeledRows) -> Ints:
@@ -65,7 +62,9 @@ def doubts(sample: ShownRows, points: Floats) -> Doubts:
         neighbors = [(int(labeled[at]), sample.label(at)) for at in near if at != own[0]]
         likelier = sample.name(checked.held_out[index])
         rows.append(DoubtfulRow(position, sample.label(own[0]), likelier, neighbors[:_NEIGHBORS]))
-    return Doubts(rows, len(doubtful), len(labeled) < len(checked))
+    shown = np.array([np.argmax(labeled == row.position) for row in rows], int)
+    columns = quoted(sample, shown, telling_positions(sample))
+    return Doubts(rows, len(doubtful), len(labeled) < len(checked), columns)
 
 
 def next_rows(sample: ShownRows, placed: Pool, order: Ints, columns: list[int]) -> NextRows | None:
@@ -81,29 +80,12 @@ def next_rows(sample: ShownRows, placed: Pool, order: Ints, columns: list[int]) 
     picks = choose_batch(placed, margins, min(MOST_LISTED, len(others)))
     if not len(chosen := others[picks[blank[picks]]]):
         return None
-    names, cells = _cells(sample, chosen, columns[:_CELLS])
     rows = [
         NextRow(
             int(sample.positions[at]),
             sample.name(sample.guesses[at]),
             float(sample.predicted[at].max()) if sample.classify else None,
-            [column[row] for column in cells],
         )
-        for row, at in enumerate(chosen)
+        for at in chosen
     ]
-    return NextRows(rows, names)
-
-
-def _cells(sample: ShownRows, rows: Ints, columns: list[int]) -> tuple[list[str], list[list[str]]]:
-    if not columns or is_sparse(sample.pool.rows.table):
-        return [], []
-    table = as_frame(sample.pool.rows.subset(rows).as_given())
-    return [table.names[at] for at in columns], [_texts(table.column(at, lists=True)) for at in columns]
-
-
-def _texts(column: pa.Array) -> list[str]:
-    if pa.types.is_nested(column.type):
-        return [f"{len(cell):,} numbers" if cell else "" for cell in column.to_pylist()]
-    if pa.types.is_floating(column.type):
-        return [f"{value:.7g}" if value == value else "" for value in column.fill_null(np.nan).to_pylist()]
-    return as_text(column).to_pylist()
+    return NextRows(rows, quoted(sample, chosen, columns))

@@ -14,7 +14,20 @@ from fewlabel._report.shown_rows import ShownRows
 
 _MOST_LABELED, _MOST_DOTS = 400, 2000
 _CLASS_COLORS, _QUANTITY_COLORS = 10, 6
-_CROWD, _PURE = 25, 0.8
+_CROWD = 25
+
+
+@dataclass(frozen=True)
+class _Lettering:
+    """Which classes get their name on the map, and the room that a name takes, in percent of the frame."""
+
+    length: int
+    letter: float
+    line: float
+    purity: float  # of the dots around it, the share that must be of its class
+
+
+_NARROW, _WIDE = _Lettering(14, 2.0, 6.0, 0.8), _Lettering(24, 0.68, 3.0, 0.4)
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,8 @@ class Dots:
 class RowMap:
     colors: list[Dots]
     shown: int
+    many_classes: bool  # more than there are colours, so names on a larger map replace the legend
+    name_length: int
 
 
 def row_map(sample: ShownRows, points: Floats) -> RowMap:
@@ -41,8 +56,16 @@ def row_map(sample: ShownRows, points: Floats) -> RowMap:
     shown = np.r_[np.arange(n_labeled), blank][:_MOST_DOTS]
     values = np.r_[sample.given[:n_labeled], sample.guesses[shown[n_labeled:]]]
     places = (3 + 94 * flatten(points[shown], pool.rng("map"), pool.machine)).round(1)
-    codes, legend = _class_colors(sample, values) if sample.classify else _quantity_colors(sample, values)
-    middles = _middles(sample, places, codes) if sample.classify else {}
+    many = len(sample.model.class_names) > _CLASS_COLORS
+    lettering, middles = _WIDE if many else _NARROW, {}
+    if sample.classify:
+        codes, around = values, values[nearest(places, places, _CROWD, pool.machine)]
+        legend = [
+            (sample.name(at), f"c{color}") for at, color in enumerate(_class_colors(sample, codes, around))
+        ]
+        middles = _middles(sample, places, codes, around, lettering)
+    else:
+        codes, legend = _quantity_colors(sample, values)
     given = np.arange(len(shown)) < n_labeled
     colors = [
         Dots(
@@ -53,17 +76,21 @@ def row_map(sample: ShownRows, points: Floats) -> RowMap:
             middles.get(code),
         )
         for code, (name, color) in enumerate(legend)
+        if not many or code in codes
     ]
-    return RowMap(colors, len(shown))
+    return RowMap(colors, len(shown), many, lettering.length)
 
 
-def _class_colors(sample: ShownRows, classes: Ints) -> tuple[Ints, list[tuple[str, str]]]:
-    counts = np.bincount(classes, minlength=len(sample.model.class_names))
-    named = np.sort(np.argsort(-counts, kind="stable")[:_CLASS_COLORS])
-    legend = [(sample.name(each), f"c{at}") for at, each in enumerate(named)]
-    if others := len(counts) - len(named):
-        legend.append((f"{others:,} other class{'es' * (others > 1)}", "other"))
-    return np.where(np.isin(classes, named), np.searchsorted(named, classes), len(named)), legend
+def _class_colors(sample: ShownRows, classes: Ints, around: Ints) -> list[int]:
+    """Where they must repeat, each class in turn takes the one that its dots meet least."""
+    if (n_classes := len(sample.model.class_names)) <= _CLASS_COLORS:
+        return list(range(n_classes))
+    colors, uses = np.full(n_classes, _CLASS_COLORS), np.zeros(_CLASS_COLORS)
+    for code in _largest_first(classes):
+        met = np.bincount(colors[around[classes == code]].ravel(), minlength=_CLASS_COLORS + 1)
+        colors[code] = np.lexsort((uses, met[:-1]))[0]
+        uses[colors[code]] += 1
+    return colors.tolist()
 
 
 def _quantity_colors(sample: ShownRows, values: NDArray[Any]) -> tuple[Ints, list[tuple[str, str]]]:
@@ -75,17 +102,27 @@ def _quantity_colors(sample: ShownRows, values: NDArray[Any]) -> tuple[Ints, lis
     return np.searchsorted(edges[1:-1], values, side="right"), legend
 
 
-def _middles(sample: ShownRows, places: Floats, codes: Ints) -> dict[int, list[float]]:
+def _middles(
+    sample: ShownRows, places: Floats, classes: Ints, around: Ints, lettering: _Lettering
+) -> dict[int, list[float]]:
     """A spot for each class that has a patch of its own, clear of the other classes' names."""
-    alike = (codes[nearest(places, places, _CROWD, sample.pool.machine)] == codes[:, None]).mean(axis=1)
     spots: dict[int, list[float]] = {}
-    for code in range(_CLASS_COLORS):
-        patch = places[(codes == code) & (alike >= _PURE)]
-        size = np.count_nonzero(codes == code)
-        if len(patch) < max(size / 3, 5) or size > _PURE * len(codes):
+    taken = np.empty((0, 4))  # the middle of each name, and half of its width and height
+    for code in _largest_first(classes):
+        own = classes == code
+        pure = (around[own, : own.sum()] == code).mean(axis=1) >= lettering.purity
+        if pure.sum() < max(own.sum() / 3, 5) or own.mean() > 0.8:
             continue
-        spot = patch[np.abs(patch - np.median(patch, axis=0)).sum(axis=1).argmin()].clip([8, 4], [92, 96])
-        room = [min(4 + 2 * len(sample.name(code)), 30), 6]
-        if all((np.abs(spot - other) > room).any() for other in spots.values()):
-            spots[code] = spot.tolist()
+        patch, letters = places[own][pure], min(len(sample.name(code)), lettering.length) + 1
+        half = np.array([letters * lettering.letter, lettering.line]) / 2
+        central = patch[np.abs(patch - np.median(patch, axis=0)).sum(axis=1).argsort()[:10]]
+        for spot in central.clip(half, 100 - half).round(1):
+            if (np.abs(spot - taken[:, :2]) > half + taken[:, 2:]).any(axis=1).all():
+                spots[code], taken = spot.tolist(), np.vstack([taken, np.r_[spot, half]])
+                break
     return spots
+
+
+def _largest_first(classes: Ints) -> list[int]:
+    codes, sizes = np.unique(classes, return_counts=True)
+    return codes[np.argsort(-sizes, kind="stable")].tolist()
