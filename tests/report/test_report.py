@@ -252,3 +252,27 @@ def test_every_automatic_prior_is_explained(make_pool, make_labels, classify):
     targets = np.eye(2)[np.arange(60) % 2] if classify else pool.rows.matrix[:, :1]
     names = [each.name for each in candidates_for("auto", "auto", pool, 0.0, make_labels(targets))]
     assert [name for name in names if not weighted_priors({name: 1.0})[0].meaning] == []
+
+
+def test_long_texts_get_room_and_stay_text(page_of):
+    rng, words = np.random.default_rng(0), [["leaf", "bark", "root"], ["fin", "gill", "scale"]]
+    texts = [" ".join(rng.choice(words[row % 2], 30)) + " 1 <2 & the end" for row in range(60)]
+    X, y = (
+        pd.DataFrame({"note": texts}),
+        [["tree", "fish"][row % 2] if row < 20 else None for row in range(60)],
+    )
+    model = SpectralClassifier(effort="fast", preprocess=fewlabel.ColumnRules(encoder="none")).fit(X, y)
+    page = page_of(model, X, y)
+    assert page["next"].count("1 <2 & the end") == 10
+    assert re.search("“(leaf|bark|root|fin|gill|scale)”", page["reasons"])
+
+
+def test_a_quantity_has_its_typical_error_and_its_unfamiliar_rows(page_of):
+    X, _ = trees()
+    y = (2 * X["height"] + X["noise"] ** 2).where(X.index < 60)
+    X.loc[200, "noise"] = 12
+    model = quick(SpectralRegressor).fit(X, y)
+    page = page_of(model, X, y)
+    assert f"typically off by about {model.assessment_.typical_error:.3g}" in page["headline"]
+    assert " 200 " in page["unfamiliar"]
+    assert "height = " in page["reasons"]
