@@ -25,7 +25,8 @@ from fewlabel.priors._parts.spaces import Space, clipped, raw
 _MOST_ANCHORS, _MOST_CELLS, _MOST_CHECKED_LABELS = 1000, 1_000_000, 20_000
 # The share of rows that pass a quantile, and a margin on it. A row a little apart from the others in plain
 # columns is mostly predicted well, while a stranger's embedding is only a little further off than any other.
-_FOR_COLUMNS, _FOR_EMBEDDINGS = (0.005, 1.1), (0.02, 1.0)
+_FOR_COLUMNS, _FOR_EMBEDDINGS = (0.01, 1.05), (0.02, 1.0)
+_FIRST_ANCHORS = 48
 
 
 @fitted("WholeVectors")
@@ -53,7 +54,8 @@ class DistanceLimit:
         near = NEAR * space.typical_distance()
         rows = reference_rows(pool, points, most, near)
         gaps = own_gaps(points[rows], machine)
-        limit = max(margin * upper_quantile(gaps, share), near)
+        # In a small table that quantile is the largest gap, which one stranger would set.
+        limit = max(min(margin * upper_quantile(gaps, share), 2 * float(np.quantile(gaps, 0.97))), near)
         anchors = points[rows[(gaps <= limit) | (rows < pool.n_labeled)]]
         # Of many labels only some are anchors, and those of a rare kind of row must be.
         labeled = points[: min(pool.n_labeled, _MOST_CHECKED_LABELS)]
@@ -62,7 +64,12 @@ class DistanceLimit:
 
     def __call__(self, rows: Rows) -> Floats:
         """Positive for an unfamiliar row, and 1 for one that is plainly so."""
-        return gaps_to(rows[self.route], self.anchors, rows.machine) / self.limit - 1
+        points = rows[self.route]
+        # Most rows are within the limit of one of a few anchors, and need no search among all.
+        gaps = gaps_to(points, self.anchors[:_FIRST_ANCHORS], rows.machine)
+        if len(far := np.flatnonzero(gaps > self.limit)):
+            gaps[far] = gaps_to(points[far], self.anchors, rows.machine)
+        return gaps / self.limit - 1
 
 
 @fitted("Novelty")
