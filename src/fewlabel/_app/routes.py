@@ -58,7 +58,15 @@ def page_app(labeling: Labeling, token: str, on_finish: Callable[[Filled], None]
     def listing(find: Callable[..., Any]) -> Callable[..., Any]:
         return lambda **fields: asdict(find(**fields))
 
+    def photo(request: Request) -> Response:
+        jpeg = labeling.viewer.photo(request.path_params["row"], request.query_params.get("column", ""))
+        if jpeg is None:
+            return Response(status_code=404)
+        # The page fetches the next rows' photos ahead, which only helps if the browser may keep them.
+        return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=600"})
+
     calls = [
+        Route("/photos/{row:int}", photo),
         _call("status", lambda: {"status": status()}),
         _call("answer", then_status(labeling.answer), "rows label", "spot_check"),
         _call("undo", then_status(labeling.undo), "step"),

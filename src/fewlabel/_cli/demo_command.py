@@ -32,10 +32,10 @@ def demo(
 
 def _label_tickets(seed: int, port: int, *, browser: bool) -> None:
     from fewlabel._workflows.filling.fill_options import FillOptions
-    from fewlabel._workflows.labeling.example_tickets import write_example
+    from fewlabel._workflows.labeling.example_tickets import TOPICS, write_example
 
     with TemporaryDirectory(prefix="fewlabel-demo-") as folder:
         write_example(path := Path(folder, "tickets.csv"), seed)
         terminal.tell("These tickets are made up, and the demo's files are deleted when it stops.")
-        label_command.serve(path, "topic", FillOptions(output=True, seed=seed), port, browser=browser)
+        label_command.serve(path, "topic", FillOptions(output=True, seed=seed), list(TOPICS), port, browser=browser)
     terminal.tell("Now on your own table: fewlabel label TABLE --target COLUMN")

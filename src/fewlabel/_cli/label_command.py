@@ -2,6 +2,7 @@
 
 import threading
 import webbrowser
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -26,7 +27,13 @@ def label(
     path: options.TablePath,
     target: options.Target,
     output: options.Output = None,
-    task: options.TaskChoice = None,
+    task: Annotated[
+        options.FillTask | None,
+        Option(help="Whether a label is one class, a quantity or several tags. The page asks if it cannot tell."),
+    ] = None,
+    classes: Annotated[
+        str | None, Option(metavar="A,B,C", help="Classes or tags to list from the start, in this order.")
+    ] = None,
     answers: Annotated[
         Path | None,
         Option(
@@ -54,14 +61,16 @@ def label(
     """
     from fewlabel._workflows.filling.fill_options import FillOptions
 
-    serve(path, target, FillOptions.of(option_groups.flattened(locals())), port, browser=browser)
+    given = option_groups.flattened(locals()) | {"classes": None} | ({"task": None} if task == "auto" else {})
+    names = [name for name in (classes or "").split(",") if name.strip()]
+    serve(path, target, FillOptions.of(given), names, port, browser=browser)
 
 
-def serve(path: Path, target: str, chosen: "FillOptions", port: int, *, browser: bool) -> None:
+def serve(path: Path, target: str, chosen: "FillOptions", classes: Sequence[str], port: int, *, browser: bool) -> None:
     from fewlabel._app.server import PageServer
     from fewlabel._workflows.labeling.starting import open_labeling, working
 
-    with open_labeling(path, target, chosen) as labeling:
+    with open_labeling(path, target, chosen, classes) as labeling:
         server = PageServer(
             labeling,
             port,

@@ -2,7 +2,7 @@
 
 import { h, name } from "./dom.js";
 
-const photoAddress = (card, cell) => `photo?${new URLSearchParams({ row: card.row, column: cell.column })}`;
+const photoAddress = (card, cell) => `photos/${card.row}?column=${encodeURIComponent(cell.column)}`;
 
 export function preloadPhotos(card) {
   for (const cell of card.cells) if (cell.kind === "photo" && cell.text) new Image().src = photoAddress(card, cell);

@@ -41,7 +41,7 @@ export function classPicker({ classes, guesses, held, tags, pick, rest }) {
   let showAll = false;
   let offered = [];
 
-  const hint = known.length ? `Type to find a ${noun}, or to make a new one` : `Type the first ${noun}’s name`;
+  const hint = known.length ? `Type to find or add a ${noun}` : `Type the first ${noun}’s name`;
   const field = h("input", { type: "text", dir: "auto", placeholder: hint, "aria-label": hint, autocomplete: "off", spellcheck: "false", maxlength: 200, oninput: draw });
   const list = h("div", { class: "options", role: "group", "aria-label": tags ? "Tags" : "Classes" });
   const spoken = h("span", { class: "unseen", role: "status" });

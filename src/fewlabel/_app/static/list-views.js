@@ -138,7 +138,8 @@ export function reviewView() {
       h("button", { onclick: () => settle(card.label) }, "Keep ", h("b", {}, name(labelText(card.label)))),
       likelier && h("button", { onclick: () => settle([likelier.name]) }, "Change to ", h("b", {}, name(likelier.name))),
       h("button", { class: "quiet", onclick: () => askLabel([card], list.load) }, likelier ? "Other…" : "Change…"),
-      h("small", {}, store.status.task === "regress" && `Expected about ${card.guesses[0].name}. `, `Row ${card.number}`)));
+      h("small", {}, store.status.task === "regress" && `Expected about ${card.guesses[0].name}. `,
+        store.status.task === "tags" && ["Expected ", name(labelText(card.guesses.filter((guess) => guess.probability > 0.5).map((guess) => guess.name))), ". "], `Row ${card.number}`)));
   }
   const list = pagedList(() => ["doubtful", {}], (cards) => (cards.length ? rowList(cards, item) : nothing("No label looks doubtful at the moment.")));
   fill(byId("view-review"), h("div", { class: "card" }, h("h2", {}, "Labels worth a second look"),

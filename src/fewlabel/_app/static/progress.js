@@ -28,7 +28,7 @@ function curve(points) {
 }
 
 function errorPart({ figures, curve: points, task, problem }) {
-  const title = h("h2", {}, { classify: "Estimated error", tags: "Estimated error", regress: "Estimated error (RMSE)" }[task]);
+  const title = h("h2", {}, { classify: "Estimated error", tags: "Rows with a wrong or missing tag", regress: "Estimated error (RMSE)" }[task]);
   if (!figures?.estimate) {
     const wanted = task === "regress" ? "Label a few rows" : `Label a few rows of each ${task === "tags" ? "tag" : "class"}`;
     return [title, h("p", { class: "big soft", "aria-hidden": "true" }, "–"), h("p", { class: problem ? "caution" : "soft" }, problem ?? `${wanted}, and the model will say how good it is.`)];
@@ -41,7 +41,7 @@ function errorPart({ figures, curve: points, task, problem }) {
     points.length > 1 && curve(points),
     needed > 0
       ? h("p", { class: "soft" }, h("b", {}, "Keep going. "), `These figures are rough until there ${needed > 1 ? "are" : "is"} ${counted(needed, "more spot check")}.`)
-      : figures.advice && h("p", { class: "soft" }, h("b", {}, figures.worth_going_on ? "Keep going. " : "You could stop here. "), figures.advice),
+      : figures.advice && h("p", { class: "soft" }, h("b", {}, figures.worth_going_on ? "Keep going. " : "More labels will change little. "), figures.advice),
   ];
 }
 
@@ -90,10 +90,10 @@ export function progressPanel(afterClick) {
   });
   const accepted = h("select", { "aria-label": "The error that you accept", ...setting(() => ({ max_error: Number(accepted.value) })) });
   const onlySpot = h("input", { type: "checkbox", role: "switch", ...setting(() => ({ only_spot_checks: onlySpot.checked })) });
-  const [error, totals, safe, counts, working, notes] = [h("section"), h("section"), h("div"), h("p"), h("p", { class: "soft" }), h("div")];
+  const [error, totals, safe, counts, working, notes] = [h("section"), h("section"), h("div"), h("p", { class: "soft" }), h("p", { class: "soft" }), h("div")];
   const safeSection = h("section", {}, h("h2", {}, "Safe to fill at ", accepted, " error"), safe);
-  fill(document.querySelector("aside"), error, safeSection, totals,
-    h("section", {}, h("label", { class: "switch" }, "Only spot checks", onlySpot), counts, working, notes));
+  fill(document.querySelector("aside"), error, safeSection,
+    h("section", {}, h("label", { class: "switch" }, "Only spot checks", onlySpot), counts), totals, h("section", {}, working, notes));
 
   // Drawing only what has changed keeps a screen reader's place, and an open list of notes.
   const drawn = new Map();

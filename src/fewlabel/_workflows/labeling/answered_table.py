@@ -12,12 +12,13 @@ from fewlabel._arrays import Bools
 from fewlabel._columns.cells import counted
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
+from fewlabel._io.conversion import is_list
 from fewlabel._io.table import Table, folded
 from fewlabel._messages import Notice
 from fewlabel._target.target_column import Task
 from fewlabel._workflows.filling.fill_options import FillOptions
 from fewlabel._workflows.labeling.answers_file import Answer, AnswersFile, Label, Step
-from fewlabel._workflows.labeling.label_cells import guess_task, own_labels, with_labels
+from fewlabel._workflows.labeling.label_cells import distinct_names, guess_task, own_labels, with_labels
 from fewlabel._workflows.labeling.row_matching import match_rows, stored_row
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.roles.inputs import read_features
@@ -50,14 +51,18 @@ class AnsweredTable:
                 f"{self.file.path} holds answers for {settings['target']!r}, not {self.target!r}. "
                 "Check `target=`, or name another file with `answers=`."
             )
-        self.task: Task = self._asked or settings.get("task") or guess_task(self.column, self.rules)
+        self.task: Task = self._asked or settings.get("task") or self._likely_task()
         if self.steps and self.task != settings.get("task", self.task):
             raise InputError(
                 f"The answers in {self.file.path} were given for `task={settings['task']!r}`. "
                 "Leave out `task=`, or start another file with `answers=`."
             )
-        self._declared = self._declared or tuple(settings.get("classes", ()))
+        if self._declared and self.task == "regress":
+            raise InputError(f"`classes=` is not for a quantity, which {self.target!r} is. Leave it out.")
         self._own_index, self._own_as_read = own_labels(self.column, self.task, self.rules, self.table.rows)
+        known = list(dict.fromkeys(name for label in self._own_as_read for name in label))
+        names = self._declared or settings.get("classes", ())
+        self._declared = distinct_names(names, self.task, known, self.rules)
         matches = match_rows(self.table, rows, self.column.given, self.rules.ignore)
         self._positions = matches.positions
         self._replay()
@@ -74,6 +79,11 @@ class AnsweredTable:
         self.file.set(target=self.target, task=task or self.task, classes=self._declared)
         if task:
             self.reload()
+
+    @property
+    def named_classes(self) -> tuple[str, ...] | None:
+        """For `fill`: those that the user has listed, under the names that they have now."""
+        return self.declared if self.task == "classify" and len(self.declared) > 1 else None
 
     def label(self, row: int) -> Label | None:
         if (answer := self.answers.get(row)) and answer.label is not None:
@@ -126,6 +136,11 @@ class AnsweredTable:
         labels |= {row: answer.label for row, answer in self.answers.items() if answer.label is not None}
         origins = {row: answer.origin for row, answer in self.answers.items()}
         return with_labels(self.table, self.column, labels, origins, self.task, self.rules)
+
+    def _likely_task(self) -> Task:
+        if self.target in self.table.names and is_list(self.table.cells[self.target].type):
+            return "tags"
+        return "classify" if self._declared else guess_task(self.column, self.rules)
 
     def _replay(self) -> None:
         self.answers: dict[int, Answer] = {}  # the latest last
@@ -183,14 +198,17 @@ class AnsweredTable:
 
 def with_answers(
     job: Job, targets: Mapping[str, Task | None], path: Path, options: FillOptions
-) -> tuple[Job, dict[str, Task | None]]:
-    """For `fill`: the job on its table with the answers typed in, and the task that they were given for."""
+) -> tuple[Job, dict[str, Task | None], FillOptions]:
+    """For `fill`: the job on its table with the answers typed in, and the task and classes they were given for."""
     job, table = job.in_memory()
     with closing(AnswersFile(path)) as file:
         own = folded(file.settings().get("target", ""))
         target = next((name for name in targets if folded(name) == own), next(iter(targets)))
-        answered = AnsweredTable(table, target, file, options.rules(table), targets[target] or options.task)
+        task, classes = targets[target] or options.task, options.classes or ()
+        answered = AnsweredTable(table, target, file, options.rules(table), task, classes)
     if answered.notices and not answered.labeled().any():
         raise InputError(answered.notices[0])
     edited = replace(answered.edited(), notices=(*table.notices, *answered.notices))
-    return job.on(edited), {**targets, target: answered.task}
+    if len(targets) == 1:
+        options = replace(options, classes=answered.named_classes)
+    return job.on(edited), {**targets, target: answered.task}, options

@@ -15,9 +15,11 @@ from fewlabel._columns.encode.categories import level_keys
 from fewlabel._columns.parse.number_text import guess_number_format
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
-from fewlabel._io.conversion import as_text, cell_text, is_text
+from fewlabel._io.conversion import as_text, cell_text, is_list, is_text
 from fewlabel._io.table import Table
 from fewlabel._target.label_style import QuantityStyle
+from fewlabel._target.tag_cells import split_cells
+from fewlabel._target.tag_column import MAX_TAGS
 from fewlabel._target.target_column import MAX_CLASSES, Task, label_cells, merge_spellings, read_target
 from fewlabel._workflows.labeling.answers_file import Label, RowOrigin
 from fewlabel._workflows.roles.added_columns import CHECKED, GIVEN, LABELED, TO_CHECK
@@ -47,6 +49,10 @@ def own_labels(column: LabelColumn, task: Task, rules: ColumnRules, rows: Ints) 
         if not np.isfinite(numbers).all():
             read_target(column.column, column.name, task, rules, rows)  # It names the row.
         return cells.index, [(cell_text(number),) for number in numbers.tolist()]
+    if task == "tags":
+        split, spelling = split_cells(cells.values.to_pylist())[0], dict[str, str]()
+        tags = ([spelling.setdefault(tag.casefold(), tag) for tag in each] for each in split)
+        return cells.index, [tuple(dict.fromkeys(each)) for each in tags]
     cells = merge_spellings(cells)[0]
     if len(cells.values) > MAX_CLASSES:
         read_target(column.column, column.name, task, rules, rows)  # It names the remedy.
@@ -54,14 +60,21 @@ def own_labels(column: LabelColumn, task: Task, rules: ColumnRules, rows: Ints) 
 
 
 def checked_label(typed: Sequence[str], task: Task, classes: Sequence[str], rules: ColumnRules) -> Label:
-    if len(typed) != 1:
+    if len(typed) != 1 and task != "tags":
         raise InputError("Give one label for the row.")
     if task == "regress":
         return (cell_text(_number(typed[0], rules)),)
-    return tuple(dict.fromkeys(class_name(each, classes, rules) for each in typed))
+    return distinct_names(typed, task, classes, rules)
 
 
-def class_name(typed: str, classes: Sequence[str], rules: ColumnRules) -> str:
+def distinct_names(typed: Sequence[str], task: Task, classes: Sequence[str], rules: ColumnRules) -> Label:
+    names: dict[str, None] = {}
+    for each in typed:
+        names[_name(each, task, list(dict.fromkeys([*classes, *names])), rules)] = None
+    return tuple(names)
+
+
+def _name(typed: str, task: Task, classes: Sequence[str], rules: ColumnRules) -> str:
     """A known class that `fill` would not tell from it, or else a new name that `fill` can read."""
     if typed in classes:
         return typed
@@ -73,8 +86,10 @@ def class_name(typed: str, classes: Sequence[str], rules: ColumnRules) -> str:
         raise InputError(f"{name!r} would be read as a blank cell. Choose another name.")
     if len(name) > _LONGEST_NAME:
         raise InputError(f"A name may have up to {_LONGEST_NAME} characters. Choose a shorter one.")
-    if len(classes) >= MAX_CLASSES:
-        raise InputError(f"There may be up to {MAX_CLASSES:,} classes. Merge some first.")
+    if task == "tags" and split_cells([name])[0] != [[name]]:
+        raise InputError(f"{name!r} would not be read as one tag. Add tags one at a time, without ; , or |.")
+    if len(classes) >= (most := MAX_TAGS if task == "tags" else MAX_CLASSES):
+        raise InputError(f"There may be up to {most:,} of them. Merge some first.")
     return name
 
 
@@ -90,6 +105,8 @@ def with_labels(
     name, added = column.name, column.added
     if task == "regress":
         cells = _number_cells([float(label[0]) for label in labels.values()], table, column, rules)
+    elif task == "tags":
+        cells = _tag_cells(list(labels.values()), table, column, rules)
     else:
         cells = pa.array([label[0] for label in labels.values()], pa.string())
     table = _put(table, name, list(labels), cells)
@@ -109,6 +126,13 @@ def _put(table: Table, name: str, rows: Sequence[int], cells: pa.Array) -> Table
     own = table.cells[name].type if name in table.names else pa.null()
     values = cells.take(pa.array(index, mask=index < 0))
     return with_cells(table, name, index >= 0, values, common_type(own, cells, math.inf))
+
+
+def _tag_cells(labels: list[Label], table: Table, column: LabelColumn, rules: ColumnRules) -> pa.Array:
+    if column.name in table.names and is_list(table.cells[column.name].type):
+        return pa.array(labels, pa.list_(pa.string()))
+    style = split_cells(label_cells(column.column, rules).values.to_pylist())[1]
+    return pa.array(map(style.text, labels), pa.string())
 
 
 def _number(typed: str, rules: ColumnRules) -> float:

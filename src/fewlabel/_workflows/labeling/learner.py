@@ -7,7 +7,11 @@ import pyarrow as pa
 
 from fewlabel._arrays import Bools, Ints
 from fewlabel._columns.rules import ColumnRules
-from fewlabel._compute.machine import Machine
+from fewlabel._compute.machine import Machine, single_threaded_blas
+from fewlabel._learn.batch_choice import choose_batch
+from fewlabel._spectral.effort import Resolution
+from fewlabel._spectral.pool import draw_pool
+from fewlabel._target.tag_column import read_tags
 from fewlabel._errors import InputError
 from fewlabel._estimators.suggest import suggest
 from fewlabel._io.table import Table
@@ -28,6 +32,7 @@ class Lesson:
     table: Table
     target: str
     task: Task
+    classes: tuple[str, ...] | None  # as `fill` takes them
     labeled: Bools
     free: Bools  # the rows that may be chosen
 
@@ -69,7 +74,7 @@ class Learner:
         if not len(sample) or not self._can_learn(lesson):
             self.outlook = None
             return
-        options = replace(self._options, task=lesson.task)
+        options = replace(self._options, task=lesson.task, classes=lesson.classes)
         try:
             self.outlook = Outlook.of(lesson.table, lesson.target, self._rows, lesson.labeled, options)
             self.problem = None
@@ -78,23 +83,30 @@ class Learner:
 
     def choose(self, lesson: Lesson) -> list[int]:
         """From the sample of the last fit, best first."""
-        rows = self._rows[(lesson.free | lesson.labeled)[self._rows]]
+        usable = (lesson.free | lesson.labeled)[self._rows]
+        rows, outlook, seed = self._rows[usable], self.outlook, self._options.seed
         if self.problem or not lesson.free[rows].any():
             return []
-        y = np.where(lesson.labeled[rows], "labeled", np.array(None))
-        if self.outlook and lesson.task == "classify":
-            y = self.outlook.fit.problem.target.values[np.isin(self._rows, rows)]
-        X = self._features.take(rows)
-        chosen = suggest(
-            X, y, _CHOICES, task="classify", preprocess=self._rules, random_state=self._options.seed
-        )
-        return rows[chosen].tolist()
+        if outlook is None:  # With one class for all labels, the choice only keeps away from them.
+            X, y = self._features.take(rows), np.where(lesson.labeled[rows], "labeled", np.array(None))
+            return rows[suggest(X, y, _CHOICES, preprocess=self._rules, random_state=seed)].tolist()
+        known, sample = np.flatnonzero(lesson.labeled[rows]), outlook.sample.subset(np.flatnonzero(usable))
+        pool = draw_pool(sample, known, outlook.fit.model.reader.layout, seed, Resolution(landmarks=len(rows)))
+        blanks, margins = rows[pool.positions[pool.n_labeled :]], outlook.margins()
+        margins = None if margins is None else margins[np.searchsorted(outlook.blanks, blanks)]
+        with single_threaded_blas():
+            return blanks[choose_batch(pool, margins, min(_CHOICES, len(blanks)))].tolist()
 
     def _can_learn(self, lesson: Lesson) -> bool:
-        """Not from no labels or one class, which is how every sitting starts."""
+        """Not from no labels or one class, which is how a sitting starts, unless the names say enough."""
+        if lesson.classes and (text := self.encoded.featurizer.layout.text) and text.encoder:
+            return True
+        column = read_labels(lesson.table, lesson.target, self._rules).column.filter(lesson.labeled)
         try:
-            column = read_labels(lesson.table, lesson.target, self._rules).column
-            read_target(column.filter(lesson.labeled), lesson.target, lesson.task, self._rules)
+            if lesson.task == "tags":
+                read_tags(column, lesson.target, self._rules)
+            else:
+                read_target(column, lesson.target, lesson.task, self._rules)
         except InputError:
             return False
         return True

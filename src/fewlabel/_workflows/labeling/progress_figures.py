@@ -1,10 +1,16 @@
 """What the page says of a fit: how wrong, how many of each, how much is safe, and whether to go on."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from fewlabel._learn.assess.judging import FEWEST_RANDOM
+from fewlabel._estimators.tagger import tagged_rows
+from fewlabel._learn.assess.assessment import Assessment
+from fewlabel._learn.assess.doubling import doubling
+from fewlabel._learn.assess.judging import FEWEST_RANDOM, judging
+from fewlabel._learn.assess.powered_means import PoweredMean
+from fewlabel._workflows.filling.tags.fitted_tags import TagFit
 from fewlabel._learn.model.conclusions import ClassTotal, bound_for, doubling_for, table_totals
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._report.advice import doubling_sentence
@@ -39,25 +45,50 @@ class Figures:
 
 
 def figures_of(outlook: Outlook, max_error: float) -> Figures:
-    model, estimate = outlook.model, outlook.estimate()
-    needed = max(FEWEST_RANDOM - outlook.n_random, 0) if outlook.n_random < outlook.n_labeled else 0
-    if estimate is None or not isinstance(model, FittedModel):
-        return Figures(estimate, needed)
+    fit, estimate = outlook.fit, outlook.estimate()
+    needed = max(FEWEST_RANDOM - outlook.n_random, 0)
+    if estimate is None:
+        return Figures(None, needed)
+    if isinstance(fit, TagFit):
+        totals, safe = _tag_totals(outlook, fit), None
+        doubled = doubling(cast(Assessment, fit.estimator.assessment_), "classify", outlook.n_labeled, 0)
+    else:
+        (totals, safe), doubled = _totals_and_safe(outlook, fit.model, max_error), doubling_for(fit.model)
+    if doubled is None:
+        return Figures(estimate, needed, totals, safe)
+    advice = doubling_sentence(doubled, share if outlook.names else figure)
+    return Figures(estimate, needed, totals, safe, bool(doubled.worth_it), advice)
+
+
+def _totals_and_safe(
+    outlook: Outlook, model: FittedModel, max_error: float
+) -> tuple[tuple[Total, ...], SafeShare | None]:
     answers, safe = outlook.outputs, None
     if model.task == "classify":
         answers = np.column_stack([answers.argmax(axis=1), answers.max(axis=1)])
         bound = bound_for(model, max_error)
-        covered = float(bound.safe(answers[:, 1]).sum() / max(len(answers), 1))
-        safe = SafeShare(covered, bound.labels_needed, bound.within_reach)
-    totals = tuple(
+        covered = np.count_nonzero(bound.safe(answers[:, 1]) & outlook.familiar) / max(len(answers), 1)
+        safe = SafeShare(float(covered), bound.labels_needed, bool(bound.within_reach))
+    totals = (
         Total(each.value, each.share, *each.interval)
         if isinstance(each, ClassTotal)
         else Total("", each.mean, *each.interval)
         for each in table_totals(model, answers, outlook.n_blanks)
     )
-    if (doubling := doubling_for(model)) is None:
-        return Figures(estimate, needed, totals, safe)
-    advice = doubling_sentence(doubling, share if model.task == "classify" else figure)
-    # A few labels that happen to be right are no reason to stop.
-    worth_it = doubling.worth_it or outlook.n_random < FEWEST_RANDOM
-    return Figures(estimate, needed, totals, safe, worth_it, advice)
+    return tuple(totals), safe
+
+
+def _tag_totals(outlook: Outlook, fit: TagFit) -> tuple[Total, ...]:
+    """Each tag is a choice between two classes: having it, and not."""
+    tagged, totals = tagged_rows(fit.estimator), []
+    judges, n_blanks = judging(tagged.chosen), outlook.n_blanks
+    for at, name in enumerate(outlook.names):
+        has, held_out, ends = tagged.has[judges, at], tagged.probabilities[judges, at], np.zeros(3)
+        if len(outlook.blanks):
+            powered = PoweredMean.fit(np.c_[has, ~has] * 1.0, np.c_[held_out, 1 - held_out], np.arange(len(has)))
+            predicted = outlook.outputs[:, at].mean()
+            found = powered.overall(np.array([predicted, 1 - predicted]), n_blanks, len(outlook.blanks))
+            ends = np.array([found.mean[0], found.low[0], found.high[0]])
+        counts = tagged.has[:, at].sum() + n_blanks * ends
+        totals.append(Total(name, *(counts / (outlook.n_labeled + n_blanks)).tolist()))
+    return tuple(sorted(totals, key=lambda total: -total.value))

@@ -1,6 +1,9 @@
 """A row as the page shows it."""
 
+import io
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import pyarrow as pa
@@ -8,12 +11,15 @@ import pyarrow.compute as pc
 
 from fewlabel._io.conversion import as_text, is_text
 from fewlabel._workflows.labeling.answers_file import Label, RowOrigin
+from fewlabel._pretrained.photo_encoder import upright_photo
+from fewlabel._workflows.roles.photo_columns import photo_file
 
 CellKind = Literal["text", "photo", "value"]
 
 _MOST_COLUMNS = 200
 _MOST_CHARACTERS = {"text": 20_000, "photo": 200, "value": 200}
 _JUDGED_ROWS = 500
+_PHOTO_SIDE = 1000
 
 
 @dataclass(frozen=True)
@@ -42,14 +48,15 @@ class RowCard:
 class CellViewer:
     """Settles how each column is shown without any model, so that the first row need not wait for one."""
 
-    def __init__(self, features: pa.Table, photos: frozenset[str] = frozenset()) -> None:
+    def __init__(self, features: pa.Table, photos: Mapping[str, Path], texts: Collection[str]) -> None:
+        texts = {name for name in features.column_names if name in texts or _is_reading_matter(features, name)}
         kinds: dict[str, CellKind] = {
-            name: "photo" if name in photos else "text" if _is_reading_matter(features, name) else "value"
+            name: "photo" if name in photos else "text" if name in texts else "value"
             for name in features.column_names
         }
         prominent_first = sorted(kinds, key=lambda name: kinds[name] == "value")
         self.kinds = {name: kinds[name] for name in prominent_first[:_MOST_COLUMNS]}
-        self._features = features
+        self._features, self._photos = features, photos
 
     def cells(self, row: int) -> tuple[ShownCell, ...]:
         shown = []
@@ -60,6 +67,21 @@ class CellViewer:
             )
             shown.append(ShownCell(name, kind, text if len(text) <= most else f"{text[:most]}…"))
         return tuple(shown)
+
+    def photo(self, row: int, column: str) -> bytes | None:
+        """The photo that this cell names, drawn anew as a JPEG. No other kind of file can come out."""
+        if column not in self._photos or not 0 <= row < self._features.num_rows:
+            return None
+        path = photo_file(self._features[column][row].as_py(), self._photos[column])
+        try:
+            if path is None or not path.is_file():
+                return None
+            photo = upright_photo(path, _PHOTO_SIDE)
+        except Exception:  # A damaged image can raise nearly anything.
+            return None
+        photo.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
+        photo.save(jpeg := io.BytesIO(), "JPEG", quality=88)
+        return jpeg.getvalue()
 
 
 def _is_reading_matter(features: pa.Table, name: str) -> bool:

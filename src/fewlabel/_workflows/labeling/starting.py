@@ -1,7 +1,7 @@
 """From a table's path to a sitting, with its slow work on a thread of its own."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from fewlabel._workflows.unlabeled.suggesting import check_new_column
 
 
 @contextmanager
-def open_labeling(path: Path, target: str, options: FillOptions) -> Iterator[Labeling]:
+def open_labeling(path: Path, target: str, options: FillOptions, classes: Sequence[str] = ()) -> Iterator[Labeling]:
     """It resumes from the answers file, or starts one. No model is fitted until `work` is called."""
     table, listing = read_table(path, options.reading(target)), list_parts(path)
     name = table.find(target) or target.strip()
@@ -32,7 +32,7 @@ def open_labeling(path: Path, target: str, options: FillOptions) -> Iterator[Lab
     outputs = Outputs(output, output.with_name(f"{stem}.report.html"), output.with_name(f"{stem}.model"))
     check_outputs([answers, *vars(outputs).values()], listing.parts, force=True)
     with closing(AnswersFile(answers, create=True)) as file:
-        answered = AnsweredTable(table, name, file, rules, options.task)
+        answered = AnsweredTable(table, name, file, rules, options.task, classes)
         answered.column.added.check_room_for_marks()
         answered.record_settings()
         yield Labeling(path, answered, outputs, options)

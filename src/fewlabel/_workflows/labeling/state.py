@@ -11,9 +11,12 @@ import numpy as np
 from fewlabel._arguments import check_choice, check_number
 from fewlabel._arrays import Bools
 from fewlabel._errors import InputError
+from fewlabel._columns.encode.photos import UNREAD_PHOTOS
+from fewlabel._messages import silenced
+from fewlabel._workflows.roles.photo_columns import photo_columns
 from fewlabel._target.target_column import Task
 from fewlabel._workflows.filling.fill import fill_table
-from fewlabel._workflows.filling.fill_options import FillOptions
+from fewlabel._workflows.filling.fill_options import TASKS, FillOptions
 from fewlabel._workflows.filling.result import Filled
 from fewlabel._workflows.labeling.answered_table import AnsweredTable
 from fewlabel._workflows.labeling.answers_file import Answer, Estimate, RowOrigin
@@ -78,8 +81,10 @@ class Labeling:
         # A seed of its own, so that the spot checks are not the rows that a fit samples first.
         order = np.random.default_rng([options.seed, 1]).permutation(len(answered.table))
         self._queue, self._offered_at_random = RowQueue(order), set[int]()
-        self._learner = Learner(answered.features, answered.rules, options, photos=False)
-        self._viewer, self._words = CellViewer(answered.features), WordSearch(answered.features)
+        photos = photo_columns(answered.table, answered.rules)
+        self._learner = Learner(answered.features, answered.rules, options, photos=bool(photos))
+        cells = answered.table.cells.select(answered.features.column_names)  # with the paths as typed
+        self.viewer, self._words = CellViewer(cells, photos, answered.rules.text), WordSearch(cells)
         self._figures: tuple[object, Figures | None] = (None, None)
         self._stale, self._refitting = True, False
         self.configure(max_error=options.max_error)
@@ -182,7 +187,7 @@ class Labeling:
                 check_number(max_error, "The accepted error", above=0, below=1)
                 self._file.set(max_error=max_error)
             if task not in (None, answered.task):
-                check_choice(task, "`task=`", ("classify", "regress"))
+                check_choice(task, "`task=`", TASKS)
                 if not self.status().task_is_open:
                     raise InputError("The kind of label cannot change once there are answers.")
                 answered.record_settings(task)
@@ -220,7 +225,7 @@ class Labeling:
 
     def work(self) -> bool:
         """One bounded piece of the slow work: encoding more rows, or a refit. False if none was left."""
-        with self._working:
+        with self._working, silenced(UNREAD_PHOTOS):  # The page shows those.
             grew = self._learner.encode_more(urgent_only=self._stale)
             if refit := self._stale or self._learner.sample_has_grown():
                 self._refit()
@@ -249,7 +254,8 @@ class Labeling:
             queued = [offer.row for offer in self._queue.upcoming(self._open()) if offer.random]
             free = self._open()
             free[queued] = False
-            lesson = Lesson(answered.edited(), answered.target, answered.task, answered.labeled(), free)
+            table, classes = answered.edited(), answered.named_classes
+            lesson = Lesson(table, answered.target, answered.task, classes, answered.labeled(), free)
         try:
             self._learner.fit(lesson)
             if self._learner.outlook and (estimate := self._learner.outlook.estimate()):
@@ -258,6 +264,8 @@ class Labeling:
             choices = self._learner.choose(lesson)
             with self._lock:
                 self._queue.choose(choices)
+        except InputError as error:
+            self._learner.problem = str(error)
         finally:
             self._refitting = False
 
@@ -290,7 +298,7 @@ class Labeling:
 
     def _card(self, row: int) -> RowCard:
         number, label = int(self._answered.table.rows[row]), self._answered.label(row)
-        return RowCard(row, number, self._viewer.cells(row), self._origin(row), label)
+        return RowCard(row, number, self.viewer.cells(row), self._origin(row), label)
 
     def _offer(self, offer: Offer) -> RowCard:
         """The guess for a spot check never reaches the page."""
@@ -316,7 +324,7 @@ class Labeling:
         outlook, answered = self._learner.outlook, self._answered
         return {
             row: self._known(guesses)
-            for row, guesses in (outlook.doubtful() if outlook else {}).items()
+            for row, guesses in (outlook.doubtful if outlook else {}).items()
             if row not in answered.reviewed and answered.label(row) is not None
         }
 
