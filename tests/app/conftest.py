@@ -40,11 +40,11 @@ def serve(tmp_path, monkeypatch):
     for name in ("SpectralClassifier", "SpectralRegressor"):  # One prior is enough to test the page.
         monkeypatch.setattr(fit, name, partial(getattr(fit, name), prior=Gaussian()))
 
-    def serve(columns, *, learning=False, **options):
+    def serve(columns, *, learning=False, classes=(), **options):
         with (path := tmp_path / "table.csv").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
         options = FillOptions(output=True, effort="fast", quiet=True, **options)
-        labeling = stack.enter_context(open_labeling(path, "kind", options))
+        labeling = stack.enter_context(open_labeling(path, "kind", options, classes))
         if learning:
             stack.enter_context(working(labeling))
         server = PageServer(labeling, 0, lambda filled: None)

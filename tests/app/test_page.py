@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from PIL import Image
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
@@ -156,6 +157,33 @@ def test_a_quantity(serve, visit):
     assert {row: float(label[0]) for row, label in served.labels().items()} == {
         row: columns["height"][row] for row in rows
     }
+
+
+def test_tags(serve, visit):
+    served = serve(trees(), task="tags", classes=["tall", "bare"])
+    page = visit(served)
+    for key in "212":
+        page.keyboard.press(key)
+    expect(page.get_by_role("checkbox", name="tall")).to_be_checked()
+    page.keyboard.type("old")
+    page.keyboard.press("Enter")
+    assert served.labels() == {}
+    first = press(page, "Enter")
+    assert {first: ("tall", "old"), press(page, "Enter"): ()} == served.labels()
+
+
+def test_photos_are_shown_upright_and_no_other_file_is(serve, visit, tmp_path):
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    Image.new("RGB", (40, 20), "red").save(tmp_path / "wide.jpg", exif=turned)
+    (tmp_path / "notes.png").write_text("a private remark")
+    served = serve({"photo": ["wide.jpg", "notes.png", "gone.jpg"], "other": ["wide.jpg", "a", "b"]})
+    page = visit(served)
+    page.get_by_role("link", name="Search").click()
+    expect(page.locator("#view-search").get_by_text("cannot be read")).to_have_count(2)
+    expect(page.locator("#view-search img")).to_have_js_property("naturalWidth", 20)
+    asked = ["1?column=photo", "0?column=other", "3?column=photo", "0"]
+    assert [page.request.get(f"{served.server.address}photos/{each}").status for each in asked] == [404] * 4
 
 
 def test_two_tabs_and_slow_replies_keep_each_answer_on_its_row(serve, visit):

@@ -37,5 +37,7 @@ def _label_tickets(seed: int, port: int, *, browser: bool) -> None:
     with TemporaryDirectory(prefix="fewlabel-demo-") as folder:
         write_example(path := Path(folder, "tickets.csv"), seed)
         terminal.tell("These tickets are made up, and the demo's files are deleted when it stops.")
-        label_command.serve(path, "topic", FillOptions(output=True, seed=seed), list(TOPICS), port, browser=browser)
+        label_command.serve(
+            path, "topic", FillOptions(output=True, seed=seed), list(TOPICS), port, browser=browser
+        )
     terminal.tell("Now on your own table: fewlabel label TABLE --target COLUMN")

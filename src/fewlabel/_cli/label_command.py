@@ -29,7 +29,9 @@ def label(
     output: options.Output = None,
     task: Annotated[
         options.FillTask | None,
-        Option(help="Whether a label is one class, a quantity or several tags. The page asks if it cannot tell."),
+        Option(
+            help="Whether a label is one class, a quantity or several tags. The page asks if it cannot tell."
+        ),
     ] = None,
     classes: Annotated[
         str | None, Option(metavar="A,B,C", help="Classes or tags to list from the start, in this order.")
@@ -66,7 +68,9 @@ def label(
     serve(path, target, FillOptions.of(given), names, port, browser=browser)
 
 
-def serve(path: Path, target: str, chosen: "FillOptions", classes: Sequence[str], port: int, *, browser: bool) -> None:
+def serve(
+    path: Path, target: str, chosen: "FillOptions", classes: Sequence[str], port: int, *, browser: bool
+) -> None:
     from fewlabel._app.server import PageServer
     from fewlabel._workflows.labeling.starting import open_labeling, working
 

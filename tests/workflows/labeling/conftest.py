@@ -37,9 +37,9 @@ class Grove:
     def kind(self, row):
         return ["oak", "elm", "ash"][int(self.rows[row]["tag"]) % 3]
 
-    def open(self, target="kind", **options):
+    def open(self, target="kind", classes=(), **options):
         options = FillOptions(**{"effort": "fast", "quiet": True, "output": True} | options)
-        return self._stack.enter_context(open_labeling(self.path, target, options))
+        return self._stack.enter_context(open_labeling(self.path, target, options, classes))
 
     def answer(self, labeling, count, truth=None):
         """Answers the next rows as the page would, and gives their cards."""

@@ -1,5 +1,6 @@
 """Whole sittings, without a browser."""
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -38,7 +39,9 @@ def test_from_no_column_to_the_table_that_fill_writes(grove):
     assert {at for at, row in enumerate(written) if row["kind_source"] == "given"} == {
         card.row for card in cards
     }
-    assert labeling.outputs.model.exists()
+    marks = {card.row: {"random": "checked", "chosen": "done"}[card.origin] for card in cards}
+    assert [row["kind_suggested"] for row in written] == [marks.get(row, "") for row in range(150)]
+    assert fewlabel.load(labeling.outputs.model).assessment_.n_chosen == 30 - status.spot_checks
     again = grove.path.with_name("again.csv")
     fewlabel.fill(grove.path, "kind", answers=labeling.answers_path, effort="fast", output=again, quiet=True)
     assert again.read_bytes() == labeling.outputs.table.read_bytes()
@@ -232,6 +235,88 @@ def test_a_refused_answer_is_not_kept(grove, rows, label, message):
     with pytest.raises(InputError, match=message):
         labeling.answer(rows, label)
     assert labeling.status().last_step is None
+
+
+def test_totals_are_of_the_whole_table_and_only_spot_checks_earn_a_promise(grove, monkeypatch):
+    monkeypatch.setattr("fewlabel._workflows.labeling.learner.SAMPLE_ROWS", 60)
+    labeling = grove.open(max_error=0.1)
+    drawn = {card.row for card in labeling.status().upcoming}
+    for row in sorted(set(range(150)) - drawn)[:30]:
+        labeling.answer([row], [grove.kind(row)])
+    figures = grove.settle(labeling).figures
+    assert (figures.safe.share, figures.spot_checks_needed) == (0, 20)
+
+    labeling.configure(only_spot_checks=True)
+    grove.answer(labeling, 45)
+    figures = grove.settle(labeling).figures
+    assert (figures.safe.share > 0.8, figures.spot_checks_needed, figures.worth_going_on) == (True, 0, False)
+    assert sum(total.value for total in figures.totals) == pytest.approx(1)
+    assert all(total.low <= 1 / 3 <= total.high < 0.45 for total in figures.totals)
+    labeling.configure(max_error=0.01)
+    assert labeling.status().figures.safe.share == 0
+    assert labeling.finish(safe=True).summary.filled == 0
+
+
+def test_named_classes_give_guesses_before_any_label_and_follow_a_renaming(grove, tickets):
+    texts, topics = tickets()
+    grove.save([{"message": text} for text in texts])
+    labeling = grove.open(classes=topics[:3][::-1])
+    assert [name for name, _ in grove.settle(labeling).classes] == list(topics[:3][::-1])
+    grove.answer(labeling, 5, lambda row: None)
+    card = labeling.status().upcoming[0]
+    assert card.guesses[0].name == topics[card.row]
+
+    labeling.rename(topics[0], f"{topics[0]} issues")
+    assert "you skipped 5" in " ".join(grove.open().finish().summary.warnings)
+    assert {row["kind"] for row in grove.filled()} == {f"{topics[0]} issues", *topics[1:3]}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_tags(grove, suffix):
+    def truth(row):
+        return [[], ["tall"], ["bare", "tall"]][row % 3]
+
+    own = [["tall", "bare"] if row == 2 else None for row in range(150)]
+    if suffix == ".csv":
+        grove.save([row | {"kind": "|".join(tags or ())} for row, tags in zip(grove.rows, own, strict=True)])
+    else:
+        grove.path = grove.path.with_suffix(suffix)
+        pq.write_table(
+            pa.table({"height": [float(row["height"]) for row in grove.rows], "kind": own}), grove.path
+        )
+    labeling = grove.open(task="tags" if suffix == ".csv" else None)
+    with pytest.raises(InputError, match="not be read as one tag"):
+        labeling.answer([0], ["tall; old"])
+    grove.answer(labeling, 30, truth)
+    totals = {total.name: total for total in grove.settle(labeling).figures.totals}
+    assert totals["tall"].low <= 2 / 3 <= totals["tall"].high < 0.8
+    assert totals["bare"].low <= 1 / 3 <= totals["bare"].high < 0.5
+    labeling.answer([slip := next(card.row for card in labeling.search("").cards if card.row % 3 == 1)], [])
+    grove.settle(labeling)
+    assert [card.row for card in labeling.doubtful().cards] == [slip]
+    labeling.undo()
+
+    labeling.rename("bare", "Tall")
+    labeling.finish()
+    if suffix == ".csv":
+        assert [row["kind"] for row in grove.filled()] == ["none", "tall", "tall"] * 50
+    else:
+        assert pq.read_table(labeling.outputs.table)["kind"].to_pylist() == [[], ["tall"], ["tall"]] * 50
+
+
+def test_a_workbook_comes_back_with_the_answers(grove):
+    book = openpyxl.Workbook()
+    for row in [["height"], *([float(row["height"])] for row in grove.rows)]:
+        book.active.append(row)
+    book.create_sheet("Notes")
+    grove.path = grove.path.with_suffix(".xlsx")
+    book.save(grove.path)
+    labeling = grove.open()
+    grove.answer(labeling, 12)
+    labeling.finish()
+    book = openpyxl.load_workbook(labeling.outputs.table)
+    assert [cell.value for cell in book.active["B"]] == ["kind", *map(grove.kind, range(150))]
+    assert "Notes" in book
 
 
 def test_the_rows_run_out(grove):

@@ -8,13 +8,13 @@ import pyarrow as pa
 from fewlabel._arrays import Bools, Ints
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._compute.machine import Machine, single_threaded_blas
+from fewlabel._errors import InputError
+from fewlabel._estimators.suggest import suggest
+from fewlabel._io.table import Table
 from fewlabel._learn.batch_choice import choose_batch
 from fewlabel._spectral.effort import Resolution
 from fewlabel._spectral.pool import draw_pool
 from fewlabel._target.tag_column import read_tags
-from fewlabel._errors import InputError
-from fewlabel._estimators.suggest import suggest
-from fewlabel._io.table import Table
 from fewlabel._target.target_column import Task, read_target
 from fewlabel._workflows.filling.fill_options import FillOptions
 from fewlabel._workflows.labeling.outlook import Outlook
@@ -91,7 +91,9 @@ class Learner:
             X, y = self._features.take(rows), np.where(lesson.labeled[rows], "labeled", np.array(None))
             return rows[suggest(X, y, _CHOICES, preprocess=self._rules, random_state=seed)].tolist()
         known, sample = np.flatnonzero(lesson.labeled[rows]), outlook.sample.subset(np.flatnonzero(usable))
-        pool = draw_pool(sample, known, outlook.fit.model.reader.layout, seed, Resolution(landmarks=len(rows)))
+        pool = draw_pool(
+            sample, known, outlook.fit.model.reader.layout, seed, Resolution(landmarks=len(rows))
+        )
         blanks, margins = rows[pool.positions[pool.n_labeled :]], outlook.margins()
         margins = None if margins is None else margins[np.searchsorted(outlook.blanks, blanks)]
         with single_threaded_blas():

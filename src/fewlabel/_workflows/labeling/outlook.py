@@ -38,7 +38,9 @@ class Outlook:
     n_random: int  # of the labels
 
     @classmethod
-    def of(cls, table: Table, target: str, positions: Ints, labeled: Bools, options: FillOptions) -> "Outlook":
+    def of(
+        cls, table: Table, target: str, positions: Ints, labeled: Bools, options: FillOptions
+    ) -> "Outlook":
         part = replace(table, cells=table.cells.take(positions), rows=table.rows[positions], mixed={})
         machine = Machine.from_settings(options.memory, None, options.device or "cpu")
         sampled = sample_table(Job(Source.of(part), memory=machine.memory), [target], options)
@@ -51,7 +53,9 @@ class Outlook:
                 familiar = ~fit.model.unfamiliar(blanks)
         labels = fit.labels if isinstance(fit, TagFit) else fit.problem.labels
         n_random = int((labels.given & ~labels.chosen).sum())
-        return cls(fit, sample, positions, positions[blank], outputs, familiar, int((~labeled).sum()), n_random)
+        return cls(
+            fit, sample, positions, positions[blank], outputs, familiar, int((~labeled).sum()), n_random
+        )
 
     @property
     def n_labeled(self) -> int:
@@ -96,4 +100,6 @@ class Outlook:
     def _guesses(self, output: Floats) -> tuple[Guess, ...]:
         if not self.names:
             return (Guess(figure(output[0])),)
-        return tuple(Guess(self.names[at], round(float(output[at]), 3)) for at in np.argsort(-output)[:_GUESSES])
+        return tuple(
+            Guess(self.names[at], round(float(output[at]), 3)) for at in np.argsort(-output)[:_GUESSES]
+        )

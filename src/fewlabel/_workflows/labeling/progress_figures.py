@@ -10,11 +10,11 @@ from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.assess.doubling import doubling
 from fewlabel._learn.assess.judging import FEWEST_RANDOM, judging
 from fewlabel._learn.assess.powered_means import PoweredMean
-from fewlabel._workflows.filling.tags.fitted_tags import TagFit
 from fewlabel._learn.model.conclusions import ClassTotal, bound_for, doubling_for, table_totals
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._report.advice import doubling_sentence
 from fewlabel._report.wording import figure, share
+from fewlabel._workflows.filling.tags.fitted_tags import TagFit
 from fewlabel._workflows.labeling.answers_file import Estimate
 from fewlabel._workflows.labeling.outlook import Outlook
 
@@ -85,7 +85,9 @@ def _tag_totals(outlook: Outlook, fit: TagFit) -> tuple[Total, ...]:
     for at, name in enumerate(outlook.names):
         has, held_out, ends = tagged.has[judges, at], tagged.probabilities[judges, at], np.zeros(3)
         if len(outlook.blanks):
-            powered = PoweredMean.fit(np.c_[has, ~has] * 1.0, np.c_[held_out, 1 - held_out], np.arange(len(has)))
+            powered = PoweredMean.fit(
+                np.c_[has, ~has] * 1.0, np.c_[held_out, 1 - held_out], np.arange(len(has))
+            )
             predicted = outlook.outputs[:, at].mean()
             found = powered.overall(np.array([predicted, 1 - predicted]), n_blanks, len(outlook.blanks))
             ends = np.array([found.mean[0], found.low[0], found.high[0]])

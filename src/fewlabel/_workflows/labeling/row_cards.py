@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._io.conversion import as_text, is_text
-from fewlabel._workflows.labeling.answers_file import Label, RowOrigin
 from fewlabel._pretrained.photo_encoder import upright_photo
+from fewlabel._workflows.labeling.answers_file import Label, RowOrigin
 from fewlabel._workflows.roles.photo_columns import photo_file
 
 CellKind = Literal["text", "photo", "value"]
@@ -49,7 +49,9 @@ class CellViewer:
     """Settles how each column is shown without any model, so that the first row need not wait for one."""
 
     def __init__(self, features: pa.Table, photos: Mapping[str, Path], texts: Collection[str]) -> None:
-        texts = {name for name in features.column_names if name in texts or _is_reading_matter(features, name)}
+        texts = {
+            name for name in features.column_names if name in texts or _is_reading_matter(features, name)
+        }
         kinds: dict[str, CellKind] = {
             name: "photo" if name in photos else "text" if name in texts else "value"
             for name in features.column_names

@@ -18,7 +18,9 @@ from fewlabel._workflows.unlabeled.suggesting import check_new_column
 
 
 @contextmanager
-def open_labeling(path: Path, target: str, options: FillOptions, classes: Sequence[str] = ()) -> Iterator[Labeling]:
+def open_labeling(
+    path: Path, target: str, options: FillOptions, classes: Sequence[str] = ()
+) -> Iterator[Labeling]:
     """It resumes from the answers file, or starts one. No model is fitted until `work` is called."""
     table, listing = read_table(path, options.reading(target)), list_parts(path)
     name = table.find(target) or target.strip()

@@ -10,10 +10,9 @@ import numpy as np
 
 from fewlabel._arguments import check_choice, check_number
 from fewlabel._arrays import Bools
-from fewlabel._errors import InputError
 from fewlabel._columns.encode.photos import UNREAD_PHOTOS
+from fewlabel._errors import InputError
 from fewlabel._messages import silenced
-from fewlabel._workflows.roles.photo_columns import photo_columns
 from fewlabel._target.target_column import Task
 from fewlabel._workflows.filling.fill import fill_table
 from fewlabel._workflows.filling.fill_options import TASKS, FillOptions
@@ -26,6 +25,7 @@ from fewlabel._workflows.labeling.progress_figures import Figures, figures_of
 from fewlabel._workflows.labeling.row_cards import CellViewer, Guess, RowCard
 from fewlabel._workflows.labeling.row_queue import Offer, RowQueue
 from fewlabel._workflows.labeling.row_search import WordSearch
+from fewlabel._workflows.roles.photo_columns import photo_columns
 
 SCREENFUL = 24
 _USUAL_MAX_ERROR = 0.05
