@@ -150,7 +150,7 @@ def fill_table(table: Any, targets: Mapping[str, Task | None], options: FillOpti
     inputs, outputs = [options.edges_file, options.answers], [options.model, options.report]
     with open_job(table, options.reading(*targets), options, "filled", inputs, outputs) as job:
         if options.answers is not None:
-            job, targets = with_answers(job, targets, options.answers, options)
+            job, targets, options = with_answers(job, targets, options.answers, options)
         tasks = {target_name(job.source.empty, name, options): task for name, task in targets.items()}
         sample = sample_table(job, list(tasks), options)
         pairs = zip(sample.readers, _options_by_target(sample, tasks, options), strict=True)

@@ -199,7 +199,7 @@ class AnsweredTable:
 def with_answers(
     job: Job, targets: Mapping[str, Task | None], path: Path, options: FillOptions
 ) -> tuple[Job, dict[str, Task | None], FillOptions]:
-    """For `fill`: the job on its table with the answers typed in, and the task and classes they were given for."""
+    """For `fill`: the job on its table with the answers typed in, and their task and classes."""
     job, table = job.in_memory()
     with closing(AnswersFile(path)) as file:
         own = folded(file.settings().get("target", ""))

@@ -1,4 +1,4 @@
-"""One refit: a model of the labels so far, on a sample of the table, and what it says of the sample's rows."""
+"""One refit: a model of the labels so far, on a sample of the table, and what it says of those rows."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
