@@ -249,7 +249,7 @@ def test_totals_are_of_the_whole_table_and_only_spot_checks_earn_a_promise(grove
     labeling.configure(only_spot_checks=True)
     grove.answer(labeling, 45)
     figures = grove.settle(labeling).figures
-    assert (figures.safe.share > 0.8, figures.spot_checks_needed, figures.worth_going_on) == (True, 0, False)
+    assert (figures.safe.share > 0.8, figures.spot_checks_needed, "150" in figures.advice) == (True, 0, True)
     assert sum(total.value for total in figures.totals) == pytest.approx(1)
     assert all(total.low <= 1 / 3 <= total.high < 0.45 for total in figures.totals)
     labeling.configure(max_error=0.01)
