@@ -123,7 +123,7 @@ def test_a_workbook_gets_numbers_beside_its_numbers(run, trees, tmp_path):
             [float(row["height"]), dt.date(2024, 1, 1 + at % 9), float(row["price"] or 0) or "?"]
         )
     book.save(tmp_path / "trees.xlsx")
-    assert "new workbook" in run("fill trees.xlsx --target price").err
+    assert run("fill trees.xlsx --target price").code == 0
     _, *rows = openpyxl.load_workbook(tmp_path / "trees.filled.xlsx").active.values
     assert rows[0][1:4] == (dt.datetime(2024, 1, 1), float(trees.rows[0]["price"]), "given")
     np.testing.assert_allclose([row[2] for row in rows], trees.truth, rtol=0.1)

@@ -101,6 +101,14 @@ def test_filling_again_adds_nothing_and_takes_the_tint_off_a_correction(run, sav
     assert [rule.formula1 for rule in sheet.data_validations.dataValidation] == ['"ash,elm,fir,oak"']
 
 
+def test_suggest_marks_rows_in_the_workbook(run, save):
+    save(report=True)
+    summary = run("suggest trees.xlsx -t kind --keep-workbook --json").json
+    sheet = sheet_of("trees.suggested.xlsx")
+    assert sheet["B1"].value == "Trees of 2024"
+    assert [cell.row for cell in sheet["E"] if cell.value == "yes"] == summary["suggested"]
+
+
 def test_text_stays_text(run, save):
     kinds = ("=1+1", 'a, "b" <c>', "_x0041_ \x07")
     save(kinds=kinds)

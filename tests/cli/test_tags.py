@@ -66,8 +66,8 @@ def test_beside_another_target(run, tickets):
     tickets["late"] = np.where(tickets["days"] > 0.5, "yes", "no")
     tickets.loc[20:, "late"] = None
     tickets.to_csv("tickets.csv", index=False)
-    done = run(f"{FILL} -t late --task auto --risk balanced --report r.html --model m.fewlabel")
-    assert "--risk are for classes or a quantity, and so not for the tags" in done.err.replace(
+    done = run(f"{FILL} -t late --task auto --max-error 0.5 --report r.html --model m.fewlabel")
+    assert "--max-error are for classes or a quantity, and so not for the tags" in done.err.replace(
         " and --report", ""
     )
     assert "Precision" in done.out

@@ -17,6 +17,7 @@ def suggest(
         Option("--random", help="Draw them at random, as a spot check. Only such labels judge the model."),
     ] = False,
     output: options.Output = None,
+    keep_workbook: options.KeepWorkbook = None,
     task: options.TaskChoice = None,
     seed: options.Seed = 0,
     *,

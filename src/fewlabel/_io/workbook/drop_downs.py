@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from lxml import etree
-from xlsxedit.worksheet_order import insert_worksheet_child
 
 from fewlabel._io.conversion import cell_text
 from fewlabel._io.workbook.sheet_cells import MAIN, Element, SheetCells, area, escaped, overlap, reference
@@ -13,6 +12,12 @@ from fewlabel._io.workbook.sheet_cells import MAIN, Element, SheetCells, area, e
 _OURS = "fewlabel"  # as the title of an error that is never shown, to know the drop-down again
 _CLASSES_SHEET = "fewlabel classes"
 _MOST_INLINE = 255  # characters, in Excel
+# Excel refuses a sheet whose parts are out of order.
+_BEFORE_RULES = (
+    *("sheetData", "sheetCalcPr", "sheetProtection", "protectedRanges", "scenarios", "autoFilter"),
+    *("sortState", "dataConsolidate", "customSheetViews", "mergeCells", "phoneticPr"),
+    "conditionalFormatting",
+)
 # Picking an entry is like typing it, so one such as =A1 would become a formula.
 _RUNS_AS_FORMULA = re.compile(r"\s*([=@]|[-+].*[(|!])", re.DOTALL)
 
@@ -29,7 +34,8 @@ def add_drop_down(
             rule.getparent().remove(rule)
     choices = [each for each in classes if not _RUNS_AS_FORMULA.match(cell_text(each))]
     if (rules := sheet.find(f"{MAIN}dataValidations")) is None:
-        insert_worksheet_child(sheet, rules := etree.Element(f"{MAIN}dataValidations"))
+        earlier = list(sheet.iterchildren(*(MAIN + tag for tag in _BEFORE_RULES)))
+        earlier[-1].addnext(rules := etree.Element(f"{MAIN}dataValidations"))
     if choices:
         cells = reference(rows, range(column, column + 1))
         rule = etree.SubElement(rules, f"{MAIN}dataValidation", type="list", allowBlank="1", sqref=cells)

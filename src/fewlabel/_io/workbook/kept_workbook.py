@@ -159,16 +159,15 @@ class _Edit:
     def _tint(self, name: str, predicted: Sequence[bool]) -> None:
         column, usual, styles = self.columns[name], self._usual(name), self.styles
         # An earlier run's tint goes where the cell is now a label. The user's own colours stay.
-        source = self.after.fill_marks[name].source
-        earlier = _values(self.before, source) if source in self.before.names else [None] * len(self.rows)
-        for row, is_predicted, was in zip(self.rows, predicted, earlier, strict=True):
+        filled_before = self.after.fill_marks[name].source in self.before.names
+        for row, is_predicted in zip(self.rows, predicted, strict=True):
             own = self.cells.style(row, column) or usual
             if is_predicted:
                 shown_as = (
                     usual if styles.has_number_format(usual) and not styles.has_number_format(own) else None
                 )
                 style = styles.derived(own, fill=styles.tint, shown_as=shown_as)
-            elif was is not None and styles.fill(own) == styles.tint:
+            elif filled_before and styles.fill(own) == styles.tint:
                 style = styles.derived(own, fill=styles.fill(usual))
             else:
                 continue

@@ -55,6 +55,8 @@ class PredictOptions(JobOptions):
 
     def for_task(self, task: str, all_tasks: Sequence[str]) -> Self:
         """For one of several targets. An option that suits none of them stays, to be refused."""
+        if task == "tags":  # Their summary names the options that they go without.
+            return self
         others = {name for name, suited in _SUITED.items() if task not in suited and {*suited} & {*all_tasks}}
         unset: dict[str, Any] = {each.name: each.default for each in fields(self) if each.name in others}
         return replace(self, **unset)

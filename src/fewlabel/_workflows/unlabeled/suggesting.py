@@ -10,15 +10,18 @@ import pyarrow as pa
 
 from fewlabel._arrays import Bools
 from fewlabel._columns.cells import counted
+from fewlabel._compute.machine import Machine
 from fewlabel._errors import InputError
 from fewlabel._estimators.suggest import suggest
 from fewlabel._io.conversion import as_text, is_blank
-from fewlabel._io.formats import write_table
-from fewlabel._io.table import Table, folded
+from fewlabel._io.folders import list_parts
+from fewlabel._io.source import Source
+from fewlabel._io.table import Table, folded, format_of
 from fewlabel._target.target_column import Task, read_target
 from fewlabel._workflows.job_options import LearningOptions
 from fewlabel._workflows.passes.opening import encoding_for, open_whole
 from fewlabel._workflows.passes.outputs import check_room
+from fewlabel._workflows.passes.workbook_choice import WorkbookChoice, check_keepable, choose_workbook
 from fewlabel._workflows.phrases import listed
 from fewlabel._workflows.roles.added_columns import CHECKED, FILL_PARTS, LABELED, TO_CHECK, TO_LABEL
 from fewlabel._workflows.roles.cell_writing import with_cells
@@ -50,14 +53,23 @@ class SuggestOptions(LearningOptions):
     count: int = 20
     random: bool = False
     task: Task | None = None
+    keep_workbook: bool | None = None
 
 
 def suggest_table(path: Path, target: str, options: SuggestOptions) -> SuggestSummary:
     table, output = open_whole(path, options.reading(target), options, "suggested")
     check_room(table, output)
+    if options.keep_workbook:
+        check_keepable(list_parts(path), output)
+    workbook = WorkbookChoice(None)
+    if path.is_file() and format_of(output) == "xlsx":
+        memory = Machine.from_settings(options.memory, None).memory
+        workbook = choose_workbook(Source.of(table, path), options.keep_workbook, memory)
     with encoding_for(options):
         marked, summary = mark_rows(table, target, options)
-    notices = write_table(marked, output, verbose=options.progress)
+    notices = workbook.write(marked, output, verbose=options.progress)
+    if workbook.kept:  # Its rows stay where they are.
+        summary = replace(summary, suggested=tuple(int(table.rows[row - 2]) for row in summary.suggested))
     return replace(summary, output=str(output), notices=(*summary.notices, *notices))
 
 

@@ -33,8 +33,8 @@ class PredictedTags:
     def lines(self) -> Iterator[str]:
         yield filled_line(self.target, self.filled, self.left_blank, self.output)
         if self.filled:
-            counts = [f"{shortened(tag)} {rows['filled']:,}" for tag, rows in self.tags.items()]
-            yield f"Rows by tag: {listed(counts, 10)}. Without a tag: {self.no_tags:,}."
+            counts = [f"{shortened(tag)}: {rows['filled']:,}" for tag, rows in self.tags.items()]
+            yield f"Rows with {listed(counts, 10)}. Without a tag: {self.no_tags:,}."
 
 
 def tag_filler(
