@@ -49,11 +49,22 @@ def test_a_class_without_labels_is_predicted_and_names_do_not_judge(tickets):
     assert result.summary["recall"]["outage"] is None
 
 
+def test_labels_name_their_own_classes_but_a_lone_label_is_still_missed_when_held_out(tickets):
+    texts, topics = tickets()
+    y = np.where((np.arange(150) < 3) | (np.arange(150) < 18) & (topics != "outage"), topics, None)
+
+    model = SpectralClassifier(effort="fast").fit(pa.table({"text": texts}), y)
+
+    assert model.assessment_.weights["class names"] > 0
+    assert model.held_out_[2] != "outage"
+
+
 def test_misleading_names_change_nothing(tickets):
     texts, topics = tickets()
     X, y = pa.table({"text": texts}), np.where(np.arange(150) < 24, np.roll(topics, 1), None)
 
-    named, plain = (SpectralClassifier(effort="fast", classes=each).fit(X, y) for each in (NAMES, None))
+    named = SpectralClassifier(effort="fast", classes=NAMES).fit(X, y)
+    plain = SpectralClassifier(effort="fast").fit(X, [name and NAMES.index(name) for name in y])
 
     np.testing.assert_allclose(named.predict_proba(X), plain.predict_proba(X), atol=1e-6)
 

@@ -73,12 +73,12 @@ def test_text_is_learned_and_no_answer_depends_on_its_batch(tickets, encoder):
 
 def test_a_text_and_a_number_add_their_effects_under_a_robust_risk(tickets):
     texts, topics = tickets()
-    size = np.random.default_rng(0).normal(size=150)
+    size, noise = np.random.default_rng(0).normal(size=(2, 150)) * [[1], [0.3]]
     X, truth = pa.table({"text": texts, "size": size}), size + 2 * (topics == "outage")
 
-    model = SpectralRegressor(effort="fast", risk=risks.CVaR(0.5)).fit(X, first(truth, 50))
+    model = SpectralRegressor(effort="fast", risk=risks.CVaR(0.5)).fit(X, first(truth + noise, 50))
 
-    assert np.std(model.predict(X) - truth) < 0.4
+    assert np.std(model.predict(X) - truth) < 0.5
 
 
 def test_the_default_encoding_parts_the_topics(tickets):

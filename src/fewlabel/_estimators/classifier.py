@@ -261,9 +261,10 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         return y if self.classes is not None else super()._checked_labels(y)
 
     def _trainer(self, classes: NDArray[Any] | None) -> Callable[..., Training]:
-        if self.classes is None or classes is None:
+        declared, automatic = self.classes is not None, isinstance(self.prior, str) and self.prior == "auto"
+        if classes is None or not (declared or automatic):
             return super()._trainer(classes)
-        return partial(train_with_names, classes=classes.tolist())
+        return partial(train_with_names, classes=classes.tolist(), declared=declared)
 
     def _learn(
         self, sample: FitSample, seed: int, links: Any = None, *columns: Any, **named: Any

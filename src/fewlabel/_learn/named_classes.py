@@ -16,7 +16,7 @@ from fewlabel._learn.predictor import ClassPredictor
 from fewlabel._learn.robust.objective import Objective
 from fewlabel._learn.select.blend import Blend
 from fewlabel._learn.select.candidates import Candidate
-from fewlabel._learn.select.content_candidates import smoothed_embeddings
+from fewlabel._learn.select.content_candidates import default_share, smoothed_embeddings
 from fewlabel._learn.training import Training, train
 from fewlabel._messages import Notice
 from fewlabel._spectral.functions import Function, Scaled
@@ -32,7 +32,7 @@ NAMES_UNREAD = Notice(
 )
 NAME, UNASSESSED = "class names", "unassessed"
 _SHARP, _SOFT = 0.07, 0.15  # temperatures: for the names alone, and as a start for the labels
-_WEIGHT, _LEAST_TRUST = 25.0, 0.25
+_WEIGHT, _LEAST_TRUST = 18.0, 0.25
 _BENEFIT_OF_DOUBT = 2.0  # in labels that the names got right
 _UNLABELED_SHARE = 0.75
 
@@ -44,26 +44,43 @@ def train_with_names(
     candidates_for: Callable[[Labels], Sequence[Candidate]],
     verbose: bool,
     classes: Sequence[object],
+    *,
+    declared: bool,
 ) -> Training:
     """`train`, with one more candidate: it starts from what the names say, and the labels correct that.
 
     The names are no labels, so they never judge. They count for as much as they explain the labels.
+    Unless the classes were `declared`, they are known only from the labels.
     """
-    if not reads_names(pool.layout):
+    if not reads_names(pool.layout) or not any(map(_is_worded, classes)):
         return train(pool, labels, objective, candidates_for, verbose)
     sharp = NearestPrototype(smoothed_route(pool, ETA), named_prototypes(pool, classes), _SHARP)
     guessed = sharp(pool.rows)[labels.rows]
     trust, named = _trust(guessed.argmax(axis=1), labels), []
     if trust and objective.head.squared:
         start = Scaled(replace(sharp, temperature=_SOFT), trust)
-        named.append(Candidate(NAME, smoothed_embeddings(pool), start=start, weight=_WEIGHT * trust))
+        weight = _WEIGHT * trust * default_share(pool.layout)
+        named.append(Candidate(NAME, smoothed_embeddings(pool.layout), start=start, weight=weight))
     training = train(pool, labels, objective, lambda own: [*named, *candidates_for(own)], verbose)
+    if not declared:
+        return replace(training, blend=_without_own_name(training.blend, labels)) if named else training
     # The other priors score a class without labels 0, which would outvote its name.
     blend, shares = training.blend, _UNLABELED_SHARE * trust * ~labels.targets.any(axis=0)
     if not shares.any():
         return training
     held_out = _raised(blend.held_out, guessed, shares)
     return replace(training, blend=_NamedBlend(blend.trials, blend.by_replicate, held_out, sharp, shares))
+
+
+def _is_worded(name: object) -> bool:
+    return isinstance(name, str) and any(map(str.isalpha, name))
+
+
+def _without_own_name(blend: Blend, labels: Labels) -> Blend:
+    """Held out, a class's only labels take its name with them. They stand for the classes never seen."""
+    units_per_class = np.bincount(np.unique(np.c_[labels.y, labels.units], axis=0)[:, 0])
+    only = units_per_class[np.asarray(labels.y, int)] == 1
+    return replace(blend, held_out=np.where(only[:, None] & (labels.targets > 0), 0, blend.held_out))
 
 
 def _trust(guesses: Ints, labels: Labels) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 from scipy.sparse import issparse
 
 from fewlabel._errors import InputError
-from fewlabel._learn.select.content_candidates import content_priors
+from fewlabel._learn.select.content_candidates import LINEAR_CONTENTS, content_priors
 from fewlabel._learn.select.power import PowerScale
 from fewlabel._spectral.effort import LANDMARKS
 from fewlabel._spectral.functions import Function
@@ -75,6 +75,7 @@ _WHITENED = Candidate("whitened distance", Matern(space="whitened"), weight=0.1)
 _SELF_TAUGHT = Candidate("self-taught distance", SelfTaught(), weight=0.1)
 _CLUSTERS = Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75), weight=0.1)
 _GRAPH = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5), weight=0.1)
+_FOR_TEXT = ("trees", "boosted trees", _FEW_UNSKEWED.name, _RANK_DISTANCE.name, _LINEAR.name)
 
 
 def candidates_for(prior: Any, filter: Any, pool: Pool, zero: float, labels: Labels) -> list[Candidate]:
@@ -128,10 +129,13 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
         (_LINEAR_IN_RANKS, full),
         (_LINEAR, True),
     ]
-    on_contents = [
-        Candidate(name, prior, weight=weight) for name, prior, weight in content_priors(pool, classify)
+    found = [Candidate(name, prior, weight=weight) for name, prior, weight in content_priors(pool, classify)]
+    found = [box_cox(each) if skewed and each.name == LINEAR_CONTENTS else each for each in found]
+    # On the n-grams' components alone, the priors on the whole text leave the others nothing to add.
+    only_text = classify and pool.layout.text and not (pool.layout.plain_positions or pool.layout.vectors)
+    return found + [
+        each for each, included in wanted if included and (not only_text or each.name in _FOR_TEXT)
     ]
-    return on_contents + [candidate for candidate, included in wanted if included]
 
 
 def _trees(pool: Pool, labels: Labels) -> Candidate:
