@@ -81,7 +81,7 @@ def test_groups_that_the_model_cannot_tell_apart_keep_their_own_share():
 
 def test_sums_are_those_of_the_dense_shares():
     rng = np.random.default_rng(0)
-    answers = np.c_[rng.integers(4, size=30), rng.uniform(0.3, 1, 30)]
+    answers = np.c_[rng.integers(4, size=30), rng.uniform(0.3, 1, 30).round(3)]
     sums = RowSums.of(5, np.array([0, -1]), answers[:7]) + RowSums.of(5, np.array([4]), answers[7:])
 
     dense = as_shares(answers[:, 0].astype(int), answers[:, 1], 5)

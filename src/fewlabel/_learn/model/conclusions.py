@@ -56,8 +56,9 @@ class RowSums:
     def of(cls, n_classes: int, labels: Encoded, answers: Floats, n_blank: int | None = None) -> "RowSums":
         """`answers` are the model's. A label of -1 is of no class that it knows."""
         if n_classes:
-            likeliest, others = answers[:, 0].astype(int), (1 - answers[:, 1]) / (n_classes - 1)
-            predicted = np.bincount(likeliest, answers[:, 1] - others, n_classes) + others.sum()
+            confidence = answers[:, 1].round(3)  # as the table shows it
+            likeliest, others = answers[:, 0].astype(int), (1 - confidence) / (n_classes - 1)
+            predicted = np.bincount(likeliest, confidence - others, n_classes) + others.sum()
             given = np.bincount(labels[labels >= 0], minlength=n_classes).astype(float)
         else:
             given, predicted = labels.sum(keepdims=True), answers[:, 0].sum(keepdims=True)
@@ -131,11 +132,13 @@ class Totaller:
 
     def _totals(self, sums: RowSums, blanks: Estimate | None) -> Totals:
         ends = np.zeros((3, 1)) if blanks is None else np.array([blanks.mean, blanks.low, blanks.high])
-        means = ((sums.labels + sums.n_blank * ends) / max(sums.n_rows, 1)).T.tolist()
+        exact = ((sums.labels + sums.n_blank * ends) / max(sums.n_rows, 1)).T
+        # The last digits depend on how the table fell into batches, which a summary must not.
         if not self.names:
-            mean, low, high = means[0]
-            return (QuantityTotal(mean, mean * sums.n_rows, (low, high)),)
-        counts = _whole_numbers(np.array(means)[:, 0] * sums.n_rows)
+            width = float(np.ptp(exact)) or 1e-9 * abs(exact[0, 0]) or 1.0
+            mean, low, high = (round(each, 4 - int(np.floor(np.log10(width)))) for each in exact[0].tolist())
+            return (QuantityTotal(mean, float(f"{mean * sums.n_rows:.12g}"), (low, high)),)
+        means, counts = exact.round(10).tolist(), _whole_numbers(exact[:, 0].round(10) * sums.n_rows)
         totals = (
             ClassTotal(name, share, count, (low, high))
             for name, count, (share, low, high) in zip(self.names, counts, means, strict=True)
