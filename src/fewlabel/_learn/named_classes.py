@@ -65,7 +65,7 @@ def train_with_names(
     if not declared:
         return replace(training, blend=_without_own_name(training.blend, labels)) if named else training
     # The other priors score a class without labels 0, which would outvote its name.
-    blend, shares = training.blend, _UNLABELED_SHARE * trust * ~labels.targets.any(axis=0)
+    blend, shares = training.blend, np.where(labels.targets.any(axis=0), 0, _UNLABELED_SHARE * trust)
     if not shares.any():
         return training
     held_out = _raised(blend.held_out, guessed, shares)

@@ -33,7 +33,8 @@ def read_named_target(
     """The labels, and every class as the labels spell it."""
     column = plain_array(column, name)
     column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-    cells, style, notices = label_cells(column, rules), ClassStyle("string"), []
+    cells, style = label_cells(column, rules), ClassStyle("string")
+    notices: list[str] = []
     if len(cells.values):
         cells, notices = merge_spellings(cells)
         notices += near_spellings(cells)

@@ -36,7 +36,7 @@ class KeptWorkbook:
         """Raise now what `write` would raise only after the long work."""
         try:
             package = OpcPackage.open(BytesIO(self.content), large=True)
-            workbook = package.main_document_part()
+            workbook: Any = package.main_document_part()
             CellStyles(workbook.styles_part.element)
             has_sheet = self.table.sheet in dict(workbook.worksheet_parts())
         except (KeyError, AttributeError, TypeError, ValueError, etree.LxmlError):
@@ -58,8 +58,9 @@ class _Edit:
     def __init__(self, kept: KeptWorkbook, filled: Table) -> None:
         self.before, self.after, self.place = kept.table, filled, kept.place
         self.package = OpcPackage.open(BytesIO(kept.content), large=True)
-        self.book, self.workbook = Workbook(self.package), self.package.main_document_part()
-        self.part = dict(self.workbook.worksheet_parts())[kept.table.sheet]
+        self.book, self.name = Workbook(self.package), kept.table.sheet or ""
+        self.workbook: Any = self.package.main_document_part()
+        self.part = dict(self.workbook.worksheet_parts())[self.name]
         self.sheet, self.cells = self.part.element, SheetCells(self.part.element)
         self.styles = CellStyles(self.workbook.styles_part.element)
         self.workbook.styles_part.mark_dirty()
@@ -89,7 +90,7 @@ class _Edit:
         if added:
             widening = Widening(self.part, self.span, range(min(self.place.columns), self.last + 1), added)
             yield from widening.extend_tables(self.added)
-            widening.extend_ranges(self.workbook.element, self.book.sheetnames.index(self.before.sheet))
+            widening.extend_ranges(self.workbook.element, self.book.sheetnames.index(self.name))
             widening.set_widths([_width(name, list(changes[name].values())) for name in self.added])
             widening.move_drawings()
         yield from self._what_goes_stale()
@@ -119,7 +120,7 @@ class _Edit:
             for name, own in (changed[column] for column in changed if column in columns):
                 if any(row in own for row in rows):
                     names.add(name)
-                    Cell(cell, self.book[self.before.sheet]).formula = None
+                    Cell(cell, self.book[self.name]).formula = None
         if lost := sum(cell.find(f"{MAIN}f") is None for cell in cells):
             text = f"{counted(lost, 'formula')} in column {quoted(sorted(names))} gave way to values."
             yield Notice("formulas-replaced", text)

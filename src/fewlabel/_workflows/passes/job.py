@@ -33,7 +33,7 @@ _FEWEST_BATCH_BYTES, _MOST_BATCH_BYTES = 2**16, 2**28
 @dataclass(frozen=True, eq=False)
 class Written:
     counts: Counter[Any]  # the sum of the batches'
-    notices: list[Notice]
+    notices: Sequence[str]
     table: Table | None  # None if it was streamed to the output
 
 
