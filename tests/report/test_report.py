@@ -48,9 +48,9 @@ def page(fitted, page_of):
 
 
 def test_the_headline_comes_first_and_every_section_follows(page, fitted):
-    assert page.parts == [
-        *("headline", "map", "curve", "confusion", "calibration", "doubts", "next"),
-        *("influence", "priors", "spectrum", "columns"),
+    assert [part for part in page.parts if part != "unfamiliar"] == [
+        *("target-1", "headline", "totals", "map", "safe", "curve", "confusion", "calibration"),
+        *("doubts", "next", "reasons", "influence", "priors", "spectrum", "columns"),
     ]
     assert f"About {1 - fitted[0].assessment_.error:.0%} of the predictions" in page["headline"]
     assert "kind · 240 rows, 60 labeled · 3 classes" in page["headline"]

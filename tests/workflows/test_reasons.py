@@ -31,15 +31,15 @@ def explained():
 def test_a_reason_cites_like_rows_and_the_deciding_column(explained):
     table, given = explained.table, customers()
     assert table["churn_reason"][:40].isna().all()
-    pattern = r"like rows (\d+) \((\w+)\) and (\d+) \((\w+)\); decided by calls = ([\d.]+)"
+    pattern = r"like rows (\d+)(?: \((\w+)\))? and (\d+) \((\w+)\); decided by calls = ([\d.]+)"
     matches = [re.match(pattern, reason) for reason in table["churn_reason"][40:]]
     assert sum(map(bool, matches)) >= 78
     for row, match in enumerate(matches, 40):
         if match:
-            assert given["churn"][int(match[1]) - 1] == match[2]
+            assert given["churn"][int(match[1]) - 1] == (match[2] or match[4])
             assert given["churn"][int(match[3]) - 1] == match[4]
             assert float(match[5]) == given["calls"][row]
-    assert sum(match[2] == table["churn"][row] for row, match in enumerate(matches, 40) if match) >= 76
+    assert sum(match[4] == table["churn"][row] for row, match in enumerate(matches, 40) if match) >= 76
 
 
 def test_reasons_come_only_on_request_and_change_nothing_else():
@@ -77,7 +77,8 @@ def test_a_saved_model_explains_new_rows_and_names_the_strange_ones(tmp_path):
     )
     usual, strange = result.table["churn_reason"]
     assert (
-        customers()["churn"][int(re.match(r"like training rows (\d+) \(leaves\)", usual)[1]) - 2] == "leaves"
+        customers()["churn"][int(re.match(r"like training rows (\d+) and \d+ \(leaves\)", usual)[1]) - 2]
+        == "leaves"
     )
     assert strange.startswith("unlike any labeled row")
     assert result.summary["unfamiliar"] == 1
@@ -101,7 +102,7 @@ def test_a_text_is_explained_by_its_words():
     model.fit(table[["text"]], table["churn"])
     reasons = fewlabel.predict(model, table[["text"]], reasons=True).table["label_reason"][30:]
     assert (
-        np.mean([f"decided by “{key}”" in reason for key, reason in zip(keys[30:], reasons, strict=True)])
+        np.mean([f"decided by '{key}'" in reason for key, reason in zip(keys[30:], reasons, strict=True)])
         > 0.9
     )
 
@@ -111,3 +112,21 @@ def test_a_model_without_precedents_says_what_to_do():
     model._model = replace(fitted_model(model), precedents=None)
     with pytest.raises(fewlabel.InputError, match="saved before"):
         fewlabel.predict(model, customers(), reasons=True)
+
+
+def test_embedded_texts_beside_other_columns_and_vectors(tickets):
+    texts, topics = tickets()
+    vectors = np.random.default_rng(0).normal(size=(150, 8)).tolist()
+    table = customers(150).assign(text=texts, vector=vectors, churn=pd.Series(topics[:30]))
+    reasons = fill(table, reasons=True).table["churn_reason"][30:]
+    telling = [f"decided by '({'|'.join(text.split()[:2])})'" for text in texts[30:]]
+    assert np.mean(list(map(bool, map(re.search, telling, reasons)))) > 0.9
+
+
+@pytest.mark.parametrize("columns", [[], ["calls"]])
+def test_nodes_have_reasons(columns):
+    table = customers()[[*columns, "churn"]].assign(node=np.arange(120))
+    edges = pd.DataFrame({"source": np.arange(116), "target": np.arange(2, 118)})
+    reasons = fill(table, reasons=True, edges=edges, id="node").table["churn_reason"]
+    assert reasons[40].startswith("like rows" if columns else "decided by its links")
+    assert reasons[119].startswith("like rows" if columns else "unlike")

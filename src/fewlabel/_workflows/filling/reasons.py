@@ -10,11 +10,10 @@ from fewlabel._errors import InputError
 from fewlabel._io.conversion import as_text
 from fewlabel._learn.model.explanation import Explanation, explain
 from fewlabel._learn.model.fitted_model import FittedModel
+from fewlabel._learn.model.precedents import Precedents
 from fewlabel._report.wording import shortened
 from fewlabel._workflows.filling.additions import PredictedBatch
 from fewlabel._workflows.roles.added_columns import BY_LINKS, LIKE, UNLIKE
-
-_NAME, _CELL = 30, 24  # characters
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,48 +32,54 @@ class Reasons:
     def __call__(self, batch: PredictedBatch) -> dict[str, pa.Array]:
         if (precedents := self.model.precedents) is None or not len(batch.rows):
             return {"reason": pa.array(np.where(batch.unfamiliar, UNLIKE, BY_LINKS).tolist(), pa.string())}
-        found: list[Explanation] = batch.apply(
-            partial(explain, model=self.model, precedents=precedents)
-        ).tolist()
-        cited = self._citations(batch)
+        work = partial(explain, model=self.model, precedents=precedents)
+        found: list[Explanation] = batch.apply(work).tolist()
+        cited, texts = self._numbers_and_labels(batch, precedents), self.model.reader.layout.text
         cells = {at: self._cells(batch, at) for at in {at for each in found for at in each.columns}}
-        texts = self.model.reader.layout.text
         reasons = []
         for row, (each, unfamiliar) in enumerate(zip(found, batch.unfamiliar, strict=True)):
-            rows = f"{'training ' * (not self.own_table)}row{'s' * (len(each.similar) > 1)}"
-            lead = f"{UNLIKE}; nearest:" if unfamiliar else LIKE
-            words = ", ".join(f"“{shortened(word, _CELL)}”" for word in each.words)
+            lead = (f"{UNLIKE}; nearest:" if unfamiliar else LIKE) + " training" * (not self.own_table)
+            words = ", ".join(f"'{_short(word)}'" for word in each.words)
             deciding = [
                 words if words and texts and at in texts.columns else cells[at][row] for at in each.columns
             ]
-            reason = f"{lead} {rows} {' and '.join(cited[at] for at in each.similar)}"
+            reason = f"{lead} {_rows([cited[at] for at in each.similar])}"
             reasons.append(reason + f"; decided by {', '.join(deciding)}" * bool(deciding))
         return {"reason": pa.array(reasons, pa.string())}
 
-    def _citations(self, batch: PredictedBatch) -> list[str]:
-        """Each precedent's number and label."""
-        model, precedents = self.model, self.model.precedents
-        assert precedents is not None
-        numbers = precedents.positions
-        if model.origin is not None and model.origin.row_numbers is not None:
-            numbers = model.origin.row_numbers
-        if model.classes is None:
-            labels = as_text(batch.spelling.quantities(precedents.labels, batch.table)).to_pylist()
+    def _numbers_and_labels(self, batch: PredictedBatch, precedents: Precedents) -> list[tuple[int, str]]:
+        origin, names = self.model.origin, self.model.class_names
+        numbers = precedents.positions if origin is None or origin.row_numbers is None else origin.row_numbers
+        if names:
+            labels = [names[at] for at in precedents.labels.astype(int)]
         else:
-            labels = np.array(model.class_names)[precedents.labels.astype(int)].tolist()
-        return [f"{n} ({shortened(label, _CELL)})" for n, label in zip(numbers.tolist(), labels, strict=True)]
+            labels = _texts(batch.spelling.quantities(precedents.labels, batch.table))
+        return list(zip(numbers.tolist(), map(_short, labels), strict=True))
 
     def _cells(self, batch: PredictedBatch, at: int) -> list[str]:
         """For each row, the column's name and the cell. A text, photo or vector is only named."""
         layout = self.model.reader.layout
         name = self.columns[layout.names[at]] or layout.names[at]
         if at in layout.content_columns:
-            return [shortened(name, _NAME)] * len(batch.rows)
-        column = batch.table.cells[name].take(batch.rows)
-        if pa.types.is_floating(column.type):
-            cells = [
-                "" if value is None or value != value else f"{value:.6g}" for value in column.to_pylist()
-            ]
-        else:
-            cells = as_text(column).to_pylist()
-        return [f"{shortened(name, _NAME)} = {shortened(cell.strip() or '(blank)', _CELL)}" for cell in cells]
+            return [_short(name)] * len(batch.rows)
+        cells = _texts(batch.table.cells[name].take(batch.rows))
+        return [f"{_short(name)} = {_short(cell.strip() or '(blank)')}" for cell in cells]
+
+
+def _rows(cited: list[tuple[int, str]]) -> str:
+    """A label that they share is given once."""
+    noun = "row" if len(cited) == 1 else "rows"
+    if len({label for _, label in cited}) == 1:
+        return f"{noun} {' and '.join(str(number) for number, _ in cited)} ({cited[0][1]})"
+    return f"{noun} {' and '.join(f'{number} ({label})' for number, label in cited)}"
+
+
+def _texts(column: pa.Array | pa.ChunkedArray) -> list[str]:
+    if pa.types.is_floating(column.type):
+        return [f"{value:.7g}" if value == value else "" for value in column.fill_null(np.nan).to_pylist()]
+    return as_text(column).to_pylist()
+
+
+def _short(text: str) -> str:
+    """With no character of our own that the table's encoding might lack."""
+    return shortened(text).replace("…", "...")
