@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from http.client import HTTPConnection
+from queue import Queue
 from urllib.parse import urlsplit
 
 from fewlabel._app.server import PageServer
@@ -68,16 +69,16 @@ def test_refusals_leave_no_file(run, trees):
 
 
 def test_the_demo_opens_the_browser_on_its_tickets(run, monkeypatch):
-    opened, statuses, start = [], [], PageServer.__init__
+    opened, statuses, start = Queue(), [], PageServer.__init__
 
     def look(server, labeling, *others):
         start(server, labeling, *others)
         statuses.append(labeling.status())
 
-    monkeypatch.setattr("webbrowser.open", opened.append)
+    monkeypatch.setattr("webbrowser.open", opened.put)
     monkeypatch.setattr("fewlabel._workflows.labeling.state.Labeling.work", lambda labeling: False)
     monkeypatch.setattr(PageServer, "__init__", look)
     monkeypatch.setattr(PageServer, "run", lambda server: server._socket.close())
     done = run("demo --label")
-    assert (done.code, opened) == (0, done.out.split()[-1:])
+    assert (done.code, opened.get(timeout=60)) == (0, done.out.split()[-1])
     assert (statuses[0].rows, statuses[0].upcoming[0].cells[0].column) == (800, "message")

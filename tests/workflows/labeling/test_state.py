@@ -175,6 +175,9 @@ def test_a_quantity_is_spelt_as_the_table_spells_it(grove):
     labeling.configure(task="regress")
     with pytest.raises(InputError, match="'cheap' is not a number"):
         labeling.answer([0], ["cheap"])
+    labeling.answer([0], ["1,234"])
+    assert labels(labeling) == {0: ("1,234",)}  # "1.234", given back unchanged, would be read as 1234.
+    labeling.undo()
     cards = grove.answer(labeling, 12, lambda row: [rows[row]["height"]])
     status = grove.settle(labeling)
     assert status.figures.estimate.error < 2

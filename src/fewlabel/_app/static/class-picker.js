@@ -1,7 +1,7 @@
 // Choosing a class, or several tags, by key, by typing or by pointer.
 // A digit picks, and a letter always types. Nothing is reordered while a row is on screen.
 
-import { fill, h, isTyping, key, name, percent } from "./dom.js";
+import { fill, h, isTyping, key, name } from "./dom.js";
 
 const DIGITS = [..."1234567890"];
 const SHOWN = 10;
@@ -72,7 +72,7 @@ export function classPicker({ classes, guesses, held, tags, pick, rest }) {
     return h("button", { class: onEnter ? "option first" : "option", "aria-keyshortcuts": digit || null, style: { "--chance": chance ?? 0 }, onclick: () => choose(each), ...state },
       digit ? key(digit) : typed() && at === 0 ? key("↵") : h("i", {}),
       h("span", { class: "name" }, isNew && h("span", { class: "soft" }, `New ${noun} `), name(each)),
-      chance >= 0.005 && h("span", { class: "chance" }, percent(Math.min(chance, 0.99)).replace(/\.\d/, "")),
+      chance >= 0.005 && h("span", { class: "chance" }, `${Math.min(Math.round(100 * chance), 99)}%`),
       onEnter && !typed() && key("↵"));
   }
 

@@ -27,7 +27,7 @@ export const name = (text) => h("bdi", {}, text);
 
 export const whole = (count) => Math.round(count).toLocaleString("en");
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
+export const figure = (value, digits = 3) => value.toLocaleString("en", { maximumSignificantDigits: digits });
 export function percent(share) {
   const fine = (share > 0 && share < 0.0995) || (share >= 0.995 && share < 1);
   return `${(100 * share).toFixed(fine ? 1 : 0)}%`;

@@ -38,6 +38,7 @@ function errorPart({ figures, curve: points, task, problem }) {
   return [
     title,
     h("p", { class: "headline" }, h("span", { class: "big" }, amount(error)), h("span", { class: "soft", title: "The 90% interval" }, `likely ${range(low, high)}`)),
+    problem && h("p", { class: "caution" }, problem),
     points.length > 1 && curve(points),
     needed > 0
       ? h("p", { class: "soft" }, h("b", {}, "Keep going. "), `These figures are rough until there ${needed > 1 ? "are" : "is"} ${counted(needed, "more spot check")}.`)
@@ -48,9 +49,14 @@ function errorPart({ figures, curve: points, task, problem }) {
 function totalsPart({ figures, rows, task }) {
   if (!figures?.totals?.length) return [];
   if (task === "regress") {
-    const line = (text, value, low, high) => h("tr", {}, h("th", { scope: "row" }, text), h("td", {}, figure(value)), h("td", { class: "soft" }, range(low, high, figure)));
     const [{ value, low, high }] = figures.totals;
-    return [h("h2", {}, `In all ${whole(rows)} rows`), h("table", { class: "sums" }, line("Mean", value, low, high), line("Sum", value * rows, low * rows, high * rows))];
+    // Enough digits to tell the ends apart, however far from zero they lie.
+    const digits = Math.min(Math.max(Math.ceil(Math.log10(Math.abs(value) / (high - low))) + 2 || 3, 3), 10);
+    const line = (text, times) => {
+      const spell = (end) => figure(end * times, digits);
+      return h("p", {}, `${text} `, h("b", {}, spell(value)), " ", h("span", { class: "soft unbroken" }, `likely ${range(low, high, spell)}`));
+    };
+    return [h("h2", {}, `In all ${whole(rows)} rows`), line("Mean", 1), line("Sum", rows)];
   }
   const shown = figures.totals.slice(0, figures.totals.length > TOTALS_SHOWN + 1 ? TOTALS_SHOWN : undefined);
   const top = Math.max(...shown.map((total) => total.high));
@@ -70,7 +76,7 @@ function safePart({ figures, rows, labeled }) {
     h("div", { class: "meter", style: { "--value": safe.share } }, h("i")),
     safe.share > 0
       ? h("p", {}, h("b", {}, percent(safe.share)), ` of the ${whole(rows - labeled)} blanks, with 90% confidence.`)
-      : h("p", { class: "soft" }, safe.labels_needed ? `None yet. A promise needs ${safe.within_reach ? "about" : "at least"} ${counted(safe.labels_needed, "more spot check")}.` : "None: the model is not sure enough of any rows."),
+      : h("p", { class: "soft" }, safe.labels_needed && safe.labels_needed < rows - labeled ? `None yet. A promise needs ${safe.within_reach ? "about" : "at least"} ${counted(safe.labels_needed, "more spot check")}.` : "None. Try accepting a larger error."),
   ];
 }
 

@@ -12,7 +12,7 @@ from fewlabel._io.source import Source
 from fewlabel._io.table import Table
 from fewlabel._learn.model.chunks import featurized
 from fewlabel._report.sections.row_lists import WORTH_A_LOOK
-from fewlabel._report.wording import figure
+from fewlabel._report.wording import to_step
 from fewlabel._spectral.rows import Rows
 from fewlabel._workflows.filling.fill import fit_any_target
 from fewlabel._workflows.filling.fill_options import FillOptions
@@ -99,7 +99,7 @@ class Outlook:
 
     def _guesses(self, output: Floats) -> tuple[Guess, ...]:
         if not self.names:
-            return (Guess(figure(output[0])),)
+            return (Guess(to_step(output[0], self.fit.estimator.assessment_.error / 10)),)
         return tuple(
             Guess(self.names[at], round(float(output[at]), 3)) for at in np.argsort(-output)[:_GUESSES]
         )

@@ -11,7 +11,8 @@ from fewlabel._io.table import is_table_name, split_suffix
 from fewlabel._workflows.filling.fill_options import FillOptions
 from fewlabel._workflows.labeling.answered_table import AnsweredTable
 from fewlabel._workflows.labeling.answers_file import AnswersFile, usual_path
-from fewlabel._workflows.labeling.state import Labeling, Outputs
+from fewlabel._workflows.labeling.state import Labeling
+from fewlabel._workflows.labeling.status import Outputs
 from fewlabel._workflows.passes.outputs import check_outputs, table_output
 from fewlabel._workflows.roles.inputs import read_features
 from fewlabel._workflows.unlabeled.suggesting import check_new_column
@@ -46,10 +47,14 @@ def working(labeling: Labeling) -> Iterator[None]:
     stopping = threading.Event()
 
     def keep_working() -> None:
-        while not stopping.is_set():
-            labeling.changed.clear()
-            if not labeling.work() and not stopping.is_set():
-                labeling.changed.wait(timeout=1)  # Another process's answers set no event.
+        try:
+            while not stopping.is_set():
+                labeling.changed.clear()
+                if not labeling.work() and not stopping.is_set():
+                    labeling.changed.wait(timeout=1)  # Another process's answers set no event.
+        except Exception:
+            labeling.give_up_work()
+            raise
 
     thread = threading.Thread(target=keep_working, name="refit", daemon=True)
     thread.start()

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,57 +18,18 @@ from fewlabel._workflows.filling.fill import fill_table
 from fewlabel._workflows.filling.fill_options import TASKS, FillOptions
 from fewlabel._workflows.filling.result import Filled
 from fewlabel._workflows.labeling.answered_table import AnsweredTable
-from fewlabel._workflows.labeling.answers_file import Answer, Estimate, RowOrigin
+from fewlabel._workflows.labeling.answers_file import Answer, RowOrigin
 from fewlabel._workflows.labeling.label_cells import checked_label
 from fewlabel._workflows.labeling.learner import Learner, Lesson
 from fewlabel._workflows.labeling.progress_figures import Figures, figures_of
 from fewlabel._workflows.labeling.row_cards import CellViewer, Guess, RowCard
 from fewlabel._workflows.labeling.row_queue import Offer, RowQueue
 from fewlabel._workflows.labeling.row_search import WordSearch
+from fewlabel._workflows.labeling.status import Outputs, RowList, Status
 from fewlabel._workflows.roles.photo_columns import photo_columns
 
 SCREENFUL = 24
 _USUAL_MAX_ERROR = 0.05
-
-
-@dataclass(frozen=True)
-class Status:
-    """All that is always in view."""
-
-    table: str
-    target: str
-    task: Task
-    task_is_open: bool  # There is no label yet.
-    rows: int
-    labeled: int
-    spot_checks: int
-    skipped: int
-    classes: list[tuple[str, int]]  # each with its number of labels, in a steady order
-    upcoming: list[RowCard]
-    last_step: int | None
-    only_spot_checks: bool
-    max_error: float
-    figures: Figures | None
-    curve: list[Estimate]
-    doubtful: int
-    refitting: bool
-    encoded: int
-    to_encode: int
-    problem: str | None
-    notices: list[str]
-
-
-@dataclass(frozen=True)
-class RowList:
-    cards: list[RowCard]
-    total: int
-
-
-@dataclass(frozen=True)
-class Outputs:
-    table: Path
-    report: Path
-    model: Path
 
 
 class Labeling:
@@ -231,6 +192,9 @@ class Labeling:
                 self._refit()
             return grew or refit
 
+    def give_up_work(self) -> None:
+        self._learner.problem = "The model has stopped, and the terminal says why. Answers are still saved."
+
     def finish(
         self, *, report: bool = False, model: bool = False, safe: bool = False, force: bool = False
     ) -> Filled:
@@ -298,6 +262,8 @@ class Labeling:
 
     def _card(self, row: int) -> RowCard:
         number, label = int(self._answered.table.rows[row]), self._answered.label(row)
+        if label and self._answered.task == "regress":  # As it would be typed, since it may be edited.
+            label = (label[0].replace(".", self._answered.rules.decimal or "."),)
         return RowCard(row, number, self.viewer.cells(row), self._origin(row), label)
 
     def _offer(self, offer: Offer) -> RowCard:
