@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-MAIN_JOB := cli columns compute dask estimators/test_scikit_learn.py io persist report target workflows
+MAIN_JOB := app cli columns compute dask estimators/test_scikit_learn.py io persist report target workflows
 
 .PHONY: demo docs fuzz test test-lowest bench-setup
 
