@@ -75,6 +75,10 @@ def test_python_takes_lists(priced, tmp_path):
         fewlabel.fill(frame, ["kind", "price"], task=["classify"] * 3)
 
 
+def test_totals_are_not_split_by_another_target(run, priced):
+    assert "--by: 'kind' is a target" in run(f"{BOTH} --by kind").err
+
+
 def test_a_target_named_twice_is_one(run, priced):
     assert run("fill trees.csv -t kind -t KIND --effort fast --json").json["target"] == "kind"
 

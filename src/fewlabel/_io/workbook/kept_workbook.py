@@ -23,7 +23,7 @@ from fewlabel._io.workbook.sheet_writer import check_fits_sheet, check_sheet_siz
 from fewlabel._messages import Notice
 
 _FORMULA = re.compile(rb"<(\w+:)?f[ >]")
-_WIDEST = 40
+_WIDEST = 80
 
 
 @dataclass(frozen=True, eq=False)

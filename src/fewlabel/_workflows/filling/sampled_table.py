@@ -16,6 +16,7 @@ from fewlabel._io.table import Table
 from fewlabel._learn.model.shared_table import SharedTable
 from fewlabel._workflows.filling.fill_options import FillOptions
 from fewlabel._workflows.filling.risk_choice import RiskChoice
+from fewlabel._workflows.filling.several_targets import check_by
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.kept_rows import scan_labels
 from fewlabel._workflows.roles.added_columns import Tally
@@ -62,6 +63,7 @@ def sample_table(job: Job, targets: Sequence[str], options: FillOptions) -> Samp
                 f"`id=` and `target=` both name {graph.id_column!r}. Name the column that the edges refer to."
             )
         rules = replace(rules, ignore=[*rules.ignore, graph.id_column])
+    check_by(options.by, names)
     for name in names:  # Refused before the long passes.
         RiskChoice(groups=options.groups).group_names(empty, name)
     surveys = job.surveys(names)

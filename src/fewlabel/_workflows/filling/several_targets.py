@@ -7,7 +7,7 @@ from typing import Any
 
 from fewlabel._arguments import check_choice
 from fewlabel._errors import InputError
-from fewlabel._io.table import Table
+from fewlabel._io.table import Table, find_name
 from fewlabel._target.target_column import Task
 from fewlabel._workflows.filling.batch_rows import BatchRows
 from fewlabel._workflows.filling.fill_options import TASKS
@@ -65,8 +65,14 @@ def tasks_by_target(target: object, task: object) -> dict[str, Task | None]:
     return dict(zip(names, tasks * len(names) if len(tasks) == 1 else tasks, strict=True))
 
 
+def check_by(by: str | None, targets: Sequence[str]) -> None:
+    if by is not None and len(targets) > 1 and (name := find_name(by, targets)):
+        raise InputError(f"`by=`: {name!r} is a target, so many rows lack it. Name another column.")
+
+
 def fill_together(job: Job, fillers: Sequence[Filler | TagFiller]) -> tuple[Written, list[Counter[str]]]:
     """One pass over the table. Also gives each filler's counts."""
+    check_by(fillers[0].options.by, [filler.read.name for filler in fillers])
     step = min(filler.step(job.memory) for filler in fillers)
     together = _Together(tuple(replace(filler, n_jobs=job.n_jobs) for filler in fillers))
     written = job.write("Predicting", together, step)
