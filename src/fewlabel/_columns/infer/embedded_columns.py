@@ -39,7 +39,7 @@ def fit_vectors(
         return EMPTY
     dims = int(np.bincount(lengths).argmax())
     whole, usual = not (lists.values % 1 > 0).any(), np.mean(lengths == dims)
-    if whole and usual < 1 and (usual <= 0.5 or dims < _FEWEST_WHOLE_NUMBERS):
+    if dims < 2 or (whole and usual < 1 and (usual <= 0.5 or dims < _FEWEST_WHOLE_NUMBERS)):
         return None
     if usual < 0.5:
         return ColumnType("uneven-lists", f"lists of {lengths.min():,} to {lengths.max():,} numbers")
