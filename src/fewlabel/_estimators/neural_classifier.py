@@ -12,7 +12,7 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from fewlabel._arrays import Floats, Ints
+from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._compute.devices import require_torch
 from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._errors import InputError
@@ -222,7 +222,7 @@ class NeuralClassifier(ClassifierMixin, TableEstimator):
             "accuracy": accuracies[:, 0],
             "worst_group_accuracy": accuracies[:, 1],
         }
-        self._support = Support(matrix.min(axis=0), matrix.max(axis=0), None, 0.0)
+        self._support = Support(matrix.min(axis=0)[self._plain], matrix.max(axis=0)[self._plain], None, 0.0)
         self._shares = np.bincount(codes, labeled.weights, n_classes) / labeled.weights.sum()
         self._network, self.stopped_ = network, history.stopped
         for message in history.warnings(self.learning_rate):
@@ -289,6 +289,12 @@ class NeuralClassifier(ClassifierMixin, TableEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_network")
 
+    @property
+    def _plain(self) -> Bools:
+        """The matrix columns that have a range to leave. A text in new words is not out of range."""
+        layout = self._featurizer.layout
+        return ~np.isin(layout.source, layout.content_columns)
+
     def _rows(self, X: Any, n_rows: int) -> LazyRows:
         return LazyRows(X, n_rows, self._featurizer, self._machine())
 
@@ -300,14 +306,12 @@ class NeuralClassifier(ClassifierMixin, TableEstimator):
         return np.hstack([rows.matrix, *embedded])
 
     def _probabilities(self, rows: Rows) -> Floats:
-        familiarity = self._support.familiarity(rows)[:, None]
+        familiarity = self._support.familiarity(Rows(rows.matrix[:, self._plain], rows.machine))[:, None]
         logits = np.nan_to_num(self._network(self._inputs(rows), precise=True)).astype(float)
         return familiarity * softmax(logits, axis=1) + (1 - familiarity) * self._shares
 
 
-def _apart(
-    labeled: "Examples", validation: Any, used: NDArray[np.bool_]
-) -> tuple["Examples", "Examples | None"]:
+def _apart(labeled: "Examples", validation: Any, used: Bools) -> tuple["Examples", "Examples | None"]:
     """Those to train on, and those that the user holds out."""
     if validation is None:
         return labeled, None
