@@ -1,46 +1,81 @@
-"""Choose a diverse batch of rows to label."""
+"""Choose a batch of rows to label: typical of those that the model is unsure of, and far from any label."""
 
 import numpy as np
 
 from fewlabel._arrays import Floats, Ints
+from fewlabel._compute.neighbors import nearest
 from fewlabel._compute.tiles import kernel_matrix
 from fewlabel._spectral.pool import Pool
-from fewlabel.priors._parts.spaces import clipped, compact, raw
+from fewlabel.priors._parts.smoothing import ETA, smoothed_route
+from fewlabel.priors._parts.spaces import Space, clipped, compact, raw, whitened
 
 MOST_SUGGESTIONS = 1000
 _ROWS = 2000
-_LEAST_SURE_SHARE = 0.05
+_WIDTH = 0.5  # of the typical distance between rows
+_COLUMNS_BESIDE_CONTENTS = 0.3  # likewise
 
 
 def choose_batch(pool: Pool, margins: Floats | None, size: int) -> Ints:
-    """Indices among the pool's unlabeled rows.
+    """Indices among the pool's unlabeled rows, best first.
 
-    Greedy facility location: each pick most raises the other rows' similarity to some pick, so it is
-    typical of them, and unlike the earlier picks. With `margins`, those rows are the ones that the
-    model is least sure of. Without, they are all rows, and the labeled ones count as picked.
+    `margins` has, for each of those rows, the lead of its likeliest class over the next, or inf if the
+    row is not wanted. While the model knows little, or the table is noisy, they are all small and alike,
+    so the picks spread over the table and meet its classes. As it grows sure, they gather where it is not.
     """
-    space = compact(clipped(raw(pool)))
-    labeled, unlabeled = np.split(space.points, [pool.n_labeled])
-    count, order = _ROWS, np.arange(len(unlabeled))
-    if margins is not None:
-        count = min(max(int(_LEAST_SURE_SHARE * len(margins)), 5 * size), _ROWS)
-        order = np.argsort(margins, kind="stable")
-    # A copy of a labeled or listed row tells little, so copies only make up the number.
-    firsts = np.unique(np.vstack([labeled, unlabeled[order]]), axis=0, return_index=True)[1] - len(labeled)
-    new = np.isin(np.arange(len(order)), firsts)
-    shortlist = np.r_[order[new][:count], order[~new][: max(size - new.sum(), 0)]]
-    points, width = unlabeled[shortlist], 0.5 * space.typical_distance()
-    similarity = kernel_matrix("matern", width, points, points)
-    covered = np.zeros(len(points))
-    if margins is None and len(labeled):
-        covered = kernel_matrix("matern", width, points, labeled[:_ROWS]).max(axis=1)
-    gains = np.maximum(similarity - covered, 0).sum(axis=1)
-    picks = np.empty(size, int)
+    labeled, unlabeled = np.split(_points(pool, classes=margins is not None), [pool.n_labeled])
+    weights = np.ones(len(unlabeled)) if margins is None else np.square(1 - margins.clip(max=1))
+    # One row stands for all its copies. Those, and copies of labeled rows, only make up the number.
+    firsts = _first_copies(np.vstack([labeled, unlabeled]))[len(labeled) :] - len(labeled)
+    new = firsts == np.arange(len(firsts))
+    weights = np.bincount(firsts[firsts >= 0], weights[firsts >= 0], len(firsts))
+    order = np.lexsort((~new, -weights))
+    shortlist = order[: min(np.count_nonzero(weights), _ROWS)]
+    if not len(shortlist):
+        return order[:size]
+    points, covered = unlabeled[shortlist], np.zeros(len(shortlist))
+    if len(labeled):
+        near = np.unique(nearest(points, labeled, 1, pool.machine))
+        covered = kernel_matrix("matern", _WIDTH, points, labeled[near]).max(axis=1)
+    similarity = kernel_matrix("matern", _WIDTH, points, points)
+    picks = cover_greedily(similarity, weights[shortlist], covered, min(size, len(shortlist)))
+    return np.r_[shortlist[picks], order[len(shortlist) : size]]
+
+
+def cover_greedily(similarity: Floats, weights: Floats, covered: Floats, size: int) -> Ints:
+    """Facility location: each pick most raises the weighted sum of the rows' similarity to some pick.
+
+    `similarity` is symmetric, and `covered` is each row's similarity to the nearest earlier pick.
+    """
+    gains, picks = np.maximum(similarity - covered, 0) @ weights, np.empty(size, int)
     for turn in range(size):
         picks[turn] = pick = gains.argmax()
         raised = np.flatnonzero(similarity[pick] > covered)
-        before, after = covered[raised], similarity[pick, raised]
-        gains -= (similarity[:, raised].clip(before, after) - before).sum(axis=1)
+        before, after = covered[raised, None], similarity[pick, raised, None]
+        gains -= weights[raised] @ (similarity[raised].clip(before, after) - before)
         gains[pick] = -np.inf
-        covered[raised] = after
-    return shortlist[picks]
+        covered = np.maximum(covered, similarity[pick])
+    return picks
+
+
+def _points(pool: Pool, *, classes: bool) -> Floats:
+    """The pool's rows where the model compares them, in units of their typical distance."""
+    if not pool.layout.content_columns:
+        columns = clipped(raw(pool))
+        return _in_typical_units(whitened(columns) if classes else compact(columns))
+    route = smoothed_route(pool, ETA)
+    width = pool.rows[route].shape[1]
+    contents = _in_typical_units(Space(pool, route, np.arange(width), np.ones(width, bool)))
+    if not (others := pool.layout.plain_positions):
+        return contents
+    columns = compact(clipped(raw(pool, others)))
+    return np.hstack([contents, _COLUMNS_BESIDE_CONTENTS * _in_typical_units(columns)])
+
+
+def _in_typical_units(space: Space) -> Floats:
+    return space.points / space.typical_distance()
+
+
+def _first_copies(points: Floats) -> Ints:
+    """Per row, the first one that equals it."""
+    seen: dict[bytes, int] = {}
+    return np.array([seen.setdefault(point.tobytes(), row) for row, point in enumerate(points)], int)
