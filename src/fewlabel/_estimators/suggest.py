@@ -37,8 +37,8 @@ def suggest(
 ) -> Ints:
     """Choose the unlabeled rows to label next.
 
-    They are typical rows that are unlike each other. For classes they come from where the model is
-    least sure; for a quantity, or before two classes are known, from where no label is near.
+    They are typical rows, unlike each other and unlike the labeled ones, so unseen classes turn up early.
+    Once two classes are known, a row counts the more, the less sure the model is of it.
 
     Parameters
     ----------
@@ -102,7 +102,7 @@ def suggest(
         second, first = np.sort(model.outputs(table.subset(blanks)))[:, -2:].T
         margins = first - second
     with single_threaded_blas():
-        return sample.positions[blanks[choose_batch(pool, margins, min(n, len(blanks)))]]
+        return sample.positions[blanks[choose_batch(pool, margins, n)]]
 
 
 def _looks_like_classes(labels: NDArray[Any]) -> bool:

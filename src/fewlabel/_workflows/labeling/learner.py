@@ -9,15 +9,13 @@ from fewlabel._arrays import Bools, Ints
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._compute.machine import Machine, single_threaded_blas
 from fewlabel._errors import InputError
-from fewlabel._estimators.suggest import suggest
 from fewlabel._io.table import Table
-from fewlabel._learn.batch_choice import choose_batch
-from fewlabel._spectral.effort import Resolution
-from fewlabel._spectral.pool import draw_pool
+from fewlabel._learn.batch_choice import choose_among
 from fewlabel._target.tag_column import read_tags
 from fewlabel._target.target_column import Task, read_target
 from fewlabel._workflows.filling.fill_options import FillOptions
 from fewlabel._workflows.labeling.outlook import Outlook
+from fewlabel._workflows.labeling.placed_rows import PlacedRows
 from fewlabel._workflows.labeling.row_search import EncodedRows
 from fewlabel._workflows.roles.label_reader import read_labels
 
@@ -43,12 +41,13 @@ class Learner:
     def __init__(self, features: pa.Table, rules: ColumnRules, options: FillOptions, *, photos: bool) -> None:
         self._features, self._rules = features, rules
         self._options = replace(options, effort="fast", quiet=True, max_error=None)
-        machine = Machine.from_settings(options.memory, None, options.device or "cpu")
-        self.encoded = EncodedRows(features, rules, options.seed, machine, photos=photos)
+        self._machine = Machine.from_settings(options.memory, None, options.device or "cpu")
+        self.encoded = EncodedRows(features, rules, options.seed, self._machine, photos=photos)
         self.outlook: Outlook | None = None
         self.problem: str | None = None  # why there is no model, other than too few labels
         self._rows: Ints = np.zeros(0, int)
         self._sampled = 0
+        self._placed: PlacedRows | None = None
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -83,21 +82,26 @@ class Learner:
 
     def choose(self, lesson: Lesson) -> list[int]:
         """From the sample of the last fit, best first."""
-        usable = (lesson.free | lesson.labeled)[self._rows]
-        rows, outlook, seed = self._rows[usable], self.outlook, self._options.seed
-        if self.problem or not lesson.free[rows].any():
+        free, outlook = self._rows[lesson.free[self._rows]], self.outlook
+        if self.problem or not len(free):
             return []
-        if outlook is None:  # With one class for all labels, the choice only keeps away from them.
-            X, y = self._features.take(rows), np.where(lesson.labeled[rows], "labeled", np.array(None))
-            return rows[suggest(X, y, _CHOICES, preprocess=self._rules, random_state=seed)].tolist()
-        known, sample = np.flatnonzero(lesson.labeled[rows]), outlook.sample.subset(np.flatnonzero(usable))
-        pool = draw_pool(
-            sample, known, outlook.fit.model.reader.layout, seed, Resolution(landmarks=len(rows))
-        )
-        blanks, margins = rows[pool.positions[pool.n_labeled :]], outlook.margins()
-        margins = None if margins is None else margins[np.searchsorted(outlook.blanks, blanks)]
+        margins = None
+        if outlook and (of_blanks := outlook.margins()) is not None:
+            margins = of_blanks[np.searchsorted(outlook.blanks, free)]
         with single_threaded_blas():
-            return blanks[choose_batch(pool, margins, min(_CHOICES, len(blanks)))].tolist()
+            points = self._placed_rows(classes=margins is not None)[
+                np.r_[free, np.flatnonzero(lesson.labeled)]
+            ]
+            picks = choose_among(points[: len(free)], points[len(free) :], margins, _CHOICES, self._machine)
+        return free[picks].tolist()
+
+    def _placed_rows(self, *, classes: bool) -> PlacedRows:
+        if self._placed is None or self._placed.made_for != (self._sampled, classes):
+            sample, seed = self.encoded.rows(self._sampled), self._options.seed
+            self._placed = PlacedRows(
+                self._features, self.encoded.featurizer, sample, seed, self._machine, classes=classes
+            )
+        return self._placed
 
     def _can_learn(self, lesson: Lesson) -> bool:
         """Not from no labels or one class, which is how a sitting starts, unless the names say enough."""

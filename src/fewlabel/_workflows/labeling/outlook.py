@@ -13,7 +13,6 @@ from fewlabel._io.table import Table
 from fewlabel._learn.model.chunks import featurized
 from fewlabel._report.sections.row_lists import WORTH_A_LOOK
 from fewlabel._report.wording import to_step
-from fewlabel._spectral.rows import Rows
 from fewlabel._workflows.filling.fill import fit_any_target
 from fewlabel._workflows.filling.fill_options import FillOptions
 from fewlabel._workflows.filling.fit import TableFit
@@ -29,7 +28,6 @@ _GUESSES = 10
 @dataclass(frozen=True, eq=False)
 class Outlook:
     fit: TableFit | TagFit
-    sample: Rows
     positions: Ints  # of the sample's rows in the table, ascending
     blanks: Ints  # those of them without a label
     outputs: Floats  # per blank: the probabilities, or the quantity
@@ -53,9 +51,7 @@ class Outlook:
                 familiar = ~fit.model.unfamiliar(blanks)
         labels = fit.labels if isinstance(fit, TagFit) else fit.problem.labels
         n_random = int((labels.given & ~labels.chosen).sum())
-        return cls(
-            fit, sample, positions, positions[blank], outputs, familiar, int((~labeled).sum()), n_random
-        )
+        return cls(fit, positions, positions[blank], outputs, familiar, int((~labeled).sum()), n_random)
 
     @property
     def n_labeled(self) -> int:
