@@ -71,6 +71,7 @@ def test_text_is_learned_and_no_answer_depends_on_its_batch(tickets, encoder):
     assert together[-1].max() < 0.7
 
 
+@pytest.mark.filterwarnings("ignore:The model fits its labels almost exactly")
 def test_a_text_and_a_number_add_their_effects_under_a_robust_risk(tickets):
     texts, topics = tickets()
     size, noise = np.random.default_rng(0).normal(size=(2, 150)) * [[1], [0.3]]

@@ -107,6 +107,8 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
     curves = pool.layout.continuous.sum() <= _MOST_CURVES and cosines_fit(raw(pool))
     classify, skewed = labels.classify, scale is not None
     full, clustered = pool.effort.name != "fast", classify and len(labels) <= MANY_LABELS
+    # Among a text's many components, one always seems to explain a few large labels.
+    wide_and_skewed = skewed and bool(pool.layout.content_columns)
 
     def box_cox(candidate: Candidate) -> Candidate:
         return replace(candidate, name=f"{candidate.name}, Box-Cox", scale=scale)
@@ -124,10 +126,10 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
         (_SELF_TAUGHT, clustered and full),
         (_WHITENED, full),
         (_CURVE_DISTANCE if curves and len(labels) > _MOST_L1_LABELS else _RANK_DISTANCE, full),
-        (_DISTANCE, full),
+        (_DISTANCE, full and not wide_and_skewed),
         (box_cox(replace(_LINEAR, prior=Linear(space="unskewed"))), skewed),
         (_LINEAR_IN_RANKS, full),
-        (_LINEAR, True),
+        (_LINEAR, not wide_and_skewed),
     ]
     found = [Candidate(name, prior, weight=weight) for name, prior, weight in content_priors(pool, classify)]
     found = [box_cox(each) if skewed and each.name == LINEAR_CONTENTS else each for each in found]
