@@ -43,18 +43,21 @@ function pagedList(query, draw) {
     if (from > 0 && from >= found.total) return load(Math.max(from - SCREENFUL, 0));
     const hadFocus = node.contains(document.activeElement);
     const place = [...node.querySelectorAll("li")].findIndex((item) => item.contains(document.activeElement));
+    const row = document.activeElement.closest("li")?.dataset.row;
     start = from;
     const turn = (text, to) => h("button", { class: "quiet", disabled: to < 0 || to >= found.total, onclick: () => load(to).then(() => scrollTo(0, 0)) }, text);
     fill(node, draw(found.cards, found.total),
       found.total > SCREENFUL && h("div", { class: "pager" }, turn("Previous", start - SCREENFUL),
         h("span", { class: "soft" }, `${whole(start + 1)}–${whole(start + found.cards.length)} of ${whole(found.total)}`), turn("Next", start + SCREENFUL)));
-    if (hadFocus) (node.querySelectorAll("li")[place]?.querySelector("button, input") ?? node).focus();
+    // The focus follows its row, or goes to the one that has taken its place.
+    const item = node.querySelector(`li[data-row="${row}"]`) ?? node.querySelectorAll("li")[place];
+    if (hadFocus) (item?.querySelector("button, input") ?? node).focus();
   }
   return { node, load };
 }
 
 const nothing = (text) => h("p", { class: "empty soft" }, text);
-const rowList = (cards, item) => h("ul", { class: cards[0].cells[0]?.kind === "photo" ? "rows with-photos" : "rows" }, cards.map((card) => h("li", {}, item(card))));
+const rowList = (cards, item) => h("ul", { class: cards[0].cells[0]?.kind === "photo" ? "rows with-photos" : "rows" }, cards.map((card) => h("li", { "data-row": card.row }, item(card))));
 
 export function searchView() {
   let like = null;

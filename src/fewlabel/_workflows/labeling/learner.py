@@ -19,7 +19,7 @@ from fewlabel._workflows.labeling.placed_rows import PlacedRows
 from fewlabel._workflows.labeling.row_search import EncodedRows
 from fewlabel._workflows.roles.label_reader import read_labels
 
-SAMPLE_ROWS = 1_500
+SAMPLE_ROWS = 1_000
 _CHOICES = 12
 
 
