@@ -120,7 +120,10 @@ Reasons = Annotated[
     bool, Option("--reasons", help="Add COL_reason: the most similar labeled rows, and what decided.")
 ]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")]
-EffortChoice = Annotated[EffortValue, Option("--effort", help="How much time to trade for accuracy.")]
+EffortChoice = Annotated[
+    EffortValue,
+    Option("--effort", help="Time against accuracy. best is several times slower and gains next to nothing."),
+]
 Memory = Annotated[str, Option(metavar="SIZE", help="The memory budget, such as 500MB.")]
 Device = Annotated[
     str | None, Option(metavar="NAME", help="cpu, or a PyTorch device such as cuda.", show_default=False)

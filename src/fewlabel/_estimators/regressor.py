@@ -30,7 +30,7 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
     filter : "auto" or filter, default="auto"
         How much each eigenfunction counts: see `fewlabel.filters`.
     effort : {"fast", "default", "best"}, default="default"
-        How much time to trade for accuracy.
+        How much time to trade for accuracy. "best" takes several times as long, and gains next to nothing.
     ridge : "auto", float or list of float, default="auto"
         The heads' penalty, or those to choose from. A head minimises the sum of the rows' losses plus
         ridge · ‖f‖² (half of that under a margin loss), with its kernel scaled to unit variance.

@@ -44,7 +44,7 @@ class SpectralTagger(AnySizeEstimator):
     Parameters
     ----------
     effort : {"fast", "default", "best"}, default="default"
-        How much time to trade for accuracy.
+        How much time to trade for accuracy. "best" takes several times as long, and gains next to nothing.
     preprocess, memory, n_jobs, device, random_state, verbose
         As for `SpectralClassifier`.
 

@@ -83,7 +83,7 @@ def fill(table: Any, target: str | Sequence[str], **options: Any) -> FillResult:
     id : str, optional
         The column that `edges` refers to.
     effort : {"fast", "default", "best"}, default="default"
-        How much time to trade for accuracy.
+        How much time to trade for accuracy. "best" takes several times as long, and gains next to nothing.
     seed : int, default=0
         The same seed gives the same result.
     model : path, optional
