@@ -12,17 +12,18 @@ from tasks import geometric_ratio, split, table_files, tasks
 import fewlabel
 from fewlabel._estimators.few_labels import fitted_model
 
-TEXTS = 300
+TEXTS = 100
 
 
 def subjects(args) -> None:
-    """Each table of texts against the texts of all the others."""
+    """Each table of texts against the texts of all the others. `index.csv` names the `text_columns`."""
     texts = {}
     for path in (path for folder in args.folders for path in table_files(folder, args.only)):
         task = split(path, args.seeds[0], 200, pool_rows=2500, test_rows=1000)
-        worded = task.X.select_dtypes(exclude="number")
-        longest = worded.astype(str).apply(lambda column: column.str.len().mean()).idxmax()
-        texts[path.stem] = replace(task, X=task.X[[longest]], X_test=task.X_test[[longest]])
+        columns = pd.read_csv(path.with_name("index.csv"), index_col="name")["text_columns"][path.stem]
+        own = [name for name in task.X if name in columns.split(";")]
+        X, X_test = (part[own].apply(joined, axis=1).to_frame("text") for part in (task.X, task.X_test))
+        texts[path.stem] = replace(task, X=X, X_test=X_test)
     results = []
     for name, task in texts.items():
         model = estimator(task, args.effort).fit(task.X, task.y)
@@ -95,6 +96,10 @@ def tails(args) -> None:
                 {"target": name, "labels": labels, "held": held, "warned": warned, "either": held or warned}
             )
     print(pd.DataFrame(results).groupby(["target", "labels"]).sum().to_string())
+
+
+def joined(cells) -> str:
+    return ". ".join(cells.dropna().astype(str))
 
 
 def estimator(task, effort):

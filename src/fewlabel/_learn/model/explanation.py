@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.contents import JoinedText
 from fewlabel._columns.encode.terms import UNSPACED
+from fewlabel._compute.machine import slices
 from fewlabel._learn.assess.text_novelty import TextLimit
 from fewlabel._learn.model.chunks import LazyRows, in_chunks
 from fewlabel._learn.model.fitted_model import FittedModel
@@ -20,6 +21,7 @@ from fewlabel._spectral.rows import Rows
 
 _SIMILAR, _DECIDING = 2, 3
 _MOST_TRIED, _MOST_WORDS = 24, 60
+_BATCH_BYTES = 2**27
 _LEAST_SHARE, _ROUNDING = 0.3, 1e-3  # of the largest effect; of a score
 
 
@@ -31,6 +33,14 @@ class Explanation:
 
 
 def explain(rows: Rows, model: FittedModel, precedents: Precedents) -> NDArray[np.object_]:
+    """An `Explanation` per row."""
+    parts = slices(
+        len(rows), rows.machine.tile_rows(4 * rows.bytes_per_row + rows.content_bytes, _BATCH_BYTES)
+    )
+    return np.concatenate([_explained(rows.subset(part), model, precedents) for part in parts])
+
+
+def _explained(rows: Rows, model: FittedModel, precedents: Precedents) -> NDArray[np.object_]:
     """A column decided as far as the prediction weakens when the column is made average, or blank."""
     layout, scores = model.reader.layout, _scores(model, rows)
     texts = layout.text.columns if layout.text else ()

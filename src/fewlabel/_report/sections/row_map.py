@@ -57,7 +57,8 @@ def row_map(sample: ShownRows, points: Floats) -> RowMap:
     values = np.r_[sample.given[:n_labeled], sample.guesses[shown[n_labeled:]]]
     places = (3 + 94 * flatten(points[shown], pool.rng("map"), pool.machine)).round(1)
     many = len(sample.model.class_names) > _CLASS_COLORS
-    lettering, middles = _WIDE if many else _NARROW, {}
+    lettering = _WIDE if many else _NARROW
+    middles: dict[int, list[float]] = {}
     if sample.classify:
         codes, around = values, values[nearest(places, places, _CROWD, pool.machine)]
         legend = [
