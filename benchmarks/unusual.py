@@ -12,7 +12,7 @@ from tasks import geometric_ratio, split, table_files, tasks
 import fewlabel
 from fewlabel._estimators.few_labels import fitted_model
 
-TEXTS = 100
+TEXTS = 300
 
 
 def subjects(args) -> None:
