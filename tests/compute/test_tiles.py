@@ -59,3 +59,16 @@ def test_any_layout_of_rows_will_do_and_far_rows_give_zero(shape, device):
 
     np.testing.assert_allclose(product, dense(shape, 1.0, rows, rows[:5]), atol=1e-5)
     assert kernel_product(shape, [1.0], rows[:0], rows[:5], np.eye(5)[None], machine).shape == (0, 5)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("exp2", [False, True])
+def test_either_power_gives_the_product_near_and_far(shape, exp2, monkeypatch):
+    monkeypatch.setattr("fewlabel._compute.tiles._QUICK_EXP2", exp2)
+    X = np.random.default_rng(0).normal(size=(600, 3)).astype(np.float32)
+    X[300:] *= 100
+    expected = dense(shape, 2.0, X, X[:5]) + dense(shape, 0.5, X, X[:5])
+
+    product = kernel_product(shape, [2.0, 0.5], X, X[:5], np.stack([np.eye(5)] * 2), Machine())
+
+    np.testing.assert_allclose(product, expected, atol=1e-5)

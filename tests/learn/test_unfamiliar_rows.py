@@ -6,8 +6,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from fewlabel import SpectralClassifier, SpectralRegressor
+from fewlabel._compute.neighbors import nearest_distances
 from fewlabel._estimators.few_labels import fitted_model
-from fewlabel._learn.assess.reference import gaps_to, own_gaps, upper_quantile
+from fewlabel._learn.assess.reference import own_gaps, upper_quantile
 from fewlabel._learn.assess.row_order import trend_warnings
 from fewlabel.priors import Linear
 
@@ -28,7 +29,9 @@ STRANGE = np.array([[2, -1, 2, -1], [-2, 1.5, 1.5, 2.0]])
 def test_gaps_match_all_pairs(make_pool):
     points, anchors = on_a_line(50, 0), on_a_line(30, 1)
     machine = make_pool(points).machine
-    np.testing.assert_allclose(gaps_to(points, anchors, machine), cdist(points, anchors).min(axis=1))
+    np.testing.assert_allclose(
+        nearest_distances(points, anchors, machine), cdist(points, anchors).min(axis=1)
+    )
     np.testing.assert_allclose(own_gaps(points, machine), np.sort(cdist(points, points))[:, 1])
 
 

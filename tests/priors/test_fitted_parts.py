@@ -88,3 +88,22 @@ def test_ranks_are_mid_ranks():
     tied = np.c_[X[:, 0], X[:, 1].round()]
     expected = ((2 * rankdata(tied, axis=0) - 1) / 120 - 1) * np.sqrt(3)
     np.testing.assert_allclose(Ranks.fit(tied, np.arange(2))(tied, None), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"children": np.array([[1, 3], [1, 1], [2, 2]])},
+        {"children": np.array([[0, 2], [1, 1], [2, 2]])},
+        {"columns": np.array([4, 0, 0])},
+        {"columns": np.array([-1, 0, 0])},
+        {"roots": np.array([0, 3])},
+        {"values": np.zeros((2, 1))},
+    ],
+)
+def test_a_damaged_forest_never_reaches_the_compiled_descent(make_pool, damage):
+    children, rows = np.array([[1, 2], [1, 1], [2, 2]]), make_pool(X).rows
+    stump = Forest(np.array([0]), np.zeros(3, int), np.zeros(3), children, np.array([[9.0], [0], [1]]))
+    np.testing.assert_array_equal(stump(rows)[:, 0], rows.matrix[:, 0] > 0)
+    with pytest.raises(IndexError):
+        Forest(**vars(stump) | damage)(rows)

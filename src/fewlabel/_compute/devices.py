@@ -70,10 +70,13 @@ class Device:
             return self.xp.argsort(scores, axis=1, stable=True)[:, :k]
         # Partitioning values is faster than partitioning indices, and is enough without ties.
         chosen = scores <= np.partition(scores, k - 1, axis=1)[:, k - 1 : k]
-        if len(tied := np.flatnonzero(np.count_nonzero(chosen, axis=1) != k)):
-            chosen[tied] = False
-            chosen[tied[:, None], np.argpartition(scores[tied], k - 1, axis=1)[:, :k]] = True
-        return (np.flatnonzero(chosen) % scores.shape[1]).reshape(-1, k)
+        rows, columns = np.divmod(np.flatnonzero(chosen), scores.shape[1])
+        if (untied := np.bincount(rows, minlength=len(scores)) == k).all():
+            return columns.reshape(-1, k)
+        found = np.empty((len(scores), k), np.intp)
+        found[untied] = columns[untied[rows]].reshape(-1, k)
+        found[~untied] = np.sort(np.argpartition(scores[~untied], k - 1, axis=1)[:, :k], axis=1)
+        return found
 
 
 NUMPY = Device()

@@ -48,6 +48,23 @@ def nearest(rows: Floats, nodes: Floats, k: int, machine: Machine) -> Ints:
     return found
 
 
+def nearest_distances(rows: Floats, nodes: Floats, machine: Machine) -> Floats:
+    """Per row, the distance to the nearest node. Ties cannot change that, so the search is far simpler."""
+    origin = nodes.mean(axis=0, dtype=np.float64)
+    centred, distances = nodes - origin, np.empty(len(rows))
+    transposed, half_norms = np.ascontiguousarray(centred.T), np.vecdot(centred, centred) / 2
+
+    def search(tile: slice) -> None:
+        points = rows[tile] - origin
+        scores = points @ transposed
+        scores -= half_norms
+        points -= centred[scores.argmax(axis=1)]
+        distances[tile] = np.sqrt(np.vecdot(points, points))
+
+    machine.for_tiles(search, len(rows), machine.tile_rows(8 * len(nodes) + 16 * nodes.shape[1]))
+    return distances
+
+
 def smallest(scores: Floats, k: int) -> tuple[Ints, Floats]:
     """Per row, the columns of the `k` smallest scores and those scores, ascending."""
     return _smallest(

@@ -1,9 +1,11 @@
 """Radial kernels, evaluated a tile of rows at a time."""
 
 from collections.abc import Sequence
+from math import e, log2
 from typing import Literal
 
 import numpy as np
+from numpy.lib.introspect import opt_func_info
 
 from fewlabel._arrays import Floats
 from fewlabel._compute.devices import NUMPY, Array, Device
@@ -13,6 +15,13 @@ Shape = Literal["gaussian", "matern", "laplace"]
 
 # Up to here float64 costs next to nothing, and one row gives the same digits alone as in a batch.
 SMALL_BATCH = 512
+# With AVX-512, NumPy's float32 exp2 takes half the time of its exp. Without, it takes several times as long.
+_QUICK_EXP2 = any(
+    not loop["current"].startswith("baseline")
+    for loop in opt_func_info("^exp2$", "float32").get("exp2", {}).values()
+)
+# Below this, float32 powers and their products near the denormal numbers, which are many times slower.
+_LEAST_EXPONENT = -64.0
 
 
 class RadialTiles:
@@ -27,23 +36,33 @@ class RadialTiles:
         self, shape: Shape, centres: Floats, widths: Sequence[float], dtype: type, device: Device = NUMPY
     ) -> None:
         self._shape, self._device, self._xp = shape, device, device.xp
-        self._dtype, self._unit = getattr(self._xp, dtype.__name__), widths[0]
-        self._ratios = [(widths[0] / width) ** (2 if shape == "gaussian" else 1) for width in widths]
+        self._dtype, self._unit = getattr(self._xp, dtype.__name__), float(widths[0])
+        self._ratios = [float(widths[0] / width) ** (2 if shape == "gaussian" else 1) for width in widths]
+        self._single = dtype is np.float32
+        # Exponents are in the units of the power that is taken, and a Matérn value is too high by that unit.
+        self._power, self._per_nat = (
+            (np.exp2, log2(e)) if self._single and _QUICK_EXP2 else (self._xp.exp, 1.0)
+        )
+        self._unit /= self._per_nat ** (0.5 if shape == "gaussian" else 1)
+        self.factor = 1 / self._per_nat if shape == "matern" else 1.0
         # Far from the origin, ‖x‖² - 2x·z + ‖z‖² loses every digit. A shift leaves distances alone.
-        origin = centres.mean(axis=0, dtype=np.float64)
-        centres = (centres - origin) / self._unit
+        origin = centres.mean(axis=0, dtype=np.float64).astype(np.result_type(centres, dtype))
+        centres = np.subtract(centres, origin, dtype=np.float64) / self._unit
+        norms = np.vecdot(centres, centres)
+        self._radius = float(np.sqrt(norms.max(initial=0)))
         if shape != "laplace":
             # With the norms as two more columns, one GEMM gives the scaled squared distances.
-            norms = np.einsum("ij,ij->i", centres, centres)
             folded = np.vstack([-2 * centres.T, np.ones_like(norms), norms])
-            centres = (folded * (-0.5 if shape == "gaussian" else 3)).astype(dtype)
+            centres = (folded * (-0.5 if shape == "gaussian" else 3)).astype(dtype, order="C")
         self._origin, self._centres = device.put(origin), device.put(centres)
 
     def prepare(self, rows: Floats) -> Array:
         """The rows on the device, in the centres' frame, and with their norms where a GEMM will take them."""
         xp = self._xp
         # Past this a kernel is 0 anyway, and a square would overflow float32.
-        scaled = xp.clip((self._device.put(rows) - self._origin) * (1 / self._unit), -1e12, 1e12)
+        most = min(1e12 * self._unit, float(xp.finfo(self._dtype).max))
+        scaled = xp.clip(self._device.put(rows) - self._origin, -most, most)
+        scaled /= self._unit
         if self._shape == "laplace":
             return scaled
         padded = xp.ones((len(rows), rows.shape[1] + 2), dtype=self._dtype, device=scaled.device)
@@ -63,13 +82,23 @@ class RadialTiles:
             xp.negative(xp.sqrt(xp.abs(tile, out=tile), out=tile), out=tile)
         return tile
 
-    def values(self, exponents: Array, width: int) -> Array:
-        """The kernel at the width of that index. Index 0 overwrites `exponents`, so ask for it last."""
+    def may_underflow(self, prepared: Array) -> bool:
+        """Whether some of these rows may be far enough from a centre for `values` to need its floor."""
+        if not self._single or self._shape == "laplace":
+            return self._single
+        reach = float(prepared[:, -2].max()) ** 0.5 + self._radius
+        exponent = reach**2 / 2 if self._shape == "gaussian" else 3**0.5 * reach
+        return -exponent * max(self._ratios) < _LEAST_EXPONENT
+
+    def values(self, exponents: Array, width: int, floor: bool = False) -> Array:
+        """The kernel ÷ `factor`, at the width of that index. Ask for 0 last: it overwrites `exponents`."""
         xp, scaled = self._xp, exponents * self._ratios[width] if width else exponents
+        if floor:
+            scaled.clip(_LEAST_EXPONENT, np.inf, out=scaled)
         if self._shape != "matern":
-            return xp.exp(scaled, out=scaled)
-        decay = xp.exp(scaled)
-        return xp.multiply(xp.subtract(1, scaled, out=scaled), decay, out=scaled)
+            return self._power(scaled, out=scaled)
+        decay = self._power(scaled)
+        return xp.multiply(xp.subtract(self._per_nat, scaled, out=scaled), decay, out=scaled)
 
 
 def kernel_matrix(shape: Shape, width: float, rows: Floats, centres: Floats) -> Floats:
@@ -93,16 +122,17 @@ def kernel_product(
     dtype = np.float64 if precise or len(rows) <= SMALL_BATCH else device.quick_dtype
     product = np.empty((len(rows), coefficients.shape[2]))
     tiles = RadialTiles(shape, centres, widths, dtype, device)
-    factors = device.put(coefficients.astype(dtype))
+    factors = device.put((tiles.factor * coefficients).astype(dtype))
 
     def fill(block: slice) -> None:
         # Small array operations hold the interpreter's lock, so they are done for many tiles at once.
         prepared = tiles.prepare(rows[block])
         sums = device.xp.zeros(product[block].shape, dtype=device.xp.float64, device=prepared.device)
+        floor = tiles.may_underflow(prepared)
         for tile in slices(len(prepared), tile_rows):
             exponents = tiles.exponents(prepared[tile])
             for width in reversed(range(len(widths))):
-                sums[tile] += tiles.values(exponents, width) @ factors[width]
+                sums[tile] += tiles.values(exponents, width, floor) @ factors[width]
         product[block] = device.fetch(sums)
 
     with machine.on_device() as tiler:

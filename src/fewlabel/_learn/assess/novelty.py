@@ -8,10 +8,10 @@ import numpy as np
 
 from fewlabel._arrays import Floats
 from fewlabel._columns.contents import EmbeddedColumn
+from fewlabel._compute.neighbors import nearest_distances
 from fewlabel._learn.assess.reference import (
     FEWEST_ROWS,
     NEAR,
-    gaps_to,
     own_gaps,
     reference_rows,
     upper_quantile,
@@ -26,7 +26,7 @@ _MOST_ANCHORS, _MOST_CELLS, _MOST_CHECKED_LABELS = 1000, 1_000_000, 20_000
 # The share of rows that pass a quantile, and a margin on it. A row a little apart from the others in plain
 # columns is mostly predicted well, while a stranger's embedding is only a little further off than any other.
 _FOR_COLUMNS, _FOR_EMBEDDINGS = (0.01, 1.05), (0.02, 1.0)
-_FIRST_ANCHORS = 48
+_FIRST_ANCHORS = (32, 200)
 
 
 @fitted("WholeVectors")
@@ -59,16 +59,17 @@ class DistanceLimit:
         anchors = points[rows[(gaps <= limit) | (rows < pool.n_labeled)]]
         # Of many labels only some are anchors, and those of a rare kind of row must be.
         labeled = points[: min(pool.n_labeled, _MOST_CHECKED_LABELS)]
-        apart = labeled[gaps_to(labeled, anchors, machine) > limit][:most]
+        apart = labeled[nearest_distances(labeled, anchors, machine) > limit][:most]
         return cls(space.route, np.vstack([anchors, apart], dtype=np.float32), limit)
 
     def __call__(self, rows: Rows) -> Floats:
         """Positive for an unfamiliar row, and 1 for one that is plainly so."""
         points = rows[self.route]
         # Most rows are within the limit of one of a few anchors, and need no search among all.
-        gaps = gaps_to(points, self.anchors[:_FIRST_ANCHORS], rows.machine)
-        if len(far := np.flatnonzero(gaps > self.limit)):
-            gaps[far] = gaps_to(points[far], self.anchors, rows.machine)
+        gaps = np.full(len(points), np.inf)
+        for count in (*_FIRST_ANCHORS, None):
+            if len(far := np.flatnonzero(gaps > self.limit)):
+                gaps[far] = nearest_distances(points[far], self.anchors[:count], rows.machine)
         return gaps / self.limit - 1
 
 

@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._compute.machine import Machine
-from fewlabel._compute.neighbors import nearest
+from fewlabel._compute.neighbors import nearest, nearest_distances
 from fewlabel._spectral.pool import Pool
 
 FEWEST_ROWS = 20
@@ -33,7 +33,7 @@ def reference_rows(pool: Pool, points: Floats, most: int, near: float, usable: B
 
 def _stranded(points: Floats, labeled: Floats, near: float, machine: Machine) -> Bools:
     """Judged with each row's neighbours: a few rows of an unlabeled topic would vouch for all of it."""
-    gaps, usual = gaps_to(points, labeled, machine), own_gaps(labeled, machine)
+    gaps, usual = nearest_distances(points, labeled, machine), own_gaps(labeled, machine)
     between = euclidean_distances(points - points.mean(axis=0))
     # With random labels, the share of rows nearer than the nearest label, times the labels, is Exp(1).
     nearer = np.count_nonzero(between < (1 - 1e-4) * gaps[:, None], axis=1)
@@ -46,11 +46,6 @@ def _stranded(points: Floats, labeled: Floats, near: float, machine: Machine) ->
     bare = (missing > _LABELS_MISSING) & (gaps > wide)
     remote = (gaps > middle + 1.5 * (widest - middle)) & (len(labeled) >= FEWEST_ROWS)
     return (bare | remote) & (gaps > near)
-
-
-def gaps_to(points: Floats, anchors: Floats, machine: Machine) -> Floats:
-    """The distance to the nearest anchor."""
-    return _lengths(points - anchors[nearest(points, anchors, 1, machine)[:, 0]])
 
 
 def own_gaps(points: Floats, machine: Machine) -> Floats:

@@ -8,10 +8,10 @@ from scipy.sparse import csr_array
 from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.contents import JoinedText
 from fewlabel._columns.encode.terms import Hashes, count_terms
+from fewlabel._compute.neighbors import nearest_distances
 from fewlabel._learn.assess.reference import (
     FEWEST_ROWS,
     NEAR,
-    gaps_to,
     own_gaps,
     reference_rows,
     upper_quantile,
@@ -101,7 +101,7 @@ class TextLimit:
         lengths, gaps = _log_lengths(texts), np.zeros(len(rows))
         judged = lengths > 0
         if self.text.encoder:
-            gaps = gaps_to(rows.vectors(self.text), self.anchors, rows.machine)
+            gaps = nearest_distances(rows.vectors(self.text), self.anchors, rows.machine)
             judged &= gaps > self.near
         excess = np.full(len(rows), -1.0)
         if judged.any():

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import slices
@@ -11,9 +13,9 @@ from fewlabel._spectral.functions import Function
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted
 
-_TILE_CELLS = 2**16
-_STEPS_BETWEEN_SWEEPS = 3
+_TILE_CELLS = 2**15
 _SIDES = ("children_left", "children_right")
+_COMPILED: "WeakKeyDictionary[Forest, list[Any]]" = WeakKeyDictionary()
 
 
 @fitted("Forest")
@@ -63,26 +65,38 @@ class Forest(Function):
 
     def sums(self, rows: Rows, period: int) -> Floats:
         """Side by side, the sums over every `period`-th tree."""
-        total = np.empty((len(rows), period * self.values.shape[1]))
-        for tile in slices(len(rows), max(_TILE_CELLS // len(self.roots), 1)):
+        if self.columns.max() >= rows.matrix.shape[1]:
+            raise IndexError("a tree asks for a column that the rows lack")
+        if (trees := _COMPILED.get(self)) is None:
+            trees = _COMPILED[self] = self._compiled()
+        total = np.zeros((period, len(rows), self.values.shape[1]))
+        by_tree = np.split(self.values, self.roots[1:])
+        for tile in slices(len(rows), _TILE_CELLS // self.values.shape[1] + 256):
             with np.errstate(over="ignore"):  # An infinity takes the same branches as a huge value.
-                leaves = self._leaves(np.ascontiguousarray(rows.matrix[tile], dtype=np.float32))
-            total[tile] = np.hstack(
-                self.values.take(leaves.reshape(-1, period, leaves.shape[1]), axis=0).sum(axis=0)
-            )
-        return total
+                matrix = np.ascontiguousarray(rows.matrix[tile], dtype=np.float32)
+            for index, (tree, values) in enumerate(zip(trees, by_tree, strict=True)):
+                total[index % period, tile] += values.take(tree.apply(matrix), axis=0)
+        return np.hstack(list(total))
 
-    def _leaves(self, matrix: Floats) -> Ints:
-        """(trees, rows). Every row descends every tree at once."""
-        leaves = np.repeat(self.roots, len(matrix))
-        offsets = np.tile(np.arange(len(matrix)) * matrix.shape[1], len(self.roots))
-        nodes, active = leaves, np.arange(len(leaves))
-        while len(active):
-            for _ in range(_STEPS_BETWEEN_SWEEPS):
-                above = matrix.take(offsets + self.columns.take(nodes)) > self.thresholds.take(nodes)
-                before, nodes = nodes, self.children.take(2 * nodes + above)
-            leaves[active] = nodes
-            # Children come after their parents, so this ends whatever the arrays hold.
-            moving = np.flatnonzero(nodes > before)
-            nodes, active, offsets = nodes.take(moving), active.take(moving), offsets.take(moving)
-        return leaves.reshape(len(self.roots), len(matrix))
+    def _compiled(self) -> list[Any]:
+        """scikit-learn's trees, which descend in compiled code and without the interpreter's lock.
+
+        That code checks no index, and these arrays may come from a damaged file.
+        """
+        count, sizes = len(self.columns), np.diff(self.roots, append=len(self.columns))
+        if self.roots[0] or sizes.min() < 1 or len(self.values) != count or self.columns.min() < 0:
+            raise IndexError("the trees do not match their nodes")
+        own, firsts = np.arange(count)[:, None], np.repeat(self.roots, sizes)[:, None]
+        leaf = (self.children == own).all(axis=1, keepdims=True)
+        ends = firsts + np.repeat(sizes, sizes)[:, None]
+        if not (leaf | (self.children > own) & (self.children < ends)).all():
+            raise IndexError("a node's children do not follow it in its tree")
+        # A tree has no public constructor, so this is its pickled state; a test holds it to the predictions.
+        nodes = np.zeros(count, NODE_DTYPE)
+        nodes["left_child"], nodes["right_child"] = np.where(leaf, -1, self.children - firsts).T
+        nodes["feature"], nodes["threshold"], nodes["missing_go_to_left"] = self.columns, self.thresholds, 1
+        trees = [Tree(self.columns.max() + 1, np.ones(1, np.intp), 1) for _ in self.roots]
+        for tree, part in zip(trees, np.split(nodes, self.roots[1:]), strict=True):
+            unused = {"max_depth": 0, "values": np.zeros((len(part), 1, 1))}
+            tree.__setstate__({"node_count": len(part), "nodes": part, **unused})
+        return trees
