@@ -1,4 +1,6 @@
-"""Up to 50,000 labels on the largest tables: time beside CatBoost, and error beside LightGBM."""
+"""Up to 50,000 labels on the largest tables: error and CPU time beside CatBoost and LightGBM."""
+
+from time import process_time
 
 import pandas as pd
 from accuracy_workers import MODELS, import_ahead
@@ -19,9 +21,9 @@ def main():
             task = draw(path.stem, X, truth, seed, LABELS, LABELS, TEST_ROWS)
             for model in given.models:
                 key = task.table, task.labels, seed, model
-                scores, seconds[key] = timed(lambda: MODELS[model](task))  # noqa: B023 (it is called at once)
+                scores, seconds[key] = timed(lambda: MODELS[model](task), process_time)  # noqa: B023
                 errors[key] = scores["error"]
-                print(*key, f"error {errors[key]:.4f}, {seconds[key]:.1f} s", flush=True)
+                print(*key, f"error {errors[key]:.4f}, {seconds[key]:.1f} CPU s", flush=True)
     errors, seconds = (pd.Series(values).unstack() for values in (errors, seconds))
     for ours in errors.filter(like="fewlabel"):
         for peer in errors.columns.intersection(["catboost", "lightgbm"]):

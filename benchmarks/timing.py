@@ -3,11 +3,11 @@
 import time
 
 
-def timed(work):
+def timed(work, clock=time.perf_counter):
     """The result of `work()` and the seconds it took."""
-    start = time.perf_counter()
+    start = clock()
     result = work()
-    return result, time.perf_counter() - start
+    return result, clock() - start
 
 
 def best_seconds(work, repeats):

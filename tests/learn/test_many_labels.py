@@ -1,7 +1,9 @@
 """The shortcuts that many labels allow, at limits that are lowered so that the tables stay small."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 from fewlabel import SpectralClassifier, SpectralRegressor, filters, priors
 
@@ -61,3 +63,23 @@ def test_one_row_may_outweigh_all_the_rest():
         model.fit(X[kept], NOISY[kept], weights[kept])
         assert np.isfinite(model.predict(X)).all()
         assert model.predict(X[1:2]) == pytest.approx(NOISY[1], abs=0.01)
+
+
+def test_boosted_trees_split_a_category_by_its_levels_means(monkeypatch):
+    monkeypatch.setattr("fewlabel.priors._boosting.MANY_LABELS", 200)
+    monkeypatch.setattr("fewlabel._learn.select.candidates._MOST_LABELS_FOR_RIVALS", 600)
+    rng = np.random.default_rng(0)
+    levels, x = rng.integers(12, size=4500), rng.normal(size=4500)
+    table, y = pd.DataFrame({"shop": [f"s{level}" for level in levels], "x": x}), (levels % 3) * (x > 0)
+    widths, fit = [], HistGradientBoostingRegressor.fit
+    monkeypatch.setattr(
+        HistGradientBoostingRegressor,
+        "fit",
+        lambda self, points, *rest: widths.append(points.shape[1]) or fit(self, points, *rest),
+    )
+
+    model = SpectralRegressor(effort="fast").fit(table[:4000], y[:4000])
+
+    assert widths[-1] == 2
+    assert set(model.assessment_.weights) == {"boosted trees", "few columns, unskewed"}
+    assert model.score(table[4000:], y[4000:]) > 0.97

@@ -57,6 +57,8 @@ def test_fit_and_held_out_match_dense_refits(make_pool, make_labels, n, n_units,
     np.testing.assert_allclose(predicted, gaussian(new, X) @ coefficients + intercept, atol=1e-6)
     expected = refit_without_each_unit(K, labels, absolute)
     np.testing.assert_allclose(path.held_out(np.array([penalty]))[0], expected, atol=1e-6)
+    some = np.flatnonzero(labels.units % 3 == 1)
+    np.testing.assert_allclose(path.held_out(np.array([1, penalty]), some)[1], expected[some], atol=1e-6)
 
 
 @pytest.mark.parametrize("n_units", [300, 100, 3], ids=["rows", "small units", "units beyond the rank"])

@@ -152,7 +152,7 @@ def _assess(
     helped: assessment.Helped = "unclear"
     labels_only_error = np.nan
     if training.labels_only is not None:
-        without = predictions(training.labels_only)
+        without = held_out if training.labels_only is blend else predictions(training.labels_only)
         labels_only_error = unit * assessment.estimate(without, labels, judges)[0]
         in_use = any(weight and candidate.prior._uses_unlabeled() for candidate, weight in weighted)
         helped = "no"

@@ -55,9 +55,9 @@ def train(
         blend = partial(
             Blend.fit, targets=labels.targets, bootstrap=bootstrap, shrink=objective.traits.is_mean
         )
-        return Training(
-            pool, labels, objective, weighted.weights, blend(trials), blend(plain) if plain else None
-        )
+        whole = blend(trials)
+        labels_only = whole if len(plain) == len(trials) else blend(plain) if plain else None
+        return Training(pool, labels, objective, weighted.weights, whole, labels_only)
 
     first = fit(candidates, weighted, ())
     if not objective.adaptive:

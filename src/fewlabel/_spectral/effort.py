@@ -23,6 +23,7 @@ class Effort:
     name: str
     sample_rows: int  # that priors learn from; the neighbour search grows with its square
     trees_per_fold: int
+    boosting_rounds: int  # among many labels
     ridge_work: float  # bounds labels × landmarks², which is what a solve costs
     finalists: int  # kernel candidates that get all of many labels
 
@@ -34,7 +35,7 @@ class Effort:
 
 
 _EFFORTS = (
-    Effort("fast", sample_rows=1500, trees_per_fold=8, ridge_work=2e8, finalists=2),
-    Effort("default", sample_rows=10_000, trees_per_fold=20, ridge_work=5e9, finalists=4),
-    Effort("best", sample_rows=30_000, trees_per_fold=60, ridge_work=1e11, finalists=8),
+    Effort("fast", 1500, trees_per_fold=8, boosting_rounds=80, ridge_work=2e8, finalists=2),
+    Effort("default", 10_000, trees_per_fold=20, boosting_rounds=140, ridge_work=5e9, finalists=4),
+    Effort("best", 30_000, trees_per_fold=60, boosting_rounds=600, ridge_work=1e11, finalists=8),
 )

@@ -9,6 +9,8 @@ from fewlabel._arrays import Bools, Floats, Ints
 # With more labels than this, unlabeled rows add nothing, two folds tell as much as five, and a scale
 # learned for each column cannot bias leave-one-out, unless the labels come in far fewer units.
 MANY_LABELS = 8000
+# Past both of these, an array with an entry for each label and class sets the cost of a fit.
+_MANY_CLASSES, _MANY_TARGET_CELLS = 200, 250_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Labels:
     @property
     def classify(self) -> bool:
         return self.targets.shape[1] > 1
+
+    @property
+    def many_classes(self) -> bool:
+        return self.targets.shape[1] > _MANY_CLASSES and self.targets.size > _MANY_TARGET_CELLS
 
     @property
     def counted(self) -> Bools:

@@ -58,16 +58,21 @@ class RidgePath:
         self._projected = self.vectors.T @ self._centred
 
     def held_out(self, penalties: Floats, rows: Ints | slice = slice(None)) -> Floats:
-        """(penalties, rows, outputs): each row as predicted by the fit without its unit's labels."""
+        """(penalties, rows, outputs): each row as predicted by the fit without its unit's labels.
+
+        `rows` must not split a unit.
+        """
         shrink = self.values / (self.values + self._floor + penalties[:, None])
-        residuals = np.empty((len(penalties), *self._centred.shape))
-        shrunk = np.hstack(shrink[:, :, None] * self._projected)
-        for block in slices(len(self.labels), _BLOCK_ROWS):
-            fit = (self.vectors[block] @ shrunk).reshape(block.stop - block.start, len(penalties), -1)
-            residuals[:, block] = self._centred[block] - fit.transpose(1, 0, 2)
-        for members in _units_by_size(self.labels.units):
-            residuals[:, members] = self._without(members, shrink, residuals[:, members])
-        return (self.labels.targets - residuals / self._roots)[:, rows]
+        vectors, shares, centred = self.vectors[rows], self._shares[rows], self._centred[rows]
+        residuals, leverage = np.empty((len(penalties), *centred.shape)), np.empty((len(shrink), len(shares)))
+        for block in slices(len(vectors), _BLOCK_ROWS):
+            np.subtract(centred[block], self._fitted(vectors[block], shrink), out=residuals[:, block])
+            leverage[:, block] = shrink @ np.square(vectors[block]).T + shares[block]
+        for members in _shared_units(self.labels.units[rows]):
+            residuals[:, members] = _without(vectors[members], shares[members], shrink, residuals[:, members])
+            leverage[:, members] = 0
+        residuals /= np.maximum(1 - leverage, 1e-12)[:, :, None] * self._roots[rows]
+        return np.subtract(self.labels.targets[rows], residuals, out=residuals)
 
     def evidence(self, penalties: Floats) -> Floats:
         """Per penalty, the log marginal likelihood of one output, with its scale maximised out."""
@@ -105,23 +110,12 @@ class RidgePath:
             self.kernel, self.centres, coefficients, mean - self._mean_row @ coefficients, penalty
         )
 
-    def _without(self, members: Ints, shrink: Floats, residuals: Floats) -> Floats:
-        """(I - H_GG)⁻¹ r_G, for equally large units G."""
-        vectors, shares = self.vectors[members], self._shares[members]
-        if members.shape[1] == 1:
-            leverage = shrink @ np.square(vectors[:, 0]).T + shares[:, 0]
-            return residuals / np.maximum(1 - leverage, 1e-12)[:, :, None, None]
-        left = np.concatenate([np.sqrt(shares)[:, :, None], vectors], axis=2)
-        size, rank = left.shape[1:]
-        for index, factors in enumerate(shrink):
-            right = (left * np.r_[1, factors]).transpose(0, 2, 1)
-            if size <= rank:
-                residuals[index] = np.linalg.solve(np.eye(size) - left @ right, residuals[index])
-            else:  # Woodbury, so that a huge unit needs no size × size array
-                residuals[index] += left @ np.linalg.solve(
-                    np.eye(rank) - right @ left, right @ residuals[index]
-                )
-        return residuals
+    def _fitted(self, vectors: Floats, shrink: Floats) -> Floats:
+        """(penalties, rows, outputs). The smaller factor of the product is the one that is shrunk."""
+        if len(vectors) < self._projected.shape[1]:
+            return (vectors * shrink[:, None]) @ self._projected
+        fit = vectors @ np.hstack(shrink[:, :, None] * self._projected)
+        return fit.reshape(len(vectors), len(shrink), -1).transpose(1, 0, 2)
 
     def _exact(self) -> tuple[Floats, Floats]:
         gram = self.kernel.gram(self.labels.rows, self.centres)
@@ -140,7 +134,7 @@ class RidgePath:
         for block in blocks:
             gram = self.kernel.gram(rows[block], self.centres)
             self._mean_row += self._shares[block] @ gram
-            features[block] = gram @ whiten
+            np.matmul(gram, whiten, out=features[block])
         mean = self._mean_row @ whiten
         features -= mean
         features *= self._roots
@@ -163,8 +157,21 @@ def _landmark_count(kernel: Kernel, n_labels: int) -> int:
     return min(n_labels, LANDMARKS, affordable, machine.memory // bytes_per_landmark)
 
 
-def _units_by_size(units: Ints) -> list[Ints]:
-    """Row indices as (units, size) arrays, one for each size of unit."""
+def _without(vectors: Floats, shares: Floats, shrink: Floats, residuals: Floats) -> Floats:
+    """(I - H_GG)⁻¹ r_G, for equally large units G."""
+    left = np.concatenate([np.sqrt(shares)[:, :, None], vectors], axis=2)
+    size, rank = left.shape[1:]
+    for index, factors in enumerate(np.pad(shrink, ((0, 0), (1, 0)), constant_values=1)):
+        right = (left * factors).transpose(0, 2, 1)
+        if size <= rank:
+            residuals[index] = np.linalg.solve(np.eye(size) - left @ right, residuals[index])
+        else:  # Woodbury, so that a huge unit needs no size × size array
+            residuals[index] += left @ np.linalg.solve(np.eye(rank) - right @ left, right @ residuals[index])
+    return residuals
+
+
+def _shared_units(units: Ints) -> list[Ints]:
+    """Row indices as (units, size) arrays, one for each size of unit above 1."""
     order = np.argsort(units, kind="stable")
     _, starts, sizes = np.unique(units[order], return_index=True, return_counts=True)
-    return [order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes)]
+    return [order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes[sizes > 1])]

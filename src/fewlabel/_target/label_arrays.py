@@ -98,9 +98,8 @@ def encode_classes(values: NDArray[Any], known: Bools) -> tuple[NDArray[Any], In
     """The sorted classes, in the labels' own type, and each label's index among them."""
     labels = values[known]
     if labels.dtype == object:
-        kinds = {
-            "number" if isinstance(label, Number | np.bool_) else type(label).__name__ for label in labels
-        }
+        types = set(map(type, labels))
+        kinds = {"number" if issubclass(each, Number | np.bool_) else each.__name__ for each in types}
         if len(kinds - {"str_"} or kinds) > 1:
             raise InputError(f"y mixes labels of different types ({', '.join(sorted(kinds))}). Use one type.")
         labels = np.array(labels.tolist()) if kinds == {"number"} else labels

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from fewlabel._arrays import Bools, Floats
 from fewlabel._learn.assess.assessment import mostly_alone
@@ -47,8 +47,13 @@ class Calibration:
         if judges is not None:
             weighted[~judges] = 0
 
+        logs -= logs.max(axis=1, keepdims=True)
+        of_labels, row_weights, powers = np.vdot(weighted, logs), weighted.sum(axis=1), np.empty_like(logs)
+
         def loss(log_sharpness: float) -> float:
-            surprise = -np.vdot(weighted, log_softmax(np.exp(log_sharpness) * logs, axis=1))
+            sharpness = np.exp(log_sharpness)
+            np.exp(np.multiply(logs, sharpness, out=powers), out=powers)
+            surprise = row_weights @ np.log(powers.sum(axis=1)) - sharpness * of_labels
             return float(surprise + _PULL * (log_sharpness - _USUAL_LOG_SHARPNESS) ** 2)
 
         best = minimize_scalar(loss, bounds=(-3, 3), method="bounded", options={"xatol": 1e-2})

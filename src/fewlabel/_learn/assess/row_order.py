@@ -14,6 +14,7 @@ TRENDING = "trending-rows"
 _FEWEST_LABELS, _FEWEST_UNLABELED = 12, 20
 _LEAST_BEYOND = 1 / 3  # of the unlabeled rows, before or after the labeled stretch
 _FALSE_ALARMS = 0.005
+_MOST_CLASSES = 50  # The rarer ones have too few labels to show a trend.
 _LEAST_CORRELATION = 0.15  # Thousands of labels can prove a trend that is too weak to matter.
 
 
@@ -27,7 +28,8 @@ def trend_warnings(pool: Pool, labels: Labels, held_out: Floats) -> list[Notice]
     if before + after < _LEAST_BEYOND:
         return []
     # The errors show a trend that the columns' effects would drown, and the labels one that they explain.
-    series = np.hstack([labels.targets - held_out, labels.targets])
+    common = np.argsort(-labels.mean, kind="stable")[:_MOST_CLASSES]
+    series = np.hstack([labels.targets[:, common] - held_out[:, common], labels.targets[:, common]])
     if not _trends(places.astype(float), series, len(np.unique(labels.units))):
         return []
     stretch = "the first rows" if before < 0.1 else "the last rows" if after < 0.1 else "one stretch"

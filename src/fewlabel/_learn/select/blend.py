@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from fewlabel._arrays import Floats
+from fewlabel._compute.machine import CACHE_BYTES, slices
 from fewlabel._learn.select.bootstrap import Bootstrap
 from fewlabel._learn.select.trials import Trial
 from fewlabel._spectral.functions import Function, Sum
@@ -27,20 +28,24 @@ class Blend:
     @classmethod
     def fit(cls, trials: Sequence[Trial], targets: Floats, bootstrap: Bootstrap, *, shrink: bool) -> "Blend":
         """With `shrink`, the weights stay near the defaults unless the labels clearly favour others."""
-        by_replicate, held_out = np.empty((len(bootstrap), len(trials))), np.zeros(targets.shape)
+        settings = [predictions for trial in trials for predictions in trial.held_out]
+        starts = np.cumsum([0, *(len(trial.held_out) for trial in trials[:-1])])
+        chosen = starts + np.column_stack([trial.chosen for trial in trials])
+        by_replicate, by_setting = np.empty(chosen.shape), np.zeros((len(bootstrap), len(settings)))
         default = np.array([trial.candidate.weight for trial in trials])
         default = default / default.sum()
-        for replicate, out_of_bag in enumerate(bootstrap.out_of_bag):
-            predictions = np.stack([trial.held_out[trial.chosen[replicate]] for trial in trials])
-            roots = np.sqrt(bootstrap.weights[replicate])[:, None]
-            residuals = ((predictions - targets) * roots).reshape(len(trials), -1)
-            covariance = residuals @ residuals.T
+        for replicate, products in enumerate(_error_products(settings, targets, bootstrap.weights)):
+            covariance = products[chosen[replicate, :, None], chosen[replicate]]
             # Raising the diagonal spreads the weight among candidates that few labels cannot tell apart.
             best = _simplex_minimum(covariance + np.diag(covariance.diagonal()) / len(targets))
             step = _step_from_default(best, default, covariance, targets) if shrink else 1
             by_replicate[replicate] = default + step * (best - default)
-            held_out[out_of_bag] += np.tensordot(by_replicate[replicate], predictions[:, out_of_bag], 1)
-        return cls(trials, by_replicate, held_out / bootstrap.out_of_bag.sum(axis=0)[:, None])
+        np.put_along_axis(by_setting, chosen, by_replicate, axis=1)
+        by_row = by_setting.T @ bootstrap.out_of_bag / bootstrap.out_of_bag.sum(axis=0)
+        held_out = np.zeros(targets.shape)
+        for shares, predictions in zip(by_row, settings, strict=True):
+            held_out += shares[:, None] * predictions
+        return cls(trials, by_replicate, held_out)
 
     @property
     def weights(self) -> Floats:
@@ -61,6 +66,16 @@ class Blend:
             if weight > 0
         ]
         return Sum.of(terms, np.zeros(self.held_out.shape[1]))
+
+
+def _error_products(settings: Sequence[Floats], targets: Floats, weights: Floats) -> Floats:
+    """(replicates, settings, settings): the weighted mean product of two settings' held-out errors."""
+    count = len(settings)
+    total = np.zeros((len(weights), count**2))
+    for block in slices(len(targets), max(CACHE_BYTES // (8 * count * max(count, targets.shape[1])), 1)):
+        errors = np.stack([predictions[block] for predictions in settings], axis=1) - targets[block, None]
+        total += weights[:, block] @ (errors @ errors.transpose(0, 2, 1)).reshape(len(errors), -1)
+    return total.reshape(-1, count, count)
 
 
 def _step_from_default(best: Floats, default: Floats, covariance: Floats, targets: Floats) -> float:

@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 
 from fewlabel._errors import InputError
 from fewlabel._learn.select.content_candidates import LINEAR_CONTENTS, content_priors
+from fewlabel._learn.select.heads import Logits
 from fewlabel._learn.select.power import PowerScale
 from fewlabel._spectral.effort import LANDMARKS
 from fewlabel._spectral.functions import Function
@@ -29,6 +30,7 @@ from fewlabel.priors import (
 )
 from fewlabel.priors._base import InSpace
 from fewlabel.priors._boosting import Boosting
+from fewlabel.priors._class_means import ClassMeans
 from fewlabel.priors._distance import radial
 from fewlabel.priors._links import SPREAD, GivenKernel, GivenLinks, Spreading
 from fewlabel.priors._parts.spaces import cosines_fit, raw
@@ -38,6 +40,7 @@ _PLAIN = (Identity(),)
 _MOST_LABELS_TIMES_LINKS = 10**8
 _MOST_CLASSES_TIMES_COLUMNS = 1500
 _MOST_CURVES = 256
+_MOST_LABELS_FOR_RIVALS = 3 * MANY_LABELS
 # Squared distances between curves are nearly L1 distances between ranks, and a GEMM gives them far faster.
 _MOST_L1_LABELS = 400
 
@@ -48,7 +51,7 @@ class Candidate:
     prior: Prior
     filters: Sequence[Filter] | None = _PLAIN  # None: those that suit the kernel
     matern_shares: Sequence[float] = ()  # for a kernel too coarse to stand alone
-    scale: PowerScale | None = None
+    scale: PowerScale | Logits | None = None
     weight: float = 1.0  # its default in the blend, relative to the others
     start: Function | None = None  # a guess, to which a head with the squared loss adds corrections
 
@@ -75,6 +78,7 @@ _WHITENED = Candidate("whitened distance", Matern(space="whitened"), weight=0.1)
 _SELF_TAUGHT = Candidate("self-taught distance", SelfTaught(), weight=0.1)
 _CLUSTERS = Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75), weight=0.1)
 _GRAPH = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5), weight=0.1)
+_CLASS_MEANS = Candidate("class means", ClassMeans(), scale=Logits())
 _FOR_TEXT = ("trees", "boosted trees", _FEW_UNSKEWED.name, _RANK_DISTANCE.name, _LINEAR.name)
 
 
@@ -131,6 +135,14 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
         (_LINEAR_IN_RANKS, full),
         (_LINEAR, not wide_and_skewed),
     ]
+    many_classes = labels.many_classes and labels.targets.sum(axis=1).max() == 1  # unlike tags
+    if pool.effort.name != "best" and many_classes:
+        # Each tree's leaves and each kernel's solve would hold a value for every class.
+        wanted = [(_DISTANCE, True)]
+    elif pool.effort.name != "best" and len(labels) > _MOST_LABELS_FOR_RIVALS and _can_boost(pool, labels):
+        # The trees get most of the weight, and one smooth kernel adds what several would.
+        wanted = [(_trees(pool, labels), True), (_FEW_UNSKEWED, True)]
+    wanted.append((_CLASS_MEANS, many_classes))
     found = [Candidate(name, prior, weight=weight) for name, prior, weight in content_priors(pool, classify)]
     found = [box_cox(each) if skewed and each.name == LINEAR_CONTENTS else each for each in found]
     # On the n-grams' components alone, the priors on the whole text leave the others nothing to add.
@@ -141,11 +153,15 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
 
 
 def _trees(pool: Pool, labels: Labels) -> Candidate:
-    """Boosting needs many labels, and its cost grows with the classes times the columns."""
-    cost = labels.targets.shape[1] * max(len(pool.layout.source), 30)
-    if len(labels) > LANDMARKS and cost <= _MOST_CLASSES_TIMES_COLUMNS:
+    if _can_boost(pool, labels):
         return Candidate("boosted trees", Boosting(), weight=3.0)
     return Candidate("trees", Trees())
+
+
+def _can_boost(pool: Pool, labels: Labels) -> bool:
+    """Boosting needs many labels, and its cost grows with the classes times the columns."""
+    cost = labels.targets.shape[1] * max(len(pool.layout.source), 30)
+    return len(labels) > LANDMARKS and cost <= _MOST_CLASSES_TIMES_COLUMNS
 
 
 def _on_links(pool: Pool, labels: Labels, filter: Filter | str) -> list[Candidate]:

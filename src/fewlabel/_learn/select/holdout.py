@@ -15,6 +15,7 @@ from fewlabel._spectral.pool import Pool
 _FOLDS = 5
 _ROWS_PER_PROFILE = 10
 SHORTLIST_LABELS = 400
+_FEWEST_CLASSES = 50
 _STREAM = "audition"  # part of the seed: another name would change every fit
 
 
@@ -35,11 +36,19 @@ def labels_of(pool: Pool, targets: Floats, weights: Floats, units: Ints | None) 
 
 def shortlist_sample(pool: Pool, labels: Labels) -> Labels:
     """With many labels a fit is costly, so kernels and candidates first compete on these."""
-    few = labels.sample(SHORTLIST_LABELS, pool.rng(_STREAM))
+    rng = pool.rng(_STREAM)
+    few = (_whole_classes(labels, rng) if labels.many_classes else labels).sample(SHORTLIST_LABELS, rng)
     if len(few) < 2:  # One row outweighs all the rest, yet some replicates must do without it.
         few = labels[:SHORTLIST_LABELS]
     # One huge unit can fill the whole sample.
     return few if np.ptp(few.folds) else replace(few, units=few.rows, folds=np.arange(len(few)) % 2)
+
+
+def _whole_classes(labels: Labels, rng: np.random.Generator) -> Labels:
+    """Enough of the classes to fill a shortlist. In a plain sample, most labels would be alone in theirs."""
+    ranks = rng.permutation(labels.targets.shape[1])[np.asarray(labels.y, int)]
+    fewest = np.unique(ranks)[:_FEWEST_CLASSES].max()
+    return labels[ranks <= max(np.sort(ranks)[:SHORTLIST_LABELS].max(), fewest)]
 
 
 def _duplicates(pool: Pool) -> Ints:

@@ -23,6 +23,7 @@ from fewlabel._spectral.ridge import RidgePath, Solution
 from fewlabel.priors._base import KernelPrior, LearnedPrior, TeacherPrior
 
 _MOST_ALONE, _PENALTY_IF_ALONE = 0.25, 0.5
+_PENALTY_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,8 @@ def _try(candidate: Candidate, pool: Pool, labels: Labels, head: Head, bootstrap
         held_out = settings.held_out[:, : len(targets)]
         held_out = held_out if scale is None else scale.back(held_out)
         held_out = held_out if start is None else held_out + start[: len(targets)]
-        errors = np.square(held_out - targets).sum(axis=2) @ bootstrap.weights.T
+        misses = held_out - targets
+        errors = np.einsum("src,src->sr", misses, misses) @ bootstrap.weights.T
         # A few held-out errors are noisy, and the evidence alone leans too far on the model.
         risks = np.log(errors + 1e-12) - settings.evidence[:, None] / len(targets)
         better = risks.min(axis=0) < lowest
@@ -141,8 +143,24 @@ def _kernel_settings(
 ) -> Iterator[_SettingBatch]:
     for kernel in _best_kernels(kernels, labels, head):
         path = head.path(kernel, labels)
-        for batch in _batches(path, pool, labels):
+        batches = _batches(path, pool, labels)
+        if labels.many_classes and isinstance(path, RidgePath):
+            batches = [_best_penalty(path, batches[-1].stop)]
+        for batch in batches:
             yield _SettingBatch.on(path, batch, path.held_out(path.penalties[batch]))
+
+
+def _best_penalty(path: RidgePath, count: int) -> slice:
+    """Of the first `count`, as judged on some of the rows."""
+    labels = path.labels
+    rows = np.flatnonzero(np.isin(labels.units, labels.units[:_PENALTY_ROWS]))
+    targets, weights = labels.targets[rows], labels.weights[rows]
+    errors = [
+        np.square(path.held_out(penalty, rows)[0] - targets).sum(axis=1) @ weights
+        for penalty in path.penalties[:count, None]
+    ]
+    best = int(np.argmin(errors))
+    return slice(best, best + 1)
 
 
 def _best_kernels(kernels: list[Kernel], labels: Labels, head: Head) -> list[Kernel]:
@@ -150,6 +168,8 @@ def _best_kernels(kernels: list[Kernel], labels: Labels, head: Head) -> list[Ker
     if len(kernels) == 1 or (len(labels) <= SHORTLIST_LABELS and head.squared):
         return kernels
     few = shortlist_sample(kernels[0].pool, labels)
+    if labels.many_classes:
+        few = replace(few, targets=few.targets[:, few.targets.any(axis=0)])
 
     def risk(kernel: Kernel) -> float:
         path = RidgePath(kernel, few, head.as_ridge().penalties)
