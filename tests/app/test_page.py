@@ -44,6 +44,19 @@ def moved_on(page, row):
     expect(page.locator("#saved")).to_have_text("Saved")
 
 
+def hold(page, call):
+    """Keeps these requests from the server. Gives a function that lets the oldest go on."""
+    held = []
+    page.route(f"**/api/{call}", lambda route: held.append(route))
+
+    def release():
+        while not held:
+            page.wait_for_timeout(20)
+        held.pop(0).continue_()
+
+    return release
+
+
 def test_from_no_labels_to_a_filled_table_by_keyboard(serve, visit):
     served = serve(trees(), learning=True)
     page, keys = visit(served), {}
@@ -69,16 +82,28 @@ def test_from_no_labels_to_a_filled_table_by_keyboard(serve, visit):
         else:
             press(page, keys[KINDS[row % 3]])
 
+    while not page.locator("article .spot").count():
+        press(page, keys[KINDS[shown_row(page) % 3]])
+    press(page, "ArrowRight")
+    expect(page.locator("aside")).to_contain_text("You skipped 1 spot check.")
+
+    release, answers = hold(page, "finish"), served.labels()
     page.get_by_role("button", name="Finish").press("Enter")
     page.get_by_label("Also save the model").press("Space")
     page.get_by_role("button", name="Write the table").press("Enter")
+    expect(page.locator("body")).to_be_focused()  # Its button is disabled, and keys must not reach the row.
+    page.keyboard.press("1")
+    release()
     expect(page.get_by_role("dialog")).to_contain_text("Wrote")
+    assert served.labels() == answers
     assert [row["kind"] for row in served.filled()] == KINDS * 30
     assert served.labeling.outputs.model.exists()
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Finish").click()
     expect(page.get_by_label("Replace")).not_to_be_checked()
     expect(page.get_by_role("button", name="Write the table")).to_be_disabled()
+    page.get_by_label("Replace").evaluate("box => box.click()")  # As in Safari, where it gets no focus.
+    expect(page.get_by_role("button", name="Write the table")).to_be_enabled()
 
 
 def test_skip_undo_history_search_and_merge(serve, visit):
@@ -116,6 +141,32 @@ def test_skip_undo_history_search_and_merge(serve, visit):
     expect(page.locator("#last")).to_contain_text("23 rows: oak")
     assert {row % 3 for row in served.labels()} - {second % 3} <= {1}
     assert served.labeling.status().labeled == 25
+    expect(page.locator("#view-search li")).to_have_count(
+        30 - 23 - sum(row % 3 == 1 for row in (first, second))
+    )
+    expect(page.locator("#view-search li input").first).not_to_be_checked()
+
+
+def test_a_slow_list_is_not_taken_for_a_later_search_nor_misses_an_answer(serve, visit):
+    page = visit(serve(trees(town=["Bath", "Leeds", "York"]), classes=KINDS))
+    page.clock.install()
+    release = hold(page, "search")
+    page.get_by_role("link", name="Search").click()
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 60)  # The words are typed, but not yet sent.
+    page.get_by_role("searchbox").fill("leeds")
+    release()
+    expect(page.locator("#view-search li")).to_have_count(24)
+    assert page.locator("#view-search li :checked").count() == 0
+
+    release = hold(page, "answer")
+    page.get_by_role("link", name="Label", exact=True).click()
+    expect(page.locator("article")).to_be_visible()
+    page.keyboard.press("2")
+    page.get_by_role("link", name="History").click()
+    expect(page.locator("#view-history")).to_be_visible()
+    release()
+    expect(page.locator("#view-history li")).to_contain_text("elm")
 
 
 def test_any_of_200_classes_by_typing_and_awkward_text_on_a_phone(serve, visit):
@@ -189,8 +240,7 @@ def test_photos_are_shown_upright_and_no_other_file_is(serve, visit, tmp_path):
 def test_two_tabs_and_slow_replies_keep_each_answer_on_its_row(serve, visit):
     served = serve(trees(kind=KINDS + [""] * (ROWS - 3)))
     slow, other = visit(served), visit(served)
-    held, wanted = [], {}
-    slow.route("**/api/answer", lambda route: held.append(route))
+    release, wanted = hold(slow, "answer"), {}
     wanted[press(other, "1")] = ("oak",)
     wanted[press(other, "1")] = ("oak",)
     for key in "232":  # This tab still shows the row that the other has answered.
@@ -201,9 +251,7 @@ def test_two_tabs_and_slow_replies_keep_each_answer_on_its_row(serve, visit):
 
     on_screen = shown_row(slow)
     for _ in range(3):
-        while not held:
-            slow.wait_for_timeout(20)
-        held.pop().continue_()
+        release()
     expect(slow.locator("#saved")).to_have_text("Saved")
     assert shown_row(slow) == on_screen
     assert {row: label for row, label in served.labels().items() if row > 2} == wanted

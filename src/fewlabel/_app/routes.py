@@ -32,7 +32,7 @@ _FIELDS: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(("row", "start", "step"), lambda value: type(value) is int and value >= 0),
     **dict.fromkeys(("old", "new", "name", "words", "task"), lambda value: type(value) is str),
     **dict.fromkeys(
-        ("spot_check", "only_spot_checks", "report", "model", "safe", "force"),
+        ("spot_check", "known", "only_spot_checks", "report", "model", "safe", "force"),
         lambda value: type(value) is bool,
     ),
 }
@@ -68,7 +68,7 @@ def page_app(labeling: Labeling, token: str, on_finish: Callable[[Filled], None]
     calls = [
         Route("/photos/{row:int}", photo),
         _call("status", lambda: {"status": status()}),
-        _call("answer", then_status(labeling.answer), "rows label", "spot_check"),
+        _call("answer", then_status(labeling.answer), "rows label", "spot_check known"),
         _call("undo", then_status(labeling.undo), "step"),
         _call("rename", then_status(labeling.rename), "old new"),
         _call("configure", then_status(labeling.configure), "", "only_spot_checks max_error task"),

@@ -40,6 +40,24 @@ def test_an_answer_overrules_a_label_typed_in_later_and_says_so(grove):
     assert (labeling.history().cards[0].label, labeling.notices[0].code) == (("oak",), "answers-overrule")
 
 
+def test_of_identical_rows_an_answer_stays_with_a_blank_and_a_correction_with_a_label(grove):
+    rows = [{"note": note, "kind": kind} for note in ("hello", "thanks") for kind in ("oak", "")]
+    grove.save(rows)
+    first = grove.open()
+    first.answer([1], ["elm"])
+    first.answer([2], ["ash"])
+    grove.save([rows[at] for at in (1, 0, 3, 2)])
+    second = grove.open()
+    assert {card.row: card.label for card in second.history().cards} == {
+        0: ("elm",),
+        1: ("oak",),
+        3: ("ash",),
+    }
+    assert second.notices == []
+    grove.save([rows[0], rows[1] | {"kind": "elm"}, *rows[2:], rows[1]])  # The answer was copied in.
+    assert grove.open().status().labeled == 3
+
+
 def test_a_file_of_format_1_opens_whole(grove):
     """Never change the files in released/: add others beside them."""
     for name in ("shop.csv", "shop.topic.answers"):

@@ -62,6 +62,13 @@ def test_a_row_is_never_guessed_from_part_of_its_cells():
     assert "'lost card'" in found.notices[0]
 
 
+def test_an_answer_does_not_pass_to_the_like_row_of_another_day():
+    old = table_of(on=["2024-01-01", "2024-03-05 08:00"], shop=["Bath", "York"])
+    new = table_of(on=["2024-01-02", "05-Mar-24"], shop=["Bath", "York"])
+    assert matched(old, new, [0, 1]).positions == {1: 1}
+    assert matched(old, new, [0, 1], ["on"]).positions == {0: 0, 1: 1}
+
+
 def test_a_changed_column_is_named_and_can_be_ignored_where_one_row_fits():
     old = table_of(status=["open"] * 3, text=["a", "b", "b"])
     new = table_of(status=["shut"] * 3, text=["b", "b", "a"])

@@ -136,6 +136,23 @@ def test_two_runs_on_one_file_see_each_other(grove):
         one.undo(step)
 
 
+def test_two_runs_on_one_file_come_to_rest(grove):
+    one, other = grove.open(), grove.open()
+    grove.answer(one, 9)
+    assert other.status().refitting
+    assert grove.settle(other).curve == grove.settle(one).curve != []
+    assert (one.status().refitting, other.status().refitting) == (False, False)
+
+
+def test_a_stale_list_does_not_bring_back_a_merged_class(grove):
+    labeling = grove.open(classes=["oak", "oka"])
+    labeling.rename("oka", "oak")
+    with pytest.raises(InputError, match="no class 'oka' any more"):
+        labeling.answer([0], ["oka"], known=True)
+    labeling.answer([1], ["oka"])  # Typed anew, it is meant.
+    assert labels(labeling) == {1: ("oka",)}
+
+
 def test_search_by_words_and_by_likeness_then_label_a_screenful(grove):
     labeling = grove.open()
     found = labeling.search("ZÜRICH 001")

@@ -2,36 +2,39 @@
 
 import { counted, figure, fill, h, name, openDialog } from "./dom.js";
 import { orWarn, warn } from "./messages.js";
-import { ask, change, store } from "./store.js";
+import { ask, read, store } from "./store.js";
 
 export async function openFinish() {
-  // An empty change waits behind the answers that are still on their way.
-  const outputs = (await orWarn(change("configure", {}))) && (await orWarn(ask("outputs")));
+  const outputs = await orWarn(read("outputs"));
   if (!outputs) return;
   const { labeled, rows, task, max_error } = store.status;
   const file = (kind) => h("code", { title: outputs[kind].path }, name(outputs[kind].path.split(/[\\/]/).at(-1)));
-  const [safe, report, model, force] = [0, 1, 2, 3].map(() => h("input", { type: "checkbox", onchange: update }));
+  const [safe, report, model, force] = [enable, listTaken, listTaken, enable].map((onchange) => h("input", { type: "checkbox", onchange }));
   const option = (box, ...words) => h("label", { class: "choice" }, box, h("span", {}, words));
   const replacing = h("div");
   const go = h("button", { class: "primary", onclick: write }, "Write the table");
+  let writing = false;
 
-  function update() {
+  function listTaken() {
     const taken = ["table", report.checked && "report", model.checked && "model"].filter((kind) => kind && outputs[kind].exists);
-    if (document.activeElement !== force) {
-      force.checked = false;
-      fill(replacing, taken.length > 0 && option(force, "Replace ", taken.map((kind, at) => [at > 0 && " and ", file(kind)]), taken.length > 1 ? ", which exist" : ", which exists"));
-    }
-    go.disabled = taken.length > 0 && !force.checked;
+    force.checked = false;
+    fill(replacing, taken.length > 0 && option(force, "Replace ", taken.map((kind, at) => [at > 0 && " and ", file(kind)]), taken.length > 1 ? ", which exist" : ", which exists"));
+    enable();
+  }
+
+  function enable() {
+    go.disabled = writing || (replacing.hasChildNodes() && !force.checked);
+    go.textContent = writing ? "Fitting and writing…" : "Write the table";
   }
 
   async function write() {
     warn("");
-    go.disabled = true;
-    go.textContent = "Fitting and writing…";
+    writing = true;
+    enable();
     const done = await orWarn(ask("finish", { safe: safe.checked, report: report.checked, model: model.checked, force: force.checked }));
-    go.disabled = false;
-    go.textContent = "Write the table";
-    if (!done) return;
+    writing = false;
+    enable();
+    if (!done) return go.focus();
     const gap = done.lines.includes("") ? done.lines.indexOf("") : done.lines.length;
     openDialog("Done", [
       done.lines.slice(0, gap).map((line) => h("p", {}, line)),
@@ -40,7 +43,7 @@ export async function openFinish() {
     ]);
   }
 
-  update();
+  listTaken();
   openDialog("Finish", [
     h("p", {}, `A model is fitted on your ${counted(labeled, "label")} and the whole table, and fills its ${counted(rows - labeled, "blank")} in `, file("table"), ". Your own file stays as it is."),
     task === "classify" && option(safe, `Fill only what is safe at ${figure(100 * max_error)}% error, and leave the rest blank`),

@@ -56,7 +56,7 @@ export function labelView(showSimilar) {
     waiting = !known;
     sent.add(given.row);
     if (known) show(ahead()[0]);
-    const saved = await answer([given], label, given.origin === "random");
+    const saved = await answer([given], label, { known, spot_check: given.origin === "random" });
     sent.delete(given.row);
     if (!known) waiting = false;
     if (known ? !current : saved) show(ahead()[0]);
@@ -69,7 +69,7 @@ export function labelView(showSimilar) {
     waiting = false;
     if (!reply) return false;
     const [first, second] = reply.undone;
-    tell(!first ? "Undid the renaming" : second ? `Undid ${reply.undone.length} answers` : `Undid the answer for row ${first.number}`);
+    tell(!first ? "Undid the last change" : second ? `Undid ${reply.undone.length} answers` : `Undid the answer for row ${first.number}`);
     show(ahead()[0]);
     return true;
   }

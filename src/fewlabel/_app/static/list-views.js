@@ -2,9 +2,9 @@
 
 import { briefRow, fullRow } from "./cells.js";
 import { byId, counted, fill, h, name, openDialog, whole } from "./dom.js";
-import { answer, labelText, orWarn, tell } from "./messages.js";
+import { answer, labelText, orWarn } from "./messages.js";
 import { picker } from "./picker.js";
-import { ask, store } from "./store.js";
+import { read, store } from "./store.js";
 
 const SCREENFUL = 24;
 const ORIGINS = { random: "spot check", chosen: "chosen", table: "from the table" };
@@ -14,22 +14,19 @@ function askLabel(cards, afterwards) {
   const [only] = cards.length === 1 ? cards : [];
   const rest = h("div", { class: "question", tabindex: -1 });
   let saving = false;
-  const control = picker(only, async (label) => {
+  const onSaved = () => rest.isConnected && dialog.close(); // By then it may show another row.
+  const control = picker(only, async (label, known) => {
     if (saving) return;
     saving = true;
-    const saved = await answer(cards, label);
+    if (await answer(cards, label, { known, onSaved })) afterwards();
     saving = false;
-    if (!saved) return;
-    dialog.close();
-    tell(only ? `Row ${only.number}: ` : `${counted(cards.length, "row")}: `, name(labelText(label)));
-    afterwards();
   }, rest);
   const content = [only && h("div", { class: "cells", tabindex: 0 }, fullRow(only)), h("p", { role: "alert" }), fill(rest, control.node)];
   const dialog = openDialog(only ? `Row ${only.number}` : `Label ${counted(cards.length, "row")} as`, content, control.onKey);
   control.start.focus();
 }
 
-// A screenful of what `query()` asks for, drawn by `draw(cards, total)`, with buttons for the others.
+// A screenful of what `query()` asks for, drawn by `draw(cards, total, fields)`, with buttons for the others.
 function pagedList(query, draw) {
   const node = h("div", { tabindex: -1 });
   let start = 0;
@@ -37,7 +34,7 @@ function pagedList(query, draw) {
 
   async function load(from = start) {
     const [call, fields] = query();
-    const request = (newest = orWarn(ask(call, { ...fields, start: from })));
+    const request = (newest = orWarn(read(call, { ...fields, start: from })));
     const found = await request;
     if (!found || request !== newest) return;
     if (from > 0 && from >= found.total) return load(Math.max(from - SCREENFUL, 0));
@@ -46,7 +43,7 @@ function pagedList(query, draw) {
     const row = document.activeElement.closest("li")?.dataset.row;
     start = from;
     const turn = (text, to) => h("button", { class: "quiet", disabled: to < 0 || to >= found.total, onclick: () => load(to).then(() => scrollTo(0, 0)) }, text);
-    fill(node, draw(found.cards, found.total),
+    fill(node, draw(found.cards, found.total, fields),
       found.total > SCREENFUL && h("div", { class: "pager" }, turn("Previous", start - SCREENFUL),
         h("span", { class: "soft" }, `${whole(start + 1)}–${whole(start + found.cards.length)} of ${whole(found.total)}`), turn("Next", start + SCREENFUL)));
     // The focus follows its row, or goes to the one that has taken its place.
@@ -65,25 +62,31 @@ export function searchView() {
   const about = h("div");
   const count = h("span", { class: "unseen", role: "status" });
   const list = pagedList(() => (like ? ["similar", { row: like.row }] : ["search", { words: field.value }]), draw);
+  const ticks = new Map(); // by row, those that the user has changed since asking
   let timer;
 
   function typed() {
     like = null;
+    ticks.clear();
     clearTimeout(timer);
     timer = setTimeout(() => list.load(0), 150);
   }
 
-  function draw(cards, total) {
+  function draw(cards, total, { words }) {
     const { encoded, rows } = store.status;
     fill(about, like && h("div", { class: "like" }, h("b", {}, `Like row ${like.number}`), briefRow(like),
       encoded < rows && h("small", {}, `Among the ${whole(encoded)} rows read so far`)));
     count.textContent = `${counted(total, "row")} found`;
     if (!cards.length) return nothing(like && !encoded ? "No rows have been read yet. Try again in a moment." : "No unlabeled row matches.");
-    const asked = Boolean(like || field.value.trim());
-    const boxes = new Map(cards.map((card) => [card, h("input", { type: "checkbox", checked: asked, onchange: update })]));
+    const asked = words?.trim() !== ""; // The field may hold newer words than these rows were found by.
+    const box = ({ row }) => h("input", { type: "checkbox", checked: ticks.get(row) ?? asked, onchange({ target }) {
+      ticks.set(row, target.checked);
+      update();
+    } });
+    const boxes = new Map(cards.map((card) => [card, box(card)]));
     const ticked = () => cards.filter((card) => boxes.get(card).checked);
     const all = h("input", { type: "checkbox", onchange: () => {
-      for (const box of boxes.values()) box.checked = all.checked;
+      for (const [card, each] of boxes) ticks.set(card.row, (each.checked = all.checked));
       update();
     } });
     const go = h("button", { class: "primary", onclick: () => askLabel(ticked(), list.load) });
@@ -104,6 +107,7 @@ export function searchView() {
   return {
     like(card) {
       like = card;
+      ticks.clear();
       field.value = "";
     },
     open() {
@@ -135,7 +139,7 @@ export function historyView() {
 
 export function reviewView() {
   function item(card) {
-    const settle = async (label) => (await answer([card], label)) && list.load();
+    const settle = async (label) => (await answer([card], label, { known: true })) && list.load();
     const likelier = store.status.task === "classify" && card.guesses.find((guess) => guess.name !== card.label[0]);
     return h("div", { class: "item doubt" }, briefRow(card), h("div", { class: "choices" },
       h("button", { onclick: () => settle(card.label) }, "Keep ", h("b", {}, name(labelText(card.label)))),

@@ -63,8 +63,9 @@ function update() {
 
 document.addEventListener("keydown", (event) => {
   const { target, key, ctrlKey, metaKey, altKey, shiftKey } = event;
-  if (!shown || target.closest("dialog, select")) return;
-  const undoKey = ctrlKey || metaKey ? key === "z" && !shiftKey : key === "ArrowLeft" && !altKey;
+  // An open dialog may not hold the focus, as when its button has just been disabled.
+  if (!shown || target.closest("dialog, select") || document.querySelector("dialog[open]")) return;
+  const undoKey = ctrlKey || metaKey ? key === "z" && !shiftKey : key === "ArrowLeft" && !altKey && !shiftKey;
   if (undoKey && !(isTyping(target) && (target.value || shown !== "label"))) {
     event.preventDefault();
     if (!event.repeat) undo();

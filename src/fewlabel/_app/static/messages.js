@@ -27,11 +27,13 @@ export async function orWarn(request, lead = "") {
 
 export const labelText = (label) => (label === null ? "skipped" : label.join(", ") || "no tags");
 
-// Says whether the answer was saved. `label` is null for a skip.
-export async function answer(cards, label, spot_check = false) {
+// Says whether the answer was saved. `label` is null for a skip, and `known` if it was picked from the list.
+// `onSaved` comes before the message, which a screen reader would miss behind an open dialog.
+export async function answer(cards, label, { known, spot_check = false, onSaved }) {
   const subject = cards.length === 1 ? `Row ${cards[0].number}` : counted(cards.length, "row");
-  const request = change("answer", { rows: cards.map((card) => card.row), label, spot_check });
+  const request = change("answer", { rows: cards.map((card) => card.row), label, known, spot_check });
   const saved = Boolean(await orWarn(request, `${subject}: not saved. `));
+  if (saved) onSaved?.();
   if (saved) tell(`${subject}: `, name(labelText(label)));
   return saved;
 }

@@ -27,7 +27,7 @@ function curve(points) {
     h("figcaption", { "aria-hidden": "true" }, h("span", {}, counted(first.labels, "label")), h("span", {}, whole(last.labels))));
 }
 
-function errorPart({ figures, curve: points, task, problem }) {
+function errorPart({ figures, curve: points, task, problem, skipped_spot_checks: skipped }) {
   const title = h("h2", {}, { classify: "Estimated error", tags: "Rows with a wrong or missing tag", regress: "Estimated error (RMSE)" }[task]);
   if (!figures?.estimate) {
     const wanted = task === "regress" ? "Label a few rows" : `Label a few rows of each ${task === "tags" ? "tag" : "class"}`;
@@ -39,6 +39,7 @@ function errorPart({ figures, curve: points, task, problem }) {
     title,
     h("p", { class: "headline" }, h("span", { class: "big" }, amount(error)), h("span", { class: "soft", title: "The 90% interval" }, `likely ${range(low, high)}`)),
     problem && h("p", { class: "caution" }, problem),
+    skipped > 0 && h("p", { class: "caution" }, `You skipped ${counted(skipped, "spot check")}. If you skip the hard ones, these figures are too good. History has them.`),
     points.length > 1 && curve(points),
     needed > 0
       ? h("p", { class: "soft" }, h("b", {}, "Keep going. "), `These figures are rough until there ${needed > 1 ? "are" : "is"} ${counted(needed, "more spot check")}.`)
@@ -110,9 +111,9 @@ export function progressPanel(afterClick) {
   }
 
   return function update() {
-    const { figures, curve: points, task, problem, labeled, spot_checks, skipped, notices } = store.status;
+    const { figures, curve: points, task, problem, labeled, spot_checks, skipped, skipped_spot_checks, notices } = store.status;
     const tally = `${whole(labeled)} labeled · ${counted(spot_checks, "spot check")}${skipped ? ` · ${whole(skipped)} skipped` : ""}`;
-    draw(error, [figures, points.length, task, problem], errorPart);
+    draw(error, [figures, points.length, task, problem, skipped_spot_checks], errorPart);
     draw(totals, figures?.totals ?? null, totalsPart);
     draw(safe, [figures?.safe, labeled], safePart);
     draw(counts, tally, () => tally);

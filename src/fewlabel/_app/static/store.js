@@ -45,6 +45,9 @@ function inTurn(call, fields) {
   return sent;
 }
 
+// Asks once the changes that are on their way have arrived, and holds up no later one.
+export const read = (call, fields) => latest.then(() => ask(call, fields));
+
 // Resolves once the change is on disk.
 export async function change(call, fields) {
   store.unsaved += 1;

@@ -17,7 +17,7 @@ from fewlabel._io.table import Table, folded
 from fewlabel._messages import Notice
 from fewlabel._target.target_column import Task
 from fewlabel._workflows.filling.fill_options import FillOptions
-from fewlabel._workflows.labeling.answers_file import Answer, AnswersFile, Label, Step
+from fewlabel._workflows.labeling.answers_file import Answer, AnswersFile, Label, Step, StoredRow
 from fewlabel._workflows.labeling.label_cells import distinct_names, guess_task, own_labels, with_labels
 from fewlabel._workflows.labeling.row_matching import match_rows, stored_row
 from fewlabel._workflows.passes.job import Job
@@ -63,16 +63,23 @@ class AnsweredTable:
         known = list(dict.fromkeys(name for label in self._own_as_read for name in label))
         names = self._declared or settings.get("classes", ())
         self._declared = distinct_names(names, self.task, known, self.rules)
-        matches = match_rows(self.table, rows, self.column.given, self.rules.ignore)
+        matches = match_rows(
+            self.table, rows, self.column.given, self.rules.ignore, self._with_own_label(rows)
+        )
         self._positions = matches.positions
         self._replay()
         self.notices = (*matches.notices, *self._overruled())
 
     def follow_file(self) -> bool:
-        """Takes in what another process has written, and says whether there was any."""
-        if changed := self.file.version() != self._version:
-            self.reload()
-        return changed
+        """Takes in what another process has written, and says whether that calls for a refit.
+
+        Its estimates do not, or each of two processes would refit for ever after the other.
+        """
+        if self.file.version() == self._version:
+            return False
+        before = self.steps, self.task, self.declared
+        self.reload()
+        return before != (self.steps, self.task, self.declared)
 
     def record_settings(self, task: Task | None = None) -> None:
         self._asked = task or self._asked
@@ -136,6 +143,19 @@ class AnsweredTable:
         labels |= {row: answer.label for row, answer in self.answers.items() if answer.label is not None}
         origins = {row: answer.origin for row, answer in self.answers.items()}
         return with_labels(self.table, self.column, labels, origins, self.task, self.rules)
+
+    def _with_own_label(self, rows: Mapping[int, StoredRow]) -> set[int]:
+        """The stored rows that had a label in the table, or whose answer has been copied there since."""
+        found = set()
+        for step in self.steps:
+            for id, answer in step.answers.items():
+                at = rows[id].position
+                given = at < len(self.table) and self.column.given[at]
+                if answer.origin == "table" or (
+                    given and self._own_as_read[self._own_index[at]] == answer.label
+                ):
+                    found.add(id)
+        return found
 
     def _likely_task(self) -> Task:
         if self.target in self.table.names and is_list(self.table.cells[self.target].type):

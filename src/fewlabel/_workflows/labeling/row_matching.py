@@ -1,7 +1,7 @@
 """Finding answered rows again by their cells, after the table was sorted, saved again or added to."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -40,24 +40,34 @@ def stored_row(table: Table, columns: Sequence[str], position: int) -> StoredRow
 
 
 def match_rows(
-    table: Table, rows: Mapping[int, StoredRow], labeled: Bools, ignored: Collection[str]
+    table: Table,
+    rows: Mapping[int, StoredRow],
+    labeled: Bools,
+    ignored: Collection[str],
+    with_own_label: Collection[int] = (),
 ) -> Matches:
     """A row is found if all its stored cells are there, and no two get the same position.
 
-    Failing that, dates and `ignored` columns may differ or be gone, if only one row then fits.
+    Failing that, dates may be respelt, and `ignored` columns may differ or be gone, if only one row then
+    fits. The stored rows `with_own_label` belong where the table has a label.
     """
     by_columns: dict[tuple[str, ...], dict[int, StoredRow]] = defaultdict(dict)
     for id, row in rows.items():
         by_columns[tuple(row.cells)][id] = row
     positions: dict[int, int] = {}
     for columns, alike in by_columns.items():
-        _place(alike, _candidates(table, alike, columns), labeled, positions)
+        _place(alike, _candidates(table, alike, columns), labeled, with_own_label, positions)
     for columns, alike in by_columns.items():
         lost = {id: row for id, row in alike.items() if id not in positions}
-        steady = [name for name in columns if name not in ignored and not _holds_dates(alike.values(), name)]
+        dates = [name for name in columns if name not in ignored and _holds_dates(alike.values(), name)]
+        steady = [name for name in columns if name not in ignored and name not in dates]
         if lost and steady and len(steady) < len(columns):
-            only = {id: found for id, found in _candidates(table, lost, steady).items() if len(found) == 1}
-            _place(lost, only, labeled, positions)
+            only = {
+                id: found
+                for id, found in _candidates(table, lost, steady).items()
+                if len(found) == 1 and not _on_another_day(lost[id], table, found[0], dates)
+            }
+            _place(lost, only, labeled, with_own_label, positions)
     unmatched = [row for id, row in rows.items() if id not in positions]
     return Matches(positions, (_unmatched(table, unmatched),) if unmatched else ())
 
@@ -84,17 +94,31 @@ def _place(
     rows: Mapping[int, StoredRow],
     candidates: Mapping[int, list[int]],
     labeled: Bools,
+    with_own_label: Collection[int],
     positions: dict[int, int],
 ) -> None:
-    """Among identical rows, each keeps its old place if it can, and else takes a free one, blanks first."""
+    """Among identical rows, each takes a labeled one if it is `with_own_label`, and else a blank one.
+
+    Of those, it keeps its old place if it can. Failing them, it takes any that is free.
+    """
     taken = set(positions.values())
     for id, found in candidates.items():
-        if (old := rows[id].position) in found and old not in taken:
+        if (
+            (old := rows[id].position) in found
+            and old not in taken
+            and labeled[old] == (id in with_own_label)
+        ):
             positions[id] = old
             taken.add(old)
     for id, found in candidates.items():
         if id not in positions and (free := [position for position in found if position not in taken]):
-            positions[id] = min(free, key=lambda position: bool(labeled[position]))
+            positions[id] = min(
+                free,
+                key=lambda position: (
+                    labeled[position] != (id in with_own_label),
+                    position != rows[id].position,
+                ),
+            )
             taken.add(positions[id])
 
 
@@ -108,6 +132,20 @@ def _comparable(column: Column) -> Column:
 def _holds_dates(rows: Collection[StoredRow], name: str) -> bool:
     cells = [row.cells[name].strip() for row in rows]
     return any(cells) and all(map(_DATE.fullmatch, cells))
+
+
+def _on_another_day(row: StoredRow, table: Table, position: int, dates: Sequence[str]) -> bool:
+    """A respelt date keeps its numbers, in some order, unless its month has become a word or a number."""
+    for name in dates:
+        if own := table.find(name):
+            cells = row.cells[name].strip(), stored_row(table, [own], position).cells[own].strip()
+            old, new = (
+                Counter(int(number) % 100 for number in re.findall(r"\d+", re.split(r" |T(?=\d)", cell)[0]))
+                for cell in cells
+            )
+            if _DATE.fullmatch(cells[1]) and not (old <= new or new <= old):
+                return True
+    return False
 
 
 def _unmatched(table: Table, rows: Sequence[StoredRow]) -> Notice:

@@ -70,7 +70,7 @@ class Labeling:
                 settings.get("only_spot_checks", False),
             )
             self._queue.only_random(only)
-            skipped = [answer for answer in answered.answers.values() if answer.label is None]
+            skipped = [answer.origin for answer in answered.answers.values() if answer.label is None]
             given = [answer.origin for answer in answered.answers.values() if answer.label is not None]
             return Status(
                 table=self.path.absolute().name,
@@ -81,6 +81,7 @@ class Labeling:
                 labeled=labeled,
                 spot_checks=given.count("random"),
                 skipped=len(skipped),
+                skipped_spot_checks=skipped.count("random"),
                 classes=[(name, counts[name]) for name in answered.classes],
                 upcoming=list(map(self._offer, self._queue.upcoming(self._open()))),
                 last_step=answered.steps[-1].id if answered.steps else None,
@@ -96,11 +97,23 @@ class Labeling:
                 notices=[*self.notices, *self._learner.notices],
             )
 
-    def answer(self, rows: Sequence[int], label: Sequence[str] | None, *, spot_check: bool = False) -> None:
-        """Give the rows one label, or skip them with None. It is on disk when this returns."""
+    def answer(
+        self,
+        rows: Sequence[int],
+        label: Sequence[str] | None,
+        *,
+        spot_check: bool = False,
+        known: bool = False,
+    ) -> None:
+        """Give the rows one label, or skip them with None. It is on disk when this returns.
+
+        A `known` label was picked from a list, so it must not bring back a class that has gone since.
+        """
         with self._changing() as answered:
             if not rows or not all(0 <= row < len(answered.table) for row in rows):
                 raise InputError("That is no row of this table. Load the page again.")
+            if known and label and answered.task != "regress":
+                self._check_classes(label)
             checked = (
                 None
                 if label is None
@@ -128,8 +141,7 @@ class Labeling:
     def rename(self, old: str, new: str) -> None:
         """If another class has the new name, the two are merged."""
         with self._changing() as answered:
-            if old not in answered.classes:
-                raise InputError(f"There is no class {old!r} any more.")
+            self._check_classes([old])
             others = [name for name in answered.classes if name != old]
             if (new := checked_label([new], answered.task, others, answered.rules)[0]) != old:
                 answered.rename(old, new)
@@ -245,6 +257,10 @@ class Labeling:
             yield answered
             self._stale = True
         self.changed.set()
+
+    def _check_classes(self, names: Sequence[str]) -> None:
+        if gone := [name for name in names if name not in self._answered.classes]:
+            raise InputError(f"There is no class {gone[0]!r} any more. Another tab may have renamed it.")
 
     def _open(self) -> Bools:
         """The rows that have neither a label nor a skip."""

@@ -21,6 +21,7 @@ class Status:
     labeled: int
     spot_checks: int
     skipped: int
+    skipped_spot_checks: int
     classes: list[tuple[str, int]]  # each with its number of labels, in a steady order
     upcoming: list[RowCard]
     last_step: int | None
