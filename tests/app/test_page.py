@@ -118,7 +118,7 @@ def test_skip_undo_history_search_and_merge(serve, visit):
     page.keyboard.type("n/a")
     page.keyboard.press("Enter")
     expect(page.locator("#alert")).to_contain_text("not saved")
-    assert shown_row(page) == skipped
+    assert (shown_row(page), page.locator("#saved").text_content()) == (skipped, "Not saved")
 
     page.get_by_role("link", name="History").click()
     page.get_by_role("button", name=f"Row {first + 2},").click()
@@ -167,6 +167,22 @@ def test_a_slow_list_is_not_taken_for_a_later_search_nor_misses_an_answer(serve,
     expect(page.locator("#view-history")).to_be_visible()
     release()
     expect(page.locator("#view-history li")).to_contain_text("elm")
+
+
+def test_review_shows_no_guess_for_a_spot_check(serve, visit):
+    own = ["elm" if row == 3 else KINDS[row % 3] * (row < 60) for row in range(ROWS)]
+    labeling = (served := serve(trees(kind=own))).labeling
+    drawn = labeling.status().upcoming[0].row
+    labeling.answer([drawn], [KINDS[drawn % 3 - 1]], spot_check=True)
+    while labeling.work():
+        pass
+    page = visit(served)
+    page.get_by_role("link", name="Review").click()
+    slip, spot_check = (page.locator(f'#view-review [data-row="{row}"]') for row in (3, drawn))
+    expect(spot_check.get_by_role("button")).to_have_text([f"Keep {KINDS[drawn % 3 - 1]}", "Change…"])
+    slip.get_by_role("button", name="Change to oak").click()
+    expect(slip).to_have_count(0)
+    assert served.labels()[3] == ("oak",)
 
 
 def test_any_of_200_classes_by_typing_and_awkward_text_on_a_phone(serve, visit):

@@ -140,13 +140,14 @@ export function historyView() {
 export function reviewView() {
   function item(card) {
     const settle = async (label) => (await answer([card], label, { known: true })) && list.load();
-    const likelier = store.status.task === "classify" && card.guesses.find((guess) => guess.name !== card.label[0]);
+    const task = card.guesses.length > 0 && store.status.task;
+    const likelier = task === "classify" && card.guesses.find((guess) => guess.name !== card.label[0]);
     return h("div", { class: "item doubt" }, briefRow(card), h("div", { class: "choices" },
       h("button", { onclick: () => settle(card.label) }, "Keep ", h("b", {}, name(labelText(card.label)))),
       likelier && h("button", { onclick: () => settle([likelier.name]) }, "Change to ", h("b", {}, name(likelier.name))),
       h("button", { class: "quiet", onclick: () => askLabel([card], list.load) }, likelier ? "Other…" : "Change…"),
-      h("small", {}, store.status.task === "regress" && `Expected about ${card.guesses[0].name}. `,
-        store.status.task === "tags" && ["Expected ", name(labelText(card.guesses.filter((guess) => guess.probability > 0.5).map((guess) => guess.name))), ". "], `Row ${card.number}`)));
+      h("small", {}, card.origin === "random" && "A spot check, so no guess is shown. ", task === "regress" && `Expected about ${card.guesses[0].name}. `,
+        task === "tags" && ["Expected ", name(labelText(card.guesses.filter((guess) => guess.probability > 0.5).map((guess) => guess.name))), ". "], `Row ${card.number}`)));
   }
   const list = pagedList(() => ["doubtful", {}], (cards) => (cards.length ? rowList(cards, item) : nothing("No label looks doubtful at the moment.")));
   fill(byId("view-review"), h("div", { class: "card" }, h("h2", {}, "Labels worth a second look"),

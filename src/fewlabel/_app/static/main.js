@@ -41,11 +41,11 @@ async function undo() {
 }
 
 function update() {
-  const { status, unsaved, lost } = store;
+  const { status, unsaved, refused, lost } = store;
   if (lost || wasLost) warn("");
   wasLost = Boolean(lost);
-  byId("saved").textContent = lost ? "Offline" : unsaved ? "Saving…" : "Saved";
-  byId("saved").className = lost ? "lost" : unsaved ? "saving" : "";
+  byId("saved").textContent = lost ? "Offline" : unsaved ? "Saving…" : refused ? "Not saved" : "Saved";
+  byId("saved").className = lost ? "lost" : unsaved ? "saving" : refused ? "lost" : "";
   if (!status) return;
   if (!shown) {
     document.title = `${status.target} in ${status.table} · fewlabel`;

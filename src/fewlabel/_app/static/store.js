@@ -4,7 +4,7 @@ const POLL_MS = 800;
 const listeners = [];
 let latest = Promise.resolve();
 
-export const store = { status: null, unsaved: 0, lost: null };
+export const store = { status: null, unsaved: 0, refused: false, lost: null };
 
 export class Refusal extends Error {}
 
@@ -52,9 +52,12 @@ export const read = (call, fields) => latest.then(() => ask(call, fields));
 export async function change(call, fields) {
   store.unsaved += 1;
   notify();
+  let reply;
   try {
-    return await inTurn(call, typeof fields === "function" ? fields : () => fields);
+    reply = await inTurn(call, typeof fields === "function" ? fields : () => fields);
+    return reply;
   } finally {
+    store.refused = !reply;
     store.unsaved -= 1;
     notify();
   }

@@ -14,9 +14,9 @@ from fewlabel._learn.batch_choice import choose_among
 from fewlabel._target.tag_column import read_tags
 from fewlabel._target.target_column import Task, read_target
 from fewlabel._workflows.filling.fill_options import FillOptions
-from fewlabel._workflows.labeling.outlook import Outlook
 from fewlabel._workflows.labeling.placed_rows import PlacedRows
 from fewlabel._workflows.labeling.row_search import EncodedRows
+from fewlabel._workflows.labeling.sample_fit import SampleFit
 from fewlabel._workflows.roles.label_reader import read_labels
 
 SAMPLE_ROWS = 1_000
@@ -24,7 +24,7 @@ _CHOICES = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class LabelSnapshot:
     """The labels at one moment."""
 
     table: Table
@@ -43,7 +43,7 @@ class Learner:
         self._options = replace(options, effort="fast", quiet=True, max_error=None)
         self._machine = Machine.from_settings(options.memory, None, options.device or "cpu")
         self.encoded = EncodedRows(features, rules, options.seed, self._machine, photos=photos)
-        self.outlook: Outlook | None = None
+        self.sample_fit: SampleFit | None = None
         self.problem: str | None = None  # why there is no model, other than too few labels
         self._rows: Ints = np.zeros(0, int)
         self._sampled = 0
@@ -67,30 +67,32 @@ class Learner:
         full = min(self.encoded.most, SAMPLE_ROWS)
         return self._sampled < full and self.encoded.count >= min(3 * self._sampled + 1, full)
 
-    def fit(self, lesson: Lesson) -> None:
+    def fit(self, snapshot: LabelSnapshot) -> None:
         sample = self.encoded.rows(SAMPLE_ROWS)
-        self._sampled, self._rows = len(sample), np.union1d(sample, np.flatnonzero(lesson.labeled))
-        if not len(sample) or not self._can_learn(lesson):
-            self.outlook = None
+        self._sampled, self._rows = len(sample), np.union1d(sample, np.flatnonzero(snapshot.labeled))
+        if not len(sample) or not self._can_learn(snapshot):
+            self.sample_fit = None
             return
-        options = replace(self._options, task=lesson.task, classes=lesson.classes)
+        options = replace(self._options, task=snapshot.task, classes=snapshot.classes)
         try:
-            self.outlook = Outlook.of(lesson.table, lesson.target, self._rows, lesson.labeled, options)
+            self.sample_fit = SampleFit.of(
+                snapshot.table, snapshot.target, self._rows, snapshot.labeled, options
+            )
             self.problem = None
         except InputError as error:
-            self.outlook, self.problem = None, str(error)
+            self.sample_fit, self.problem = None, str(error)
 
-    def choose(self, lesson: Lesson) -> list[int]:
+    def choose(self, snapshot: LabelSnapshot) -> list[int]:
         """From the sample of the last fit, best first."""
-        free, outlook = self._rows[lesson.free[self._rows]], self.outlook
+        free, sample_fit = self._rows[snapshot.free[self._rows]], self.sample_fit
         if self.problem or not len(free):
             return []
         margins = None
-        if outlook and (of_blanks := outlook.margins()) is not None:
-            margins = of_blanks[np.searchsorted(outlook.blanks, free)]
+        if sample_fit and (of_blanks := sample_fit.margins()) is not None:
+            margins = of_blanks[np.searchsorted(sample_fit.blanks, free)]
         with single_threaded_blas():
             points = self._placed_rows(classes=margins is not None)[
-                np.r_[free, np.flatnonzero(lesson.labeled)]
+                np.r_[free, np.flatnonzero(snapshot.labeled)]
             ]
             picks = choose_among(points[: len(free)], points[len(free) :], margins, _CHOICES, self._machine)
         return free[picks].tolist()
@@ -103,16 +105,16 @@ class Learner:
             )
         return self._placed
 
-    def _can_learn(self, lesson: Lesson) -> bool:
+    def _can_learn(self, snapshot: LabelSnapshot) -> bool:
         """Not from no labels or one class, which is how a sitting starts, unless the names say enough."""
-        if lesson.classes and (text := self.encoded.featurizer.layout.text) and text.encoder:
+        if snapshot.classes and (text := self.encoded.featurizer.layout.text) and text.encoder:
             return True
-        column = read_labels(lesson.table, lesson.target, self._rules).column.filter(lesson.labeled)
+        column = read_labels(snapshot.table, snapshot.target, self._rules).column.filter(snapshot.labeled)
         try:
-            if lesson.task == "tags":
-                read_tags(column, lesson.target, self._rules)
+            if snapshot.task == "tags":
+                read_tags(column, snapshot.target, self._rules)
             else:
-                read_target(column, lesson.target, lesson.task, self._rules)
+                read_target(column, snapshot.target, snapshot.task, self._rules)
         except InputError:
             return False
         return True

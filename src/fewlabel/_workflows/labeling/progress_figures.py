@@ -16,7 +16,7 @@ from fewlabel._report.advice import doubling_sentence
 from fewlabel._report.wording import figure, share
 from fewlabel._workflows.filling.tags.fitted_tags import TagFit
 from fewlabel._workflows.labeling.answers_file import Estimate
-from fewlabel._workflows.labeling.outlook import Outlook
+from fewlabel._workflows.labeling.sample_fit import SampleFit
 
 
 @dataclass(frozen=True)
@@ -44,53 +44,53 @@ class Figures:
     advice: str | None = None
 
 
-def figures_of(outlook: Outlook, max_error: float) -> Figures:
-    fit, estimate = outlook.fit, outlook.estimate()
-    needed = max(FEWEST_RANDOM - outlook.n_random, 0)
+def figures_of(sample_fit: SampleFit, max_error: float) -> Figures:
+    fit, estimate = sample_fit.fit, sample_fit.estimate()
+    needed = max(FEWEST_RANDOM - sample_fit.n_random, 0)
     if estimate is None:
         return Figures(None, needed)
     if isinstance(fit, TagFit):
-        totals, safe = _tag_totals(outlook, fit), None
-        doubled = doubling(cast(Assessment, fit.estimator.assessment_), "classify", outlook.n_labeled, 0)
+        totals, safe = _tag_totals(sample_fit, fit), None
+        doubled = doubling(cast(Assessment, fit.estimator.assessment_), "classify", sample_fit.n_labeled, 0)
     else:
-        (totals, safe), doubled = _totals_and_safe(outlook, fit.model, max_error), doubling_for(fit.model)
+        (totals, safe), doubled = _totals_and_safe(sample_fit, fit.model, max_error), doubling_for(fit.model)
     if doubled is None:
         return Figures(estimate, needed, totals, safe)
-    advice = doubling_sentence(doubled, share if outlook.names else figure)
+    advice = doubling_sentence(doubled, share if sample_fit.names else figure)
     return Figures(estimate, needed, totals, safe, bool(doubled.worth_it), advice)
 
 
 def _totals_and_safe(
-    outlook: Outlook, model: FittedModel, max_error: float
+    sample_fit: SampleFit, model: FittedModel, max_error: float
 ) -> tuple[tuple[Total, ...], SafeShare | None]:
-    answers, safe = outlook.outputs, None
+    answers, safe = sample_fit.outputs, None
     if model.task == "classify":
         answers = np.column_stack([answers.argmax(axis=1), answers.max(axis=1)])
         bound = bound_for(model, max_error)
-        covered = np.count_nonzero(bound.safe(answers[:, 1]) & outlook.familiar) / max(len(answers), 1)
+        covered = np.count_nonzero(bound.safe(answers[:, 1]) & sample_fit.familiar) / max(len(answers), 1)
         safe = SafeShare(float(covered), bound.labels_needed, bool(bound.within_reach))
     totals = (
         Total(each.value, each.share, *each.interval)
         if isinstance(each, ClassTotal)
         else Total("", each.mean, *each.interval)
-        for each in table_totals(model, answers, outlook.n_blanks)
+        for each in table_totals(model, answers, sample_fit.n_blanks)
     )
     return tuple(totals), safe
 
 
-def _tag_totals(outlook: Outlook, fit: TagFit) -> tuple[Total, ...]:
+def _tag_totals(sample_fit: SampleFit, fit: TagFit) -> tuple[Total, ...]:
     """Each tag is a choice between two classes: having it, and not."""
     tagged, totals = tagged_rows(fit.estimator), []
-    judges, n_blanks = judging(tagged.chosen), outlook.n_blanks
-    for at, name in enumerate(outlook.names):
+    judges, n_blanks = judging(tagged.chosen), sample_fit.n_blanks
+    for at, name in enumerate(sample_fit.names):
         has, held_out, ends = tagged.has[judges, at], tagged.probabilities[judges, at], np.zeros(3)
-        if len(outlook.blanks):
+        if len(sample_fit.blanks):
             powered = PoweredMean.fit(
                 np.c_[has, ~has] * 1.0, np.c_[held_out, 1 - held_out], np.arange(len(has))
             )
-            predicted = outlook.outputs[:, at].mean()
-            found = powered.overall(np.array([predicted, 1 - predicted]), n_blanks, len(outlook.blanks))
+            predicted = sample_fit.outputs[:, at].mean()
+            found = powered.overall(np.array([predicted, 1 - predicted]), n_blanks, len(sample_fit.blanks))
             ends = np.array([found.mean[0], found.low[0], found.high[0]])
         counts = tagged.has[:, at].sum() + n_blanks * ends
-        totals.append(Total(name, *(counts / (outlook.n_labeled + n_blanks)).tolist()))
+        totals.append(Total(name, *(counts / (sample_fit.n_labeled + n_blanks)).tolist()))
     return tuple(sorted(totals, key=lambda total: -total.value))

@@ -49,9 +49,7 @@ class CellViewer:
     """Settles how each column is shown without any model, so that the first row need not wait for one."""
 
     def __init__(self, features: pa.Table, photos: Mapping[str, Path], texts: Collection[str]) -> None:
-        texts = {
-            name for name in features.column_names if name in texts or _is_reading_matter(features, name)
-        }
+        texts = {name for name in features.column_names if name in texts or _is_free_text(features, name)}
         kinds: dict[str, CellKind] = {
             name: "photo" if name in photos else "text" if name in texts else "value"
             for name in features.column_names
@@ -86,7 +84,7 @@ class CellViewer:
         return jpeg.getvalue()
 
 
-def _is_reading_matter(features: pa.Table, name: str) -> bool:
+def _is_free_text(features: pa.Table, name: str) -> bool:
     """Several words, or a script without spaces, that seldom repeat."""
     if not is_text(features[name].type):
         return False

@@ -20,7 +20,7 @@ from fewlabel._workflows.filling.result import Filled
 from fewlabel._workflows.labeling.answered_table import AnsweredTable
 from fewlabel._workflows.labeling.answers_file import Answer, RowOrigin
 from fewlabel._workflows.labeling.label_cells import checked_label
-from fewlabel._workflows.labeling.learner import Learner, Lesson
+from fewlabel._workflows.labeling.learner import LabelSnapshot, Learner
 from fewlabel._workflows.labeling.progress_figures import Figures, figures_of
 from fewlabel._workflows.labeling.row_cards import CellViewer, Guess, RowCard
 from fewlabel._workflows.labeling.row_queue import Offer, RowQueue
@@ -177,8 +177,11 @@ class Labeling:
             )
 
     def doubtful(self, start: int = 0) -> RowList:
+        """With the likelier labels, except for a spot check: taking the model's word would flatter it."""
         with self._current():
-            doubts = self._doubts()
+            doubts = {
+                row: () if self._origin(row) == "random" else each for row, each in self._doubts().items()
+            }
             found = self._list(list(doubts), start)
             return replace(found, cards=[replace(card, guesses=doubts[card.row]) for card in found.cards])
 
@@ -231,13 +234,13 @@ class Labeling:
             free = self._open()
             free[queued] = False
             table, classes = answered.edited(), answered.named_classes
-            lesson = Lesson(table, answered.target, answered.task, classes, answered.labeled(), free)
+            snapshot = LabelSnapshot(table, answered.target, answered.task, classes, answered.labeled(), free)
         try:
-            self._learner.fit(lesson)
-            if self._learner.outlook and (estimate := self._learner.outlook.estimate()):
+            self._learner.fit(snapshot)
+            if self._learner.sample_fit and (estimate := self._learner.sample_fit.estimate()):
                 with self._lock:
                     self._file.add_estimate(estimate)
-            choices = self._learner.choose(lesson)
+            choices = self._learner.choose(snapshot)
             with self._lock:
                 self._queue.choose(choices)
         except InputError as error:
@@ -287,9 +290,9 @@ class Labeling:
         if offer.random:
             self._offered_at_random.add(offer.row)
             return replace(self._card(offer.row), origin="random")
-        outlook = self._learner.outlook
+        sample_fit = self._learner.sample_fit
         return replace(
-            self._card(offer.row), guesses=self._known(outlook.guesses(offer.row) if outlook else ())
+            self._card(offer.row), guesses=self._known(sample_fit.guesses(offer.row) if sample_fit else ())
         )
 
     def _list(self, rows: Sequence[int], start: int) -> RowList:
@@ -303,15 +306,15 @@ class Labeling:
 
     def _doubts(self) -> dict[int, tuple[Guess, ...]]:
         """A label that was given twice has had its second look."""
-        outlook, answered = self._learner.outlook, self._answered
+        sample_fit, answered = self._learner.sample_fit, self._answered
         return {
             row: self._known(guesses)
-            for row, guesses in (outlook.doubtful if outlook else {}).items()
+            for row, guesses in (sample_fit.doubtful if sample_fit else {}).items()
             if row not in answered.reviewed and answered.label(row) is not None
         }
 
     def _figures_at(self, max_error: float) -> Figures | None:
-        outlook = self._learner.outlook
-        if self._figures[0] != (outlook, max_error):
-            self._figures = (outlook, max_error), figures_of(outlook, max_error) if outlook else None
+        sample_fit = self._learner.sample_fit
+        if self._figures[0] != (sample_fit, max_error):
+            self._figures = (sample_fit, max_error), figures_of(sample_fit, max_error) if sample_fit else None
         return self._figures[1]

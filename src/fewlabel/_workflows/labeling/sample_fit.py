@@ -26,7 +26,7 @@ _GUESSES = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
+class SampleFit:
     fit: TableFit | TagFit
     positions: Ints  # of the sample's rows in the table, ascending
     blanks: Ints  # those of them without a label
@@ -38,7 +38,7 @@ class Outlook:
     @classmethod
     def of(
         cls, table: Table, target: str, positions: Ints, labeled: Bools, options: FillOptions
-    ) -> "Outlook":
+    ) -> "SampleFit":
         part = replace(table, cells=table.cells.take(positions), rows=table.rows[positions], mixed={})
         machine = Machine.from_settings(options.memory, None, options.device or "cpu")
         sampled = sample_table(Job(Source.of(part), memory=machine.memory), [target], options)
