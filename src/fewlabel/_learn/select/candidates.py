@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from scipy.sparse import issparse
 
 from fewlabel._errors import InputError
@@ -34,6 +35,7 @@ from fewlabel.priors._class_means import ClassMeans
 from fewlabel.priors._distance import radial
 from fewlabel.priors._links import SPREAD, GivenKernel, GivenLinks, Spreading
 from fewlabel.priors._parts.spaces import cosines_fit, raw
+from fewlabel.priors._rules import ShortRules
 from fewlabel.priors._self_taught import SelfTaught
 
 _PLAIN = (Identity(),)
@@ -43,6 +45,10 @@ _MOST_CURVES = 256
 _MOST_LABELS_FOR_RIVALS = 3 * MANY_LABELS
 # Squared distances between curves are nearly L1 distances between ranks, and a GEMM gives them far faster.
 _MOST_L1_LABELS = 400
+# Some threshold parts any handful of labels.
+_FEWEST_RULE_LABELS, _MOST_RULE_CELLS = 20, 200_000
+_RULE_SHARE_IF_RARE = 0.7
+_RARE, _COMMON = 0.1, 0.2
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,7 @@ class Candidate:
     matern_shares: Sequence[float] = ()  # for a kernel too coarse to stand alone
     scale: PowerScale | Logits | None = None
     weight: float = 1.0  # its default in the blend, relative to the others
+    reserved: float = 0.0  # a share of the blend that held-out errors cannot take from it
     start: Function | None = None  # a guess, to which a head with the squared loss adds corrections
 
     def variants(self, kernel: Kernel) -> list[Kernel]:
@@ -147,9 +154,26 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
     found = [box_cox(each) if skewed and each.name == LINEAR_CONTENTS else each for each in found]
     # On the n-grams' components alone, the priors on the whole text leave the others nothing to add.
     only_text = classify and pool.layout.text and not (pool.layout.plain_positions or pool.layout.vectors)
+    found += _short_rules(pool, labels) if classify and full and not only_text else []
     return found + [
         each for each, included in wanted if included and (not only_text or each.name in _FOR_TEXT)
     ]
+
+
+def _short_rules(pool: Pool, labels: Labels) -> list[Candidate]:
+    """Only where they explain the labels, so that other tables pay for no more than a glance."""
+    affordable = (
+        len(labels) <= LANDMARKS and labels.targets.size * len(pool.layout.source) <= _MOST_RULE_CELLS
+    )
+    exclusive = (labels.targets.sum(axis=1) == 1).all()
+    if len(labels) < _FEWEST_RULE_LABELS or not (affordable and exclusive and pool.layout.plain_positions):
+        return []
+    credit = ShortRules().credit(pool, labels)
+    # Ridge shrinks a rare class's scores below a half, and its few labels cannot show that in the blend.
+    rarity = float(np.interp(1 - labels.mean.max(), [_RARE, _COMMON], [1, 0]))
+    reserved = _RULE_SHARE_IF_RARE * credit * rarity
+    rules = Candidate("short rules", ShortRules(), weight=credit, reserved=reserved)
+    return [rules] if credit else []
 
 
 def _trees(pool: Pool, labels: Labels) -> Candidate:

@@ -33,6 +33,7 @@ _MEANINGS = {
     "relevant columns": "Rows that are close in the columns that matter most are alike.",
     "relevant curves": "A few columns matter, each along a curve of its own.",
     "self-taught distance": "Close rows are alike, in the directions that seem to part the classes.",
+    "short rules": "A threshold or two, or a short if-then rule, nearly decides the class.",
     "smoothed embeddings": "Rows whose neighbors mean or show much the same are alike.",
     "smoothed n-grams": "Rows whose neighbors use much the same words are alike.",
     "spreading over links": "Labels spread along the links.",
