@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -45,7 +46,7 @@ def batches(path: Path):
     )
 
 
-def copy_seconds(path: Path) -> float:
+def copy_cpu_seconds(path: Path) -> float:
     """The peer: pyarrow reading the table and writing it again, batch by batch."""
 
     def copy() -> None:
@@ -59,7 +60,7 @@ def copy_seconds(path: Path) -> float:
                 writer.write_batch(batch)
         target.unlink()
 
-    return timed(copy)[1]
+    return timed(copy, time.process_time)[1]
 
 
 def error_rate(path: Path) -> float:
@@ -71,11 +72,11 @@ def error_rate(path: Path) -> float:
     return wrong / rows
 
 
-def peak_bytes(command: list[str]) -> int:
+def peak_bytes_and_cpu_seconds(command: list[str]) -> tuple[int, float]:
     _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
     if status:
         sys.exit(f"{' '.join(command)} failed.")
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), usage.ru_utime + usage.ru_stime
 
 
 def aside(work, *arguments):
@@ -91,8 +92,8 @@ def main() -> None:
     parser.add_argument("options", nargs="*")
     arguments = parser.parse_args()
     print(
-        "| Rows | File | Seconds | ÷ the first | ÷ pyarrow's copy | Peak memory | Error |\n"
-        + "|---" * 7
+        "| Rows | File | Seconds | ÷ the first | CPU seconds | ÷ pyarrow's copy | Peak memory | Error |\n"
+        + "|---" * 8
         + "|"
     )
     first = None
@@ -100,7 +101,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             table, output = (Path(folder, f"{name}.{arguments.format}") for name in ("table", "filled"))
             aside(make_table, table, rows)
-            copied = aside(copy_seconds, table)
+            copied = aside(copy_cpu_seconds, table)
             command = [
                 sys.executable,
                 "-m",
@@ -113,11 +114,12 @@ def main() -> None:
                 str(output),
                 "-q",
             ]
-            peak, seconds = timed(partial(peak_bytes, command + arguments.options))
+            (peak, cpu), seconds = timed(partial(peak_bytes_and_cpu_seconds, command + arguments.options))
             first = first or seconds
             print(
                 f"| {rows:,} | {table.stat().st_size / 1e6:,.0f} MB | {seconds:.1f} | {seconds / first:.1f} "
-                f"| {seconds / copied:.1f} | {peak / 1e6:,.0f} MB | {aside(error_rate, output):.2%} |",
+                f"| {cpu:.1f} | {cpu / copied:.1f} "
+                f"| {peak / 1e6:,.0f} MB | {aside(error_rate, output):.2%} |",
                 flush=True,
             )
 

@@ -1,4 +1,7 @@
-"""Time the Gaussian kernel product beside scikit-learn and beside its own bare GEMMs."""
+"""CPU time of the Gaussian kernel product on one thread, beside scikit-learn and its own bare GEMMs."""
+
+import time
+from functools import partial
 
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
@@ -7,7 +10,7 @@ from timing import best_seconds
 from fewlabel._compute.machine import Machine, slices
 from fewlabel._compute.tiles import kernel_product
 
-ROWS, CENTRES, COLUMNS, OUTPUTS, WIDTH = 100_000, 2_000, 32, 16, 6.0
+ROWS, CENTRES, COLUMNS, OUTPUTS, WIDTH = 20_000, 2_000, 32, 16, 6.0
 
 
 def main() -> None:
@@ -15,7 +18,7 @@ def main() -> None:
     rows = rng.normal(size=(ROWS, COLUMNS)).astype(np.float32)
     centres = rng.normal(size=(CENTRES, COLUMNS)).astype(np.float32)
     coefficients = rng.normal(size=(CENTRES, OUTPUTS)).astype(np.float32)
-    machine = Machine.from_settings("2GB", None)
+    machine = Machine()
 
     def ours():
         return kernel_product("gaussian", [WIDTH], rows, centres, coefficients[None], machine)
@@ -32,9 +35,11 @@ def main() -> None:
 
     reference = blocked()
     error = np.abs(ours() - reference).max() / np.abs(reference).max()
-    tiled, peer = best_seconds(ours, 5), best_seconds(blocked, 3)
-    floor = min(best_seconds(lambda size=size: bare_gemms(size), 3) for size in (64, 128, 256, 1024))
-    print(f"tile loop   {tiled:.3f} s on {machine.threads} threads, relative error {error:.1e}")
+    tiled, peer = best_seconds(ours, 5, time.process_time), best_seconds(blocked, 2, time.process_time)
+    floor = min(
+        best_seconds(partial(bare_gemms, size), 3, time.process_time) for size in (64, 128, 256, 1024)
+    )
+    print(f"tile loop   {tiled:.3f} s, relative error {error:.1e}")
     print(f"rbf_kernel  {peer:.3f} s: the tile loop is {peer / tiled:.1f} times faster")
     print(f"bare GEMMs  {floor:.3f} s: the tile loop takes {tiled / floor:.1f} times as long")
 

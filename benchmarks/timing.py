@@ -10,5 +10,5 @@ def timed(work, clock=time.perf_counter):
     return result, clock() - start
 
 
-def best_seconds(work, repeats):
-    return min(timed(work)[1] for _ in range(repeats))
+def best_seconds(work, repeats, clock=time.perf_counter):
+    return min(timed(work, clock)[1] for _ in range(repeats))

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from fewlabel._cli import option_groups, options
+from fewlabel._cli.start_up import quick_imports
 
 
 def fill(
@@ -58,9 +59,10 @@ def fill(
 
     Writes NAME.filled.EXT. Correct or add labels there, and fill that file again.
     """
-    from fewlabel._workflows.filling.fill import fill_table
-    from fewlabel._workflows.filling.fill_options import FillOptions
-    from fewlabel._workflows.filling.several_targets import tasks_by_target
+    with quick_imports():
+        from fewlabel._workflows.filling.fill import fill_table
+        from fewlabel._workflows.filling.fill_options import FillOptions
+        from fewlabel._workflows.filling.several_targets import tasks_by_target
 
     given = FillOptions.of(option_groups.flattened(locals()) | {"task": None})
     filled = fill_table(path, tasks_by_target(target, [each.value for each in task] if task else None), given)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewlabel._cli import option_groups, options
+from fewlabel._cli.start_up import quick_imports
 
 
 def predict(
@@ -39,8 +40,9 @@ def predict(
 
     Writes NAME.predicted.EXT. Columns are matched by name, and labels that the table has are kept.
     """
-    from fewlabel._workflows.filling.fill_options import PredictOptions
-    from fewlabel._workflows.filling.predict import predict_table
+    with quick_imports():
+        from fewlabel._workflows.filling.fill_options import PredictOptions
+        from fewlabel._workflows.filling.predict import predict_table
 
     filled = predict_table(model_path, path, target, PredictOptions.of(option_groups.flattened(locals())))
     results.show(filled.summary, filled.lines)

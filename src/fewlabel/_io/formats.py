@@ -22,7 +22,6 @@ from fewlabel._io.source import Source, joined, reading
 from fewlabel._io.table import Dialect, Format, NoRows, ReadOptions, Table, format_of
 from fewlabel._io.text.delimited_reader import open_delimited
 from fewlabel._io.text.delimited_writer import write_delimited
-from fewlabel._io.workbook.sheet_reader import read_workbook
 from fewlabel._io.workbook.sheet_writer import write_workbook
 from fewlabel._messages import Notice
 
@@ -72,6 +71,8 @@ def open_file(
         if format == "parquet":
             return open_parquet(path, batch_bytes)
         if format == "xlsx":
+            from fewlabel._io.workbook.sheet_reader import read_workbook
+
             return Source.of(read_workbook(path, options), path)
         return open_delimited(path, format, options, batch_bytes, advance, keep=keep)
 

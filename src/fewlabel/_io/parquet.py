@@ -1,10 +1,10 @@
 """Reading and writing Parquet."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -133,9 +133,16 @@ def _write(tables: Iterator[pa.Table], file: BinaryIO) -> None:
     first = next(tables)
     # A dictionary of a batch's measurements is as long as they are, and takes longer than all the rest.
     repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
-    with pq.ParquetWriter(file, first.schema, use_dictionary=repeating, write_page_checksum=True) as writer:
-        for cells in chain([first], tables):
-            writer.write_table(cells)
+    with (
+        pq.ParquetWriter(file, first.schema, use_dictionary=repeating, write_page_checksum=True) as writer,
+        ThreadPoolExecutor(1) as aside,
+    ):
+        # Arrow writes without the interpreter's lock, so one batch is written while the next is made.
+        writing = aside.submit(writer.write_table, first)
+        for cells in tables:
+            writing.result()
+            writing = aside.submit(writer.write_table, cells)
+        writing.result()
 
 
 def _renamed(cells: pa.Table, names: list[str]) -> pa.Table:

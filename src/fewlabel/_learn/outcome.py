@@ -19,6 +19,7 @@ from fewlabel._learn.assess.novelty import Novelty
 from fewlabel._learn.assess.row_order import trend_warnings
 from fewlabel._learn.assess.sampling_checks import sampling_warnings
 from fewlabel._learn.assess.support import Support, WhereReached, fallback_shares, reached_nodes
+from fewlabel._learn.condensing import condensed
 from fewlabel._learn.predictor import ClassPredictor, QuantityPredictor
 from fewlabel._learn.robust.risk_checks import risk_warnings
 from fewlabel._learn.select.blend import Blend
@@ -133,7 +134,7 @@ def _for_quantity(training: Training, chosen: Bools, values: Floats, groups: Seq
 def _scores(training: Training) -> Function:
     reached, scores = reached_nodes(training.pool), training.blend.function()
     if reached is None or training.labels_only is None:
-        return scores
+        return condensed(scores, training)
     return WhereReached(reached, scores, training.labels_only.function())
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fewlabel._compute.machine import single_threaded_blas
@@ -96,6 +95,8 @@ def _contents(subject: Subject) -> Contents:
 
 
 def _render(template: str, summary: Contents, **more: Any) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     pages = Environment(
         loader=PackageLoader("fewlabel._report"),
         autoescape=True,

@@ -9,8 +9,6 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import xlsxwriter
-from xlsxwriter.exceptions import FileCreateError, InvalidWorksheetName
 
 from fewlabel._compute.progress import Advance
 from fewlabel._errors import InputError
@@ -49,6 +47,9 @@ def check_fits_sheet(table: Table) -> None:
 
 
 def write_workbook(table: Table, file: BinaryIO, advance: Advance) -> None:
+    import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError, InvalidWorksheetName
+
     check_fits_sheet(table)
     with TemporaryDirectory(prefix="fewlabel-") as scratch:
         packed = BytesIO()  # A ZipFile that fails halfway would try to finish once it is collected.

@@ -9,7 +9,6 @@ import pyarrow as pa
 from fewlabel._report.contents import worst_first
 from fewlabel._report.wording import group_name
 from fewlabel._workflows.filling.fit import TableFit
-from fewlabel.metrics import by_group
 
 _SHOWN = 12
 
@@ -34,6 +33,8 @@ def group_results(fit: TableFit) -> tuple[GroupResult, ...]:
     cells = pa.table(columns, names=[str(at) for at in range(len(columns))])
     judges = np.isin(np.arange(len(cells)), fit.model.labeled.judges().positions)
     labels = np.where(judges, target.values, np.array(None if target.task == "classify" else np.nan))
+    from fewlabel.metrics import by_group
+
     own = by_group(labels, fit.estimator.held_out_, cells, task=target.task)
     plain = () if fit.plain is None else by_group(labels, fit.plain.held_out_, cells, task=target.task)
     plain_scores = {each.group: each.score for each in plain}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fewlabel._compute.machine import size_text
 from fewlabel._errors import InputError
@@ -10,15 +11,17 @@ from fewlabel._io.folders import Listing
 from fewlabel._io.formats import write_table
 from fewlabel._io.source import Source, reading
 from fewlabel._io.table import Table, format_of, is_table_name
-from fewlabel._io.workbook.kept_workbook import KeptWorkbook
 from fewlabel._messages import Notice
+
+if TYPE_CHECKING:
+    from fewlabel._io.workbook.kept_workbook import KeptWorkbook
 
 _BYTES_PER_CELL = 1200  # of a sheet's XML as a tree
 
 
 @dataclass(frozen=True, eq=False)
 class WorkbookChoice:
-    kept: KeptWorkbook | None
+    kept: "KeptWorkbook | None"
     notices: tuple[Notice, ...] = ()  # on why it is not kept
 
     def write(self, table: Table, path: Path, *, verbose: bool = False) -> list[Notice]:
@@ -40,6 +43,8 @@ def choose_workbook(source: Source, wanted: bool | None, memory: int) -> Workboo
     """By default it is kept only where a program that reads the first sheet would see no difference."""
     if wanted is False or source.empty.place is None:
         return WorkbookChoice(None)
+    from fewlabel._io.workbook.kept_workbook import KeptWorkbook
+
     table, place = source.whole(), source.empty.place
     try:
         if not place.header_row:

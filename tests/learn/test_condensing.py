@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import fewlabel
+from fewlabel import SpectralClassifier, filters, priors
+from fewlabel._compute.machine import Machine
+from fewlabel._learn import condensing
+from fewlabel._learn.condensing import _CLASS_TOLERANCE, _TOLERANCE, _cost, condense
+from fewlabel._spectral.functions import LinearFunction, RadialExpansion, Sum
+from fewlabel._spectral.rows import Rows
+
+RNG = np.random.default_rng(0)
+ROWS, FRESH = (Rows(RNG.normal(size=(5000, 3)), Machine()) for _ in range(2))
+
+
+def expansion(width, sizes):
+    coefficients = RNG.normal(size=(1, 900, 2)) * sizes
+    return RadialExpansion((), "matern", RNG.normal(size=(900, 3)), (width,), coefficients)
+
+
+SMOOTH, SLOPE = expansion(3.0, 0.1), LinearFunction((), RNG.normal(size=(3, 2)))
+
+
+def excess(quick, whole):
+    return np.square(quick(FRESH) - whole(FRESH)).mean(axis=0)
+
+
+def test_a_smooth_sum_gets_far_cheaper_and_stays_close_on_fresh_rows():
+    whole, errors = Sum((SMOOTH, expansion(2.0, 0.05), SLOPE), np.array([5.0, -2.0])), np.full(2, 0.1)
+    quick = condense(whole, ROWS, errors)
+    assert sum(map(_cost, quick.terms)) < sum(map(_cost, whole.terms)) / 5
+    assert excess(quick, whole).sum() < 1.5 * _TOLERANCE * errors.sum()
+
+
+def test_a_term_that_matters_to_one_rare_class_stays_exact():
+    rough, errors = expansion(0.1, [0, 0.05]), np.array([10.0, 0.001])
+    whole = Sum((SMOOTH, expansion(2.0, [0.05, 0]), rough), np.zeros(2))
+    quick = condense(whole, ROWS, errors)
+    assert quick is not whole
+    assert any(np.array_equal(term.centres, rough.centres) for term in quick.terms)
+    assert excess(quick, whole)[1] < 1.5 * _CLASS_TOLERANCE * errors[1]
+
+
+def test_a_blend_without_error_is_left_alone():
+    whole = Sum((SMOOTH, SLOPE), np.zeros(2))
+    assert condense(whole, ROWS, np.zeros(2)) is whole
+
+
+@pytest.mark.parametrize(
+    ("prior", "rows", "changed"),
+    [
+        ([priors.Matern(), priors.Laplace(), priors.Trees()], 6400, True),
+        ([priors.Matern(), priors.Laplace(), priors.Trees()], 5400, False),
+        (priors.Matern(), 6400, False),
+    ],
+)
+def test_only_a_long_tables_blend_is_condensed(prior, rows, changed, monkeypatch, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 3))
+    y = np.where(np.arange(rows) < 200, X[:, 0] + X[:, 1] ** 2 + rng.normal(size=rows) > 1, np.nan)
+    model = SpectralClassifier(prior, filter=filters.Identity()).fit(X, y)
+    monkeypatch.setattr(condensing, "_FEWEST_BLANKS", np.inf)
+    quick, whole = model.predict_proba(X), clone(model).fit(X, y).predict_proba(X)
+
+    assert np.array_equal(quick, whole) != changed
+    assert np.mean(quick.argmax(axis=1) == whole.argmax(axis=1)) > 0.98
+    np.testing.assert_allclose(model.predict_proba(X[:1]), quick[:1], atol=1e-4)
+    fewlabel.save(model, tmp_path / "model.fewlabel")
+    np.testing.assert_array_equal(fewlabel.load(tmp_path / "model.fewlabel").predict_proba(X), quick)
