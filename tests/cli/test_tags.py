@@ -92,3 +92,20 @@ def test_options_for_classes_are_refused(run, tickets, option):
 def test_a_users_column_never_passes_for_a_probability(run, tickets):
     tickets.assign(topic_probability_x=1).to_csv("tickets.csv", index=False)
     assert "'topic_probability_x' is named like" in run(FILL).err
+
+
+def test_suggested_tags_stay_tags_in_later_rounds(run, tickets):
+    said = run("suggest tickets.csv -t topic --task tags -n 4").out
+    assert "fewlabel fill tickets.suggested.csv --target topic --task tags" in said
+    marked = pd.read_csv("tickets.suggested.csv")["topic_suggested"].dropna()
+    assert (len(marked), marked.index.min() >= 32) == (4, True)
+
+    run("fill tickets.suggested.csv -t topic --task tags -o once.csv")
+    again = run("fill once.csv -t topic -o twice.csv --json").json
+    assert (again["task"], again["task_reason"]) == ("tags", "as in the earlier fill")
+    assert pd.read_csv("twice.csv").equals(pd.read_csv("once.csv"))
+
+
+@pytest.mark.parametrize("command", ["suggest", "label", "compare"])
+def test_a_command_for_one_target_refuses_two(run, tickets, command):
+    assert "takes one" in run(f"{command} tickets.csv -t topic -t days").err

@@ -64,6 +64,12 @@ def _minority(given: float) -> float:
     return given
 
 
+def one_target(given: list[str]) -> str:
+    if len(set(given)) > 1:
+        raise BadParameter("this command takes one. Run it once for each.", param_hint="'--target'")
+    return given[0]
+
+
 TablePath = Annotated[
     Path,
     Argument(
@@ -73,7 +79,8 @@ TablePath = Annotated[
     ),
 ]
 Target = Annotated[
-    str, Option("--target", "-t", metavar="COL", help="The column of labels. A blank cell has no label yet.")
+    list[str],  # for `one_target`: of a plain option, all but the last would be dropped
+    Option("--target", "-t", metavar="COL", help="The column of labels. A blank cell has no label yet."),
 ]
 Targets = Annotated[
     list[str],
@@ -174,7 +181,10 @@ Delimiter = Annotated[
 ]
 HeaderRow = Annotated[int | None, Option(metavar="N", min=1, help="The row of column names.")]
 Header = Annotated[
-    bool, Option(" /--no-header", show_default=False, help="No row has names: use 'column 1' and so on.")
+    bool,
+    Option(
+        "--header/--no-header", show_default=False, help="Without one, the columns are 'column 1' and so on."
+    ),
 ]
 
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Do not learn from this column. Repeatable.")]

@@ -18,7 +18,10 @@ def suggest(
     ] = False,
     output: options.Output = None,
     keep_workbook: options.KeepWorkbook = None,
-    task: options.TaskChoice = None,
+    task: Annotated[
+        options.FillTask | None,
+        Option(help="Whether a label is one class, a quantity or several tags. Guessed if not given."),
+    ] = None,
     seed: options.Seed = 0,
     *,
     results: option_groups.Results,
@@ -31,6 +34,8 @@ def suggest(
     """
     from fewlabel._workflows.unlabeled.suggesting import SuggestOptions, suggest_table
 
-    summary = suggest_table(path, target, SuggestOptions.of(option_groups.flattened(locals())))
+    given = option_groups.flattened(locals()) | ({"task": None} if task == "auto" else {})
+    summary = suggest_table(path, options.one_target(target), SuggestOptions.of(given))
     next_command = shlex.join(["fewlabel", "fill", str(summary.output), "--target", summary.target])
-    results.show(summary, [*summary.lines(), f"  {next_command}"])
+    same_task = f" --task {given['task']}" if given["task"] else ""
+    results.show(summary, [*summary.lines(), f"  {next_command}{same_task}"])

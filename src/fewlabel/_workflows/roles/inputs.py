@@ -32,7 +32,8 @@ def read_features(
     if len(targets) > 1 and (ours := [name for name in targets if name in added]):
         raise InputError(f"`target=`: {ours[0]!r} is a column that an earlier run added. Leave it out.")
     dropped = {*added, *targets}
-    kept = [name for wanted in (*rules.keep, *rules.categorical) for name in [wanted, *wanted.split(",")]]
+    insisted = *rules.keep, *rules.categorical, *rules.text, *rules.images
+    kept = [name for wanted in insisted for name in [wanted, *wanted.split(",")]]
     dropped |= table.set_aside - set(map(table.find, kept))
     if not (features := [name for name in table.names if name not in dropped]):
         raise InputError(

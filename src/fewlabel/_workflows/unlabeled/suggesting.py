@@ -27,6 +27,7 @@ from fewlabel._workflows.roles.added_columns import CHECKED, FILL_PARTS, LABELED
 from fewlabel._workflows.roles.cell_writing import with_cells
 from fewlabel._workflows.roles.inputs import read_features
 from fewlabel._workflows.roles.label_reader import LabelColumn, read_labels
+from fewlabel._workflows.roles.tag_probabilities import why_tags
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,8 @@ def mark_rows(table: Table, target_name: str, options: SuggestOptions) -> tuple[
         notices.append(f"Only {blanks:,} of the rows lack a label, so all of those are marked.")
 
     y = None
-    if options.random:
-        y = np.where(labels.given, 0, np.nan)
+    if options.random or why_tags(table, name, task):  # Tags are spread over the table, as quantities are.
+        y, task = np.where(labels.given, 0, np.nan), "regress"
     elif labels.given.any():
         try:
             target = read_target(labels.column, name, task, rules, table.rows)
@@ -110,7 +111,7 @@ def mark_rows(table: Table, target_name: str, options: SuggestOptions) -> tuple[
         X,
         y,
         count,
-        task=task,
+        task="classify" if task == "classify" else "regress",
         random=options.random,
         preprocess=rules,
         random_state=options.seed,

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from fewlabel._estimators.tagger import SpectralTagger, TagOrigin, tag_model
-from fewlabel._io.conversion import is_list
 from fewlabel._io.table import Table
 from fewlabel._learn.tags.tag_model import TagModel
 from fewlabel._target.tag_column import TagTarget, read_tags
@@ -12,6 +11,7 @@ from fewlabel._workflows.filling.sampled_table import SampledTable
 from fewlabel._workflows.filling.tags.tag_filler import TagFiller, check_room_for_tags
 from fewlabel._workflows.roles.inputs import read_units
 from fewlabel._workflows.roles.label_reader import LabelColumn, LabelReader
+from fewlabel._workflows.roles.tag_probabilities import why_tags
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,7 @@ class TagFit:
 
 
 def holds_tags(table: Table, name: str, options: FillOptions) -> bool:
-    lists = name in table.names and is_list(table.cells[name].type)
-    return options.task == "tags" or (options.task is None and lists)
+    return why_tags(table, name, options.task) is not None
 
 
 def fit_tag_target(sample: SampledTable, read: LabelReader, options: FillOptions) -> TagFit:

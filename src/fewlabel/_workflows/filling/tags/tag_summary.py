@@ -13,6 +13,7 @@ from fewlabel._workflows.filling.summary_text import filled_line
 from fewlabel._workflows.filling.tags.fitted_tags import TagFit
 from fewlabel._workflows.filling.tags.tag_filler import unsuited_options
 from fewlabel._workflows.phrases import by_kind
+from fewlabel._workflows.roles.tag_probabilities import why_tags
 
 _TAGS_SHOWN = 20
 
@@ -102,7 +103,7 @@ def summarize_tags(fit: TagFit, counts: Counter[str]) -> TagSummary:
         report=None,
         target=fit.labels.name,
         task="tags",
-        task_reason="as asked" if fit.options.task else "the labels are lists",
+        task_reason=why_tags(fit.table, fit.labels.name, fit.options.task) or "",
         rows=fit.n_rows,
         labeled=labeled,
         filled=filled,
