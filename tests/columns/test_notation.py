@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fewlabel import ColumnRules
+from fewlabel import ColumnRules, InputError
 from fewlabel._columns.featurizer import fit_featurizer
 from fewlabel._columns.parse.number_text import NumberFormat
 
@@ -44,6 +44,8 @@ def codes(featurizer):
         (["<0.5", "> 100", "≤0.2", "3.1", "<LOD", "n.d.", ">ULOQ"], [0.5, 100, 0.2, 3.1, 0.2, 0.2, 100]),
         (["<0,5", "2,25", "less than 1", "40+", "BDL"], [0.5, 2.25, 1, 40, 0.5]),
         ([f"{text} mg/L" for text in ["<0.5", ">9", *PLAIN]], [0.5, 9, *map(float, PLAIN)]),
+        (["１２０", "１，５００", "－２．５", "7"], [120, 1500, -2.5, 7]),
+        (["120 UGX", "30 TZS", "45 UGX", "7 RWF"], [120, 30, 45, 7]),
         (["'-$30", "$12", "$7", "$1"], [-30, 12, 7, 1]),
     ],
     ids=str,
@@ -57,6 +59,10 @@ def test_words_beside_numbers(texts, numbers):
     [
         ["<=50K", ">50K"],
         ["0", "1", "2", "3+"],
+        ["3M", "6M", "9M", "12M", "18M", "2T", "3T", "4T"],
+        ["1D", "7D", "14D", "30D", "1M", "3M", "6M", "12M"],
+        [f"{row}{seat}" for row in range(1, 6) for seat in "BK"],
+        ["００１", "００２", "００３", "０１０"],
         ["14K", "18K", "22K", "24K"],
         ["<18", "18-24", "25-34", "35-44", "45-54", "55-64", "65-74", ">74"],
         [f"{row}{seat}" for row in range(1, 6) for seat in "ABCK"],
@@ -97,6 +103,8 @@ def test_a_format_stored_without_a_notation_reads_as_it_did():
         (["1 USD", "2 USD", "3 CZK", "4 zł"], "USD, CZK, zł"),
         (["US$1", "US$2", "C$3", "$4"], "US$, C$, $"),
         (["$1.2M", "$2K", "3M€", "$4"], "$, €"),
+        (["$1", "$2", "C$3", "$4"], "$, C$"),
+        (["$1", "$2", "3 CAD", "$4"], None),
         (["$1", "USD 2", "US$3", "4"], None),
         (["1 kr", "2 SEK", "3 kr.", "4"], None),
     ],
@@ -129,6 +137,7 @@ def test_pairs_alone_are_lists_unless_the_file_has_decimal_commas():
         ["1,5", "2,5", "3,5", "4,5", "1", "2", "3"],
         [f"1,{digit}" for digit in range(2, 10)],
         ["1,2", "2,2", "3,1", "4,7", "1,9", "2,8", "3,4", "5,6", "1,2,3"],
+        [f"{whole},{tenths}" for whole in range(3) for tenths in (4, 5, 8)],
         ["1,25", "2,50", "3,75", "1,50", "2,75", "3,25"],
     ],
     ids=str,
@@ -149,3 +158,11 @@ def test_a_mark_can_be_a_level():
     assert not featurizer.notices
     namibia, blank = featurizer.transform(pa.table({"v": ["NA", ""]}))
     assert namibia.argmax() == 0 != blank.argmax()
+
+
+def test_words_that_lead_a_code_are_text():
+    rng = np.random.default_rng(0)
+    codes = [f"{shop}{rng.integers(10**8)}" for shop in ["TAXI", "BAKERY", "RAIL"] * 20]
+    assert fit(codes, encoder="none").columns[0].kind == "text"
+    with pytest.raises(InputError, match="a different value on nearly every row"):
+        fit([rng.bytes(8).hex() for _ in range(300)], encoder="none")

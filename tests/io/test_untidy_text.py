@@ -121,6 +121,7 @@ def test_a_missing_header_is_named(read):
     with pytest.raises(InputError, match="no header, add `header=False`"):
         table.require("kind", "`target=`")
     assert codes(read("name,2019,2020\nash,1,2\noak,3,4\n")) == []
+    assert codes(read("400.5,401.0,401.5,402.0,kind\n1,2,3,4,ash\n2,3,4,5,oak\n")) == []
 
 
 def test_lists_of_answers_do_not_set_the_decimal_mark(read):

@@ -54,7 +54,9 @@ def test_a_placeholder_is_named(word):
 
 
 def test_any_word_on_most_rows_is_named():
-    assert "'zzz' (40 rows)" in read(["rent", "food"] * 5 + ["zzz"] * 40 + [""] * 3).warnings[0]
+    target = read(["rent", "food"] * 5 + ["zzz"] * 40 + [""] * 3)
+    assert "'zzz' (40 rows)" in target.notices[0]
+    assert target.warnings == ()
 
 
 @pytest.mark.parametrize(
@@ -75,3 +77,9 @@ def test_a_mark_among_true_blanks_may_be_a_class(mark):
 
 def test_an_escaped_class_is_the_same_class():
     assert list(read(["'+ve", "'+ve", "+ve", "'-ve", "'-ve", "-ve"]).values) == ["'+ve"] * 3 + ["'-ve"] * 3
+
+
+def test_full_width_digits_are_a_quantity():
+    target = read(["１２．５", "3.25", "", "４０"])
+    assert (target.task, target.values[[0, 3]].tolist()) == ("regress", [12.5, 40])
+    assert target.style.format([7.5]).to_pylist() == ["7.50"]

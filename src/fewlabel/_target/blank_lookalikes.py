@@ -30,19 +30,34 @@ _MAYBE_PLACEHOLDER = re.compile(
 
 def placeholder_labels(cells: Cells) -> Iterator[Notice]:
     """A label such as `Uncategorized`, which programs put where a person has chosen none."""
+    return (_taken_as_label("placeholder-label", cells, at) for at in _placeholders(cells))
+
+
+def bulk_label(cells: Cells) -> Iterator[Notice]:
+    """Any other word on most rows may be one too, or just the commonest class of a well-labeled table."""
+    at = int(cells.counts.argmax())
+    if len(cells.values) > 2 and 2 * cells.counts[at] > len(cells.index) and at not in _placeholders(cells):
+        yield _taken_as_label("bulk-label", cells, at)
+
+
+def _placeholders(cells: Cells) -> Iterator[int]:
     n_blank, several = int((~cells.filled).sum()), len(cells.values) > 2
     for rank, at in enumerate(np.argsort(-cells.counts, kind="stable")[:20].tolist()):
-        label, count = cells.values[at].as_py(), int(cells.counts[at])
+        label = cells.values[at].as_py()
         words = " ".join(re.findall(r"[^\W_]+", label.casefold()))
-        # Where few rows are labeled, no real class outnumbers the blanks, let alone all other rows.
-        likely = several and not rank and count > n_blank and _MAYBE_PLACEHOLDER.fullmatch(words)
-        is_bulk = several and 2 * count > len(cells.index)
-        if _PLACEHOLDER.fullmatch(words) or label.startswith("??") or likely or is_bulk:
-            yield Notice(
-                "placeholder-label",
-                f"{label!r} ({counted(count, 'row')}) is taken as a real label. If it means no label, add "
-                f"`missing=[{label!r}]` to have those rows filled.",
-            )
+        # Where few rows are labeled, no real class outnumbers the blanks.
+        likely = several and not rank and cells.counts[at] > n_blank and _MAYBE_PLACEHOLDER.fullmatch(words)
+        if _PLACEHOLDER.fullmatch(words) or label.startswith("??") or likely:
+            yield at
+
+
+def _taken_as_label(code: str, cells: Cells, at: int) -> Notice:
+    label = cells.values[at].as_py()
+    return Notice(
+        code,
+        f"{label!r} ({counted(cells.counts[at], 'row')}) is taken as a real label. If it means no label, add "
+        f"`missing=[{label!r}]` to have those rows filled.",
+    )
 
 
 def deliberate_marks(column: pa.Array, cells: Cells, missing: Sequence[str]) -> Iterator[Notice]:

@@ -21,12 +21,12 @@ from fewlabel._columns.cells import (
 from fewlabel._columns.encode.categories import case_matters, level_keys
 from fewlabel._columns.frame import plain_array
 from fewlabel._columns.parse.currencies import clashing_currencies
-from fewlabel._columns.parse.number_text import guess_number_format, without_marks
+from fewlabel._columns.parse.number_text import ascii_digits, guess_number_format, without_marks
 from fewlabel._columns.parse.readings import Readings
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._messages import Notice
-from fewlabel._target.blank_lookalikes import deliberate_marks, placeholder_labels
+from fewlabel._target.blank_lookalikes import bulk_label, deliberate_marks, placeholder_labels
 from fewlabel._target.label_style import ClassStyle, QuantityStyle, quantity_style
 from fewlabel._target.tag_cells import looks_like_tags
 
@@ -74,6 +74,8 @@ def read_target(
         notes.insert(0, Notice("unlabeled-marks", f"{quoted(cells.marks)} read as no label."))
     if labels.minus_one_looks_like_a_marker():
         notes.append(_MINUS_ONE)
+    if task == "classify":
+        notes += bulk_label(cells)
     notices = tuple(note.about(f"Column {name!r}") for note in notes)
     doubts = [*placeholder_labels(cells), *deliberate_marks(column, cells, rules.missing)]
     warnings = tuple(doubt.about(f"Column {name!r}") for doubt in doubts if task == "classify")
@@ -130,7 +132,7 @@ class _Labels:
             return "classify", "the labels are words"
         if self.form.notation and np.median(self.cells.counts) > 2:
             return "classify", "the labels are a few bands that repeat"
-        if matches(self.cells.values, r"^0\d+$").any():
+        if matches(ascii_digits(self.cells.values), r"^0\d+$").any():
             return "classify", "the labels are codes with leading zeros"
         if matches(self.cells.values, r"%|\p{Sc}").any() or self.form.unit:
             return "regress", "the labels are numbers with a unit"
@@ -191,7 +193,7 @@ class _Labels:
                 "Label some rows that have another value."
             )
         step = -(-len(self.numbers) // 2000)
-        texts, notation = self.cells.values[::step], self.form.notation
+        texts, notation = ascii_digits(self.cells.values[::step]), self.form.notation
         if notation is not None:  # Predictions are written out in full: 535000, not 535K.
             texts = notation.split(texts, keep_currency=True)[0]
         style = quantity_style(self.kind, texts.to_pylist(), self.numbers[::step], self.form.decimal)

@@ -58,7 +58,8 @@ def lists_choices(values: pa.Array, decimal_comma: bool = False) -> bool:
     ascending = all(each == sorted(each) for each in several)
     if no_numbers := sum(not re.fullmatch(r"\d+(,\d+)?", text) for text in texts):
         return ascending or no_numbers > max(1, 0.1 * len(several))
-    varied = all(len(set(place)) >= 3 for place in zip(*several, strict=True))
+    first, second = map(set, zip(*several, strict=True))
+    varied = min(len(first), len(second)) >= 3 and not first.isdisjoint(second)
     single_digits = max(map(max, several)) < 10  # 1,25 and 3,75 ascend too.
     return ascending and varied and single_digits and len(several) >= _FEWEST_PAIRS and not decimal_comma
 

@@ -13,7 +13,8 @@ from fewlabel._columns.parse.markup import plain_text
 _EMOJI = r"\x{2600}-\x{27bf}\x{1f300}-\x{1faff}"
 # Scripts without spaces count a word for every two characters.
 _WORD = rf"[{UNSPACED}]{{1,2}}|[{_EMOJI}]|[^\s,;|{UNSPACED}{_EMOJI}]+"
-_LETTERS = re.compile(r"(?<![^\W_])[^\W\d_]{3,}(?![^\W_])")
+# Letters between digits are part of a code, but a word may lead one, as in TAXI4471.
+_LETTERS = re.compile(r"(?<![^\W_])[^\W\d_]{3,}(?![^\W_])|^[^\W\d_]{4,}(?=\d)")
 _FEWEST_RECURRING = 3
 
 

@@ -37,7 +37,7 @@ from fewlabel._columns.infer.screening import (
 )
 from fewlabel._columns.parse.currencies import clashing_currencies
 from fewlabel._columns.parse.date_text import guess_date_order, typed_dates
-from fewlabel._columns.parse.number_text import NumberFormat, guess_number_format, typed_numbers
+from fewlabel._columns.parse.number_text import NumberFormat, ascii_digits, guess_number_format, typed_numbers
 from fewlabel._columns.parse.readings import Readings
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._messages import Notice
@@ -137,7 +137,8 @@ class TypeInference:
             choices = fit_choices(cells)
             detail = f"lists of {counted(sum(map(bool, choices.answers)), 'answer')}"
             return self._one_sided(j, cells.filled) or ColumnType("category", detail, choices, [_CHOICES])
-        if matches(sample.values, r"\d").mean() < 0.5 or _padded(sample.values):
+        plain = ascii_digits(sample.values)
+        if matches(plain, r"\d").mean() < 0.5 or _padded(plain):
             return None
         if _promising(guess_number_format(sample, self.rules)[1]):
             form, readings, assumed = guess_number_format(cells, self.rules)

@@ -16,7 +16,9 @@ _SPELLINGS = """
     JPY ¥ ￥ JP¥ 円 yen; CNY ¥ ￥ CN¥ 元 RMB yuan; KRW ₩ 원; INR ₹ Rs; PKR ₨ Rs; LKR ₨ Rs; BDT ৳ Tk;
     SEK kr; NOK kr; DKK kr; ISK kr; PLN zł; CZK Kč; HUF Ft; RON lei; BGN лв; RSD din; RUB ₽ руб;
     UAH ₴ грн; KZT ₸; TRY ₺ TL; ILS ₪; AED; SAR; QAR; KWD; MAD; ZAR R; NGN ₦; KES KSh; GHS ₵; THB ฿;
-    VND ₫ đ; IDR Rp; MYR RM; PHP ₱; PEN; XOF CFA; XAF CFA
+    VND ₫ đ; IDR Rp; MYR RM; PHP ₱; PEN; XOF CFA; XAF CFA; AFN; AOA; AZN ₼; BHD; BWP; BYN; CDF; CRC ₡;
+    DZD; ETB; FJD; GTQ; HNL; HRK; IQD; IRR; JMD; JOD; KGS; KHR; LBP; MDL; MKD; MMK; MNT ₮; MUR; MWK; MZN;
+    NPR Rs; OMR; PYG ₲; RWF; TND; TTD; TZS TSh; UGX USh; UYU; UZS; VES; XCD; XPF; ZMW; BTC ₿
 """
 _CODES: dict[str, set[str]] = {}
 for _entry in map(str.split, _SPELLINGS.split(";")):
@@ -51,10 +53,12 @@ def clashing_currencies(texts: pa.Array, counts: Ints) -> tuple[list[str], Ints]
     marks = np.array([currency_of(shape) if "0" in shape else "" for shape in shapes], dtype=object)[index]
     rows = {mark: counts[marks == mark].sum() for mark in dict.fromkeys(marks) if mark}
     ranked = sorted(rows, key=lambda mark: -rows[mark])
+    other_dollars = any(mark.endswith("$") for mark in rows.keys() - {"$"})
     possible: set[str] = set()
     clashing = []
     for mark in ranked:
-        codes = _CODES.get(mark.casefold(), {mark})
+        # C$ is written to set it apart from a bare $.
+        codes = {"USD"} if mark == "$" and other_dollars else _CODES.get(mark.casefold(), {mark})
         if possible and not possible & codes:
             clashing.append(mark)
         else:

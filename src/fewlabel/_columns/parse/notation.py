@@ -116,7 +116,7 @@ def guess_notation(texts: pa.Array, counts: Ints, unit: str) -> Notation | None:
     sides = _sides(words, texts)
     factors, common_unit = ({}, "") if sides else _units(words, found)
     if not factors:
-        factors = sides | _magnitudes(words - set(sides), money)
+        factors = sides | _magnitudes(words - set(sides), money, texts)
         factors = dict.fromkeys(sorted(words & CURRENCY_WORDS), 1.0) | factors
     is_named = matches(texts, f"{_BELOW}|{_ABOVE}").any()
     if not (factors or is_named or found.keys() & (_LIMITS | _NEUTRAL)):
@@ -154,6 +154,8 @@ def _reach_1000(texts: pa.Array) -> bool:
 
 def _units(words: set[str], rows: Counter[str]) -> tuple[dict[str, float], str]:
     """Several units of one kind, each in terms of the commonest."""
+    if words == {"d", "m"}:  # Beside days alone, m is more likely months than minutes.
+        return {}, ""
     if len(words) > 1 and not words <= _MAGNITUDES.keys() - {"mm"}:
         for sizes in _UNITS:
             if words <= sizes.keys():
@@ -176,12 +178,15 @@ def _sides(words: set[str], texts: pa.Array) -> dict[str, float]:
     return {}
 
 
-def _magnitudes(words: set[str], money: bool) -> dict[str, float]:
+def _magnitudes(words: set[str], money: bool, texts: pa.Array) -> dict[str, float]:
     sizes = dict(_MAGNITUDES)
     if "cr" in words or (money and "l" in words):
         sizes |= _INDIAN
     if "mil" in words and words & {"m", "mi", "bi", "millones", "milhões"}:
         sizes |= _PORTUGUESE
     own = words & sizes.keys()
+    # Whole numbers that skip a step are codes, such as the sizes 18M and 2T, or the seats 4B and 4K.
+    if not money and own in ({"m", "t"}, {"k", "b"}, {"k", "t"}) and not matches(texts, r"\d[.,]\d").any():
+        return {}
     # Alone, 5 m is a length and 12B a seat.
     return sizes if own - _ALSO_UNITS or len(own) > 1 or (own and money) else {}

@@ -25,6 +25,7 @@ _CLOCK = (
     r"^(?:(?P<days>\d+) days?,? )?(?P<h>\d{1,4}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
     r" ?(?P<half>[AaPp][Mm])?$"
 )
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -66,6 +67,7 @@ class NumberFormat:
 
     def face_values(self, texts: pa.Array) -> Readings:
         """The number that each text shows: 12 for 12%, and seconds for a time."""
+        texts = ascii_digits(texts)
         if self.notation is not None:
             plain, factors = self.notation.split(texts)
             shown, named = replace(self, notation=None).face_values(plain), self.notation.named_limits(texts)
@@ -87,7 +89,9 @@ class NumberFormat:
     def in_units(self, cells: Cells, face_values: Floats, missing: Sequence[str]) -> Floats:
         """Per row, 0.12 for 12%: spreadsheets store it so, and the same column may come back typed."""
         values = without_marks(face_values, missing)
-        return np.where(self.percent | cells.spread(matches(cells.values, "%"), False), values / 100, values)
+        return np.where(
+            self.percent | cells.spread(matches(cells.values, "[%％]"), False), values / 100, values
+        )
 
     def _undecorated(self, texts: pa.Array) -> pa.Array:
         if self.unit:
@@ -112,6 +116,7 @@ class NumberFormat:
 
 def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat, Readings, list[Notice]]:
     """The format that reads most of the cells, their values under it, and what had to be assumed."""
+    cells = replace(cells, values=ascii_digits(cells.values))
     unit = _common_unit(cells.values)
     percent = bool(2 * cells.counts[matches(cells.values, "%$")].sum() > cells.counts.sum())
     form = NumberFormat(".", percent, unit)
@@ -165,6 +170,16 @@ def _notation_notices(notation: Notation, cells: Cells, values: Floats) -> Itera
     if (scaled := (notation.split(cells.values)[1] != 1) & readable).any():
         unit = f", in {notation.unit}" if notation.unit else ""
         yield Notice("amounts-converted", f"read {examples(scaled)}{unit}.")
+
+
+def ascii_digits(texts: pa.Array) -> pa.Array:
+    """East Asian keyboards type full-width digits and signs."""
+    if (
+        pc.all(pc.string_is_ascii(texts)).as_py()
+        or not pc.any(pc.match_substring_regex(texts, "[０-９]")).as_py()
+    ):
+        return texts
+    return pa.array([text and text.translate(_FULL_WIDTH) for text in texts.to_pylist()], texts.type)
 
 
 def typed_numbers(column: pa.Array) -> Floats | None:

@@ -124,8 +124,10 @@ def _data_as_header(header: Row, head: pa.Table) -> Iterator[Notice]:
     columns = [
         (cell.strip(), filled(cells.to_pylist())) for cell, cells in zip(header, head.columns, strict=True)
     ]
+    steps = np.diff(_figures(pa.array(filter(is_figure, header), pa.string()), "."))
+    is_axis = len(steps) > 2 and ((steps > 0).all() or (steps < 0).all())
     if all(is_figure(cell) == are_figures(below) for cell, below in columns if cell and below) and any(
-        (cell in below and not is_figure(cell)) or (is_figure(cell) and not cell.isdecimal())
+        (not cell.isdecimal() and not is_axis) if is_figure(cell) else cell in below
         for cell, below in columns
     ):
         remedy = "If the file has no header, add `header=False`."
