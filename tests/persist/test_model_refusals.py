@@ -126,7 +126,7 @@ BAD_FILES = {
     "unknown field": (lambda: edited(lambda o: fields(o, "Layout").update(hue=1)), "'hue'.*newer.*upgrade"),
     "no version": (lambda: zipped(with_header(MEMBERS, version=0)), "header is incomplete"),
     "state absent": (
-        lambda: edited(lambda objects: objects[-1]["fields"].pop("_model")),
+        lambda: edited(lambda objects: objects[-1]["fields"].pop("_predictor")),
         "'_model'",
     ),
     "method hidden": (lambda: edited(lambda objects: objects[-1]["fields"].update(predict=1)), "'predict'"),
