@@ -9,6 +9,7 @@ from fewlabel._learn import condensing
 from fewlabel._learn.condensing import _CLASS_TOLERANCE, _TOLERANCE, _cost, condense
 from fewlabel._spectral.functions import LinearFunction, RadialExpansion, Sum
 from fewlabel._spectral.rows import Rows
+from fewlabel.priors._parts.steps import Project
 
 RNG = np.random.default_rng(0)
 ROWS, FRESH = (Rows(RNG.normal(size=(5000, 3)), Machine()) for _ in range(2))
@@ -68,3 +69,9 @@ def test_only_a_long_tables_blend_is_condensed(prior, rows, changed, monkeypatch
     np.testing.assert_allclose(model.predict_proba(X[:1]), quick[:1], atol=1e-4)
     fewlabel.save(model, tmp_path / "model.fewlabel")
     np.testing.assert_array_equal(fewlabel.load(tmp_path / "model.fewlabel").predict_proba(X), quick)
+
+
+def test_huge_features_that_repeat_each_other_do_no_harm():
+    repeating = LinearFunction((Project(np.zeros(3), 1e8 * RNG.normal(size=(3, 20))),), np.zeros((20, 2)))
+    whole, errors = Sum((SMOOTH, repeating), np.zeros(2)), np.full(2, 0.1)
+    assert 0 < excess(condense(whole, ROWS, errors), whole).sum() < 1.5 * _TOLERANCE * errors.sum()

@@ -31,7 +31,8 @@ _MOST_OUTPUTS, _MOST_TERMS = 50, 12
 # The mean squared difference from the whole blend, as a share of its held-out squared error: in all, and
 # for any one class, so that a rare one is not lost.
 _TOLERANCE, _CLASS_TOLERANCE = 0.005, 0.02
-_RIDGE = 1e-8  # keeps the coefficients small enough for float32
+# For features, so that an odd row cannot get a wild value; for landmarks, so that float32 will do.
+_RIDGES = (1e-5, 1e-8)
 
 
 def condensed(scores: Function, training: Training) -> Function:
@@ -60,8 +61,9 @@ def condense(scores: Sum, rows: Rows, errors: Floats) -> Sum:
     columns -= column_means
     values -= means
     fit, check = columns[:_FIT_ROWS], columns[_FIT_ROWS:]
+    gram, ridges = fit.T @ fit, np.repeat(_RIDGES, [sum(basis.widths), len(basis.owners)])
     # The factor's leading block is that of the first columns alone, so one serves every size.
-    root = cholesky(fit.T @ fit + _RIDGE * len(fit) * np.eye(fit.shape[1]))
+    root = cholesky(gram + np.diag(ridges * np.maximum(gram.diagonal(), len(fit))))
     projections = solve_triangular(root, fit.T @ values[:_FIT_ROWS], trans="T")
     best, most_saved = scores, costs.sum() / 3  # Less is not worth any loss.
     for landmarks in _LANDMARKS:
