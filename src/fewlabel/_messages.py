@@ -6,7 +6,7 @@ A message names an option as Python spells it, between backticks: `header_row=`,
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Self
@@ -67,3 +67,7 @@ def _flag(option: re.Match[str]) -> str:
     if value in ("", "True"):
         return flag
     return f"{flag}={value}" if value.startswith("-") else f"{flag} {value}"
+
+
+def with_code(messages: Iterable[str], *codes: str) -> list[Notice]:
+    return [each for each in messages if isinstance(each, Notice) and each.code in codes]

@@ -1,5 +1,8 @@
 """Which labels judge from round to round, the totals, and a stated error."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -171,3 +174,38 @@ def test_refusals(run, options, message):
     Customers()
     refused = run(f"fill a.csv {options}")
     assert (refused.code, message in refused.err) == (2, True)
+
+
+def test_a_stated_error_is_not_promised_for_rows_unlike_the_labeled_ones(run):
+    frame = Customers(200, noise=0.1).frame
+    frame.to_csv("same.csv", index=False)
+    frame.assign(age=frame["age"] + 1.5).to_csv("older.csv", index=False)
+    model = fewlabel.fill("a.csv", "churn").model
+
+    same, drifted = (str(fewlabel.predict(model, name, max_error=0.1)) for name in ("same.csv", "older.csv"))
+
+    assert "at most 10% are wrong" in same
+    assert "at most 10% are wrong" not in drifted
+    assert "more than 10% may be wrong" in drifted
+
+
+def test_a_stated_error_is_not_promised_from_labels_of_one_corner(run):
+    customers = Customers(noise=0.1)
+    frame = customers.frame.assign(churn=np.where(customers.frame["age"] < -0.5, customers.truth, None))
+
+    filled = fewlabel.fill(frame, "churn", max_error=0.1, report="report.html")
+    predicted = fewlabel.predict(filled.model, customers.frame, max_error=0.1)
+
+    for text in str(filled), str(predicted), Path("report.html").read_text(encoding="utf-8"):
+        assert "more than 10% may be wrong" in text
+
+
+def test_totals_say_how_far_a_typo_moves_them(run):
+    customers = Customers()
+    spend = np.where(customers.known, customers.spend, np.nan)
+    spend[0] *= 100
+
+    notices = fewlabel.fill(customers.frame.assign(spend=spend), "spend").summary["notices"]
+
+    (moved,) = re.findall(r"1 likely typo as typed, which moves the sum by about ([\d,]+)", " ".join(notices))
+    assert float(moved.replace(",", "")) == pytest.approx(0.99 * spend[0], rel=0.05)

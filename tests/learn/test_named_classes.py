@@ -81,3 +81,28 @@ def test_misleading_names_change_nothing(tickets):
 def test_what_names_cannot_do_is_refused(tickets, options, message):
     with pytest.raises(InputError, match=message):
         fill(pa.table({"text": tickets(30)[0]}), **options)
+
+
+def test_names_alone_give_reasons_and_say_why_there_are_no_totals(tickets):
+    table = pa.table({"text": tickets()[0], "region": ["north", "south"] * 75})
+
+    first = fill(table, reasons=True, by="region")
+    again = fill(first.table)
+
+    reasons = first.table["topic_reason"].to_pylist()
+    assert all(each.startswith("nearest to the class's name") and "decided by" in each for each in reasons)
+    assert any("too few labels for totals" in notice for notice in first.summary["notices"])
+    assert "Recall" not in str(first)
+    assert "topic_reason" not in again.table.column_names
+
+
+def test_predict_says_that_names_alone_are_unassessed_and_flags_strangers(tickets):
+    model = fill(pa.table({"text": tickets()[0]})).model
+    strangers = [
+        f"quarterly zoning variance hearing {n} was adjourned by the municipal board" for n in range(20)
+    ]
+
+    result = fewlabel.predict(model, pa.table({"text": tickets(60, seed=1)[0] + strangers}))
+
+    assert "Unassessed" in str(result)
+    assert 20 <= result.summary["unfamiliar"] <= 25

@@ -11,6 +11,7 @@ from fewlabel._errors import InputError
 from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.assess.calibration import Calibration
 from fewlabel._learn.assess.conformal import ConformalScores
+from fewlabel._learn.assess.novelty import Novelty
 from fewlabel._learn.assess.support import Support
 from fewlabel._learn.predictor import ClassPredictor
 from fewlabel._learn.robust.objective import Objective
@@ -127,6 +128,7 @@ def from_names_alone(
         np.full(count, 1 / count),
         Support(table.matrix.min(axis=0), table.matrix.max(axis=0), None, 0.0),
         ConformalScores(np.zeros(0)),
+        Novelty.fit(pool),
     )
     text = "Unassessed: the predictions come from the names of the classes, and no label has checked them."
     unknown = (np.nan, (np.nan, np.nan), np.nan, np.nan)

@@ -72,8 +72,8 @@ def typo_warnings(typos: Bools) -> list[Notice]:
     subject, it = ("One label is", "it") if count == 1 else (f"{count:,} labels are", "them")
     text = (
         f"{subject} many times larger than similar rows suggest, as after a lost decimal mark, so the fit "
-        f"and the estimate leave {it} out. Check the most doubtful labels. If such values are real, the "
-        "error is larger than estimated: label more rows like theirs."
+        f"and its estimated error leave {it} out. Check the most doubtful labels. If such values are real, "
+        "the error is larger than estimated: label more rows like theirs."
     )
     return [Notice("likely-typo", text)]
 

@@ -1,11 +1,18 @@
 """Totals, the stated error and the worth of more labels in words, shared by the report and the terminal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from fewlabel._learn.assess.doubling import Doubling
 from fewlabel._learn.assess.error_bound import ErrorBound
+from fewlabel._learn.assess.row_order import TRENDING
+from fewlabel._learn.assess.sampling_checks import UNLABELED_CLUSTER, UNLIKE_THE_REST
 from fewlabel._learn.model.conclusions import ClassTotal, QuantityTotal
+from fewlabel._messages import with_code
 from fewlabel._report.wording import share, to_step
+
+DRIFT, SKIPPED = "drift", "skipped-spot-checks"
+# The warnings that the labels are no fair sample of the rows to fill, which a stated error takes for granted.
+UNFAIR_SAMPLE = (TRENDING, UNLIKE_THE_REST, UNLABELED_CLUSTER, DRIFT, SKIPPED)
 
 
 def total_figures(total: ClassTotal | QuantityTotal) -> tuple[str, str, str]:
@@ -24,7 +31,7 @@ def total_figures(total: ClassTotal | QuantityTotal) -> tuple[str, str, str]:
     return to_step(total.mean, step), interval, to_step(total.sum, step * abs(total.sum / (total.mean or 1)))
 
 
-def bound_sentence(bound: ErrorBound, filled: int) -> str:
+def bound_sentence(bound: ErrorBound, filled: int, warnings: Sequence[str]) -> str:
     most = f"{100 * bound.max_error:g}%"
     if bound.min_confidence is None:
         needed = f"{bound.labels_needed:,} more random labels"
@@ -37,6 +44,11 @@ def bound_sentence(bound: ErrorBound, filled: int) -> str:
     if not filled:
         return f"No prediction is sure enough for an error of at most {most}."
     which = f", those with a confidence of {bound.min_confidence:g} or more," * bool(bound.min_confidence)
+    if with_code(warnings, *UNFAIR_SAMPLE):
+        return (
+            f"Of the filled cells{which} more than {most} may be wrong. That limit holds only for rows like "
+            "the labeled ones: see the warnings."
+        )
     return f"Of the filled cells{which} at most {most} are wrong, with 90% confidence."
 
 

@@ -12,6 +12,8 @@ from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
 from fewlabel.priors._parts.spaces import clipped, compact, raw
 
+UNLIKE_THE_REST, UNLABELED_CLUSTER = "unlike-the-rest", "unlabeled-cluster"
+
 _ROWS, _LABELED_ROWS, _DRAWS = 2000, 500, 200
 _FEWEST_UNLABELED = 20
 _WEAK_BELOW = 20
@@ -21,8 +23,8 @@ def sampling_warnings(pool: Pool, labels: Labels, judges: Bools) -> list[Notice]
     found = {"few-labels": _too_few(labels), "unreached-nodes": _unreached_nodes(pool)}
     if pool.n_unlabeled >= _FEWEST_UNLABELED and len(pool.layout.source):
         found |= {
-            "unlike-the-rest": _unlike_the_rest(pool, judges),
-            "unlabeled-cluster": _cluster_without_label(pool),
+            UNLIKE_THE_REST: _unlike_the_rest(pool, judges),
+            UNLABELED_CLUSTER: _cluster_without_label(pool),
         }
     return [Notice(code, text) for code, text in found.items() if text]
 

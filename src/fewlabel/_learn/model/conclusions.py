@@ -88,7 +88,7 @@ class Totaller:
     def of(cls, model: FittedModel) -> "Totaller | None":
         labeled, names = model.labeled, model.class_names
         judges = np.ones(len(labeled), bool) if labeled.chosen is None else judging(labeled.chosen)
-        plausible = (labeled.doubt < 1) | bool(names)  # A doubt of 1 marks a quantity that was mistyped.
+        plausible = ~labeled.typos()
         if np.count_nonzero(judges & plausible) < _FEWEST_FOR_TOTALS:
             return None
         if labeled.probabilities is None:

@@ -32,27 +32,29 @@ class Explanation:
     words: list[str]  # where a text is among those columns
 
 
-def explain(rows: Rows, model: FittedModel, precedents: Precedents) -> NDArray[np.object_]:
-    """An `Explanation` per row."""
+def explain(rows: Rows, model: FittedModel, precedents: Precedents | None) -> NDArray[np.object_]:
+    """An `Explanation` per row. A model from the classes' names has no precedents, and only words decide."""
     parts = slices(
         len(rows), rows.machine.tile_rows(4 * rows.bytes_per_row + rows.content_bytes, _BATCH_BYTES)
     )
     return np.concatenate([_explained(rows.subset(part), model, precedents) for part in parts])
 
 
-def _explained(rows: Rows, model: FittedModel, precedents: Precedents) -> NDArray[np.object_]:
+def _explained(rows: Rows, model: FittedModel, precedents: Precedents | None) -> NDArray[np.object_]:
     """A column decided as far as the prediction weakens when the column is made average, or blank."""
     layout, scores = model.reader.layout, _scores(model, rows)
     texts = layout.text.columns if layout.text else ()
+    words: Sequence[list[str]] = [[]] * len(rows)
+    if layout.text and rows.links is None:
+        words = _deciding_words(model, layout.text, rows, scores)
+    if precedents is None:
+        return np.array([Explanation([], [*texts[:1]], each) for each in words], object)
     others = [int(at) for at in np.argsort(-precedents.relevance, kind="stable") if at not in texts]
     factors = [*([texts] if texts else []), *((at,) for at in others[:_MOST_TRIED])]
     classes, effects = scores.argmax(axis=1), np.ones((len(rows), len(factors)))
     for at, factor in enumerate(factors if len(factors) > 1 else ()):
         change = scores - _scores(model, _without(rows, factor, model, precedents))
         effects[:, at] = np.abs(change[:, 0]) if model.classes is None else change[range(len(rows)), classes]
-    words: Sequence[list[str]] = [[]] * len(rows)
-    if layout.text and rows.links is None:
-        words = _deciding_words(model, layout.text, rows, scores)
     found = np.empty(len(rows), object)
     for row, similar in enumerate(precedents.nearest(rows, _SIMILAR).tolist()):
         found[row] = Explanation(similar, [factors[at][0] for at in _largest(effects[row])], words[row])

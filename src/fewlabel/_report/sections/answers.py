@@ -14,7 +14,7 @@ from fewlabel._learn.model.conclusions import (
     doubling_for,
     table_totals,
 )
-from fewlabel._report.advice import bound_sentence, doubling_sentence, total_figures
+from fewlabel._report.advice import doubling_sentence, total_figures
 from fewlabel._report.shown_rows import ShownRows
 from fewlabel._report.wording import figure, share
 
@@ -29,8 +29,7 @@ class Counted:
     totals: Totals
     by: str | None
     groups: Sequence[GroupTotals]
-    bound: ErrorBound | None
-    filled: int
+    bound: str | None  # what `max_error=` came to, in words
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def answers(sample: ShownRows, n_rows: int, counted: Counted | None) -> Answers:
     model, predicted = sample.model, sample.predicted[sample.unlabeled]
     likeliest = np.c_[predicted.argmax(axis=1), predicted.max(axis=1)] if sample.classify else predicted
     if counted is None:
-        counted = Counted(table_totals(model, likeliest, n_rows - int(sample.known.sum())), None, (), None, 0)
+        counted = Counted(table_totals(model, likeliest, n_rows - int(sample.known.sum())), None, (), None)
     n_labels = {name: int(np.sum(model.labeled.labels == at)) for at, name in enumerate(model.class_names)}
     totals = _rows(counted.totals, n_labels)
     groups = []
@@ -75,7 +74,7 @@ def answers(sample: ShownRows, n_rows: int, counted: Counted | None) -> Answers:
         by=counted.by,
         groups=groups,
         n_groups=len(counted.groups),
-        bound=bound_sentence(counted.bound, counted.filled) if counted.bound else None,
+        bound=counted.bound,
         fillable=[(bound, float(bound.safe(likeliest[:, 1]).mean())) for bound in bounds],
         doubling=doubling_sentence(doubling, share if sample.classify else figure) if doubling else None,
         worth_it=bool(doubling and doubling.worth_it),

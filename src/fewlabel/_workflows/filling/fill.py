@@ -8,6 +8,7 @@ from typing import Any
 
 from fewlabel._messages import for_either
 from fewlabel._persist.model_files import save
+from fewlabel._report.advice import bound_sentence
 from fewlabel._report.contents import Context
 from fewlabel._report.page import Subject, write_report
 from fewlabel._report.sections.answers import Counted
@@ -230,6 +231,7 @@ def _options_by_target(
 
 def _subject(fit: TableFit, summary: FillSummary, source: str | None) -> Subject:
     problem = fit.problem
+    bound = bound_sentence(summary.bound, summary.filled, summary.warnings) if summary.bound else None
     context = Context(
         target=summary.target,
         source=source,
@@ -240,6 +242,6 @@ def _subject(fit: TableFit, summary: FillSummary, source: str | None) -> Subject
         label_checker=fit.label_checker,
         plain_error=summary.plain_error,
         plain_scores={group_name(each.group): each.plain_score for each in summary.groups},
-        counted=Counted(summary.totals, summary.by, summary.totals_by, summary.bound, summary.filled),
+        counted=Counted(summary.totals, summary.by, summary.totals_by, bound),
     )
     return Subject(fit.estimator, problem.X, problem.target.values, context, problem.links, problem.units)

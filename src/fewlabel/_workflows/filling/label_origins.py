@@ -6,6 +6,7 @@ from collections import Counter
 from fewlabel._learn.assess.judging import SPOT_CHECK_ROWS, too_few_random
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._messages import Notice, for_command
+from fewlabel._report.advice import SKIPPED
 
 
 def spot_check_command(table: str | None, target: str, count: int = SPOT_CHECK_ROWS) -> str:
@@ -27,4 +28,4 @@ def skipped_warnings(counts: Counter[str]) -> list[Notice]:
         f"Of the {counts['spot check']:,} rows marked for a spot check, you skipped {counts['skipped']:,}. "
         "If those were the hard ones, the figures are too good. Label them too."
     )
-    return [Notice("skipped-spot-checks", text)]
+    return [Notice(SKIPPED, text)]

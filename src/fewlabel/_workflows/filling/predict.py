@@ -17,9 +17,11 @@ from fewlabel._io.table import Table, find_name
 from fewlabel._learn.assess.error_bound import ErrorBound
 from fewlabel._learn.model.conclusions import GroupTotals, Totals
 from fewlabel._learn.model.fitted_model import FittedModel
+from fewlabel._learn.named_classes import UNASSESSED
 from fewlabel._learn.tags.tag_model import TagModel
+from fewlabel._messages import with_code
 from fewlabel._persist.model_files import load
-from fewlabel._report.advice import bound_sentence
+from fewlabel._report.advice import UNFAIR_SAMPLE, bound_sentence
 from fewlabel._target.label_style import ClassStyle, QuantityStyle
 from fewlabel._workflows.filling.additions import prediction_notices
 from fewlabel._workflows.filling.fill_options import PredictOptions
@@ -67,7 +69,7 @@ class PredictSummary:
         if self.labeled and self.labeled < self.rows:
             yield f"Kept the labels that {self.labeled:,} of the {self.rows:,} rows already had."
         if self.bound is not None:
-            yield bound_sentence(self.bound, self.filled)
+            yield bound_sentence(self.bound, self.filled, self.warnings)
         for line in totals_line(self.totals, self.rows):
             yield f"{line} That assumes rows like those that the model learned from."
         yield from (f"Warning: {warning}" for warning in self.warnings)
@@ -183,6 +185,7 @@ def _summarize(
     empty, n_rows = job.source.empty, len(job.source)
     totals = estimate_totals(model, filler.summing, counts)
     n_predicted, unfamiliar = n_rows - counts["labeled"], counts["unfamiliar"]
+    lasting = with_code(model.assessment.warnings, UNASSESSED, *(UNFAIR_SAMPLE if filler.bound else ()))
     return PredictSummary(
         output=None,
         target=filler.read.name,
@@ -196,7 +199,11 @@ def _summarize(
         by=filler.options.by,
         totals_by=totals.by_group,
         bound=filler.bound,
-        warnings=(*drift_warnings(model, counts, n_predicted), *unfamiliar_warnings(unfamiliar, n_predicted)),
+        warnings=(
+            *(each.about("From the model's fit") for each in lasting),
+            *drift_warnings(model, counts, n_predicted),
+            *unfamiliar_warnings(unfamiliar, n_predicted),
+        ),
         notices=(
             *empty.notices,
             *filler.read(empty).notices(counts),

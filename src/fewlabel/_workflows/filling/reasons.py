@@ -11,9 +11,11 @@ from fewlabel._io.conversion import as_text
 from fewlabel._learn.model.explanation import Explanation, explain
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._learn.model.precedents import Precedents
+from fewlabel._learn.named_classes import UNASSESSED
+from fewlabel._messages import with_code
 from fewlabel._report.wording import shortened
 from fewlabel._workflows.filling.additions import PredictedBatch
-from fewlabel._workflows.roles.added_columns import BY_LINKS, LIKE, UNLIKE
+from fewlabel._workflows.roles.added_columns import BY_LINKS, BY_NAME, LIKE, UNLIKE
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,18 +25,20 @@ class Reasons:
     own_table: bool  # the labeled rows are in the table that is being filled
 
     def __post_init__(self) -> None:
-        if self.model.precedents is None and self.model.reader.layout.names:
+        from_names = with_code(self.model.assessment.warnings, UNASSESSED)
+        if self.model.precedents is None and self.model.reader.layout.names and not from_names:
             raise InputError(
                 "This model was saved before `reasons=True` existed, and lacks the labeled rows to point to. "
                 "Run `fill` with `model=` again."
             )
 
     def __call__(self, batch: PredictedBatch) -> dict[str, pa.Array]:
-        if (precedents := self.model.precedents) is None or not len(batch.rows):
+        precedents, layout = self.model.precedents, self.model.reader.layout
+        if not layout.names or not len(batch.rows):
             return {"reason": pa.array(np.where(batch.unfamiliar, UNLIKE, BY_LINKS).tolist(), pa.string())}
         work = partial(explain, model=self.model, precedents=precedents)
         found: list[Explanation] = batch.apply(work).tolist()
-        cited, texts = self._numbers_and_labels(batch, precedents), self.model.reader.layout.text
+        cited, texts = self._numbers_and_labels(batch, precedents) if precedents else [], layout.text
         cells = {at: self._cells(batch, at) for at in {at for each in found for at in each.columns}}
         reasons = []
         for row, (each, unfamiliar) in enumerate(zip(found, batch.unfamiliar, strict=True)):
@@ -43,7 +47,9 @@ class Reasons:
             deciding = [
                 words if words and texts and at in texts.columns else cells[at][row] for at in each.columns
             ]
-            reason = f"{lead} {_rows([cited[at] for at in each.similar])}"
+            reason = f"{BY_NAME}{', but unlike the other rows' * bool(unfamiliar)}"
+            if precedents:
+                reason = f"{lead} {_rows([cited[at] for at in each.similar])}"
             reasons.append(reason + f"; decided by {', '.join(deciding)}" * bool(deciding))
         return {"reason": pa.array(reasons, pa.string())}
 

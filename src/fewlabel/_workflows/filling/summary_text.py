@@ -7,7 +7,7 @@ from functools import partial
 from fewlabel._columns.cells import counted
 from fewlabel._learn.assess.judging import FEWEST_RANDOM
 from fewlabel._learn.named_classes import UNASSESSED
-from fewlabel._messages import Notice
+from fewlabel._messages import with_code
 from fewlabel._report.advice import bound_sentence, doubling_sentence
 from fewlabel._report.wording import figure, share, shortened, standing
 from fewlabel._workflows.filling.doubtful_labels import doubtful_lines
@@ -27,7 +27,7 @@ def fill_lines(summary: FillSummary, *, verbose: bool = False) -> Iterator[str]:
     yield filled_line(summary.target, summary.filled, summary.left_blank, summary.output)
     yield _verdict(summary)
     if summary.bound is not None:
-        yield bound_sentence(summary.bound, summary.filled)
+        yield bound_sentence(summary.bound, summary.filled, summary.warnings)
     yield from totals_line(summary.totals, summary.rows)
     if step := _next_step(summary):
         yield f"Next: {step}"
@@ -51,12 +51,12 @@ def _sections(summary: FillSummary) -> Iterator[Iterator[str]]:
     yield class_table(summary.totals)
     yield group_table(summary.by, summary.totals_by)
     yield group_lines(summary.groups, summary.task, partial(_amount, summary))
-    yield unfamiliar_lines(summary.unfamiliar, summary.task)
+    yield unfamiliar_lines(summary.unfamiliar, summary.task, labels=bool(summary.labeled))
     yield doubtful_lines(summary.doubtful)
 
 
 def _verdict(summary: FillSummary) -> str:
-    if any(isinstance(warning, Notice) and warning.code == UNASSESSED for warning in summary.warnings):
+    if with_code(summary.warnings, UNASSESSED):
         return "There is no error estimate yet. Label some rows: `fewlabel suggest` picks them."
     if summary.error is None:
         return "There are too few labels to estimate the error. Add some: `fewlabel suggest` picks rows."
@@ -114,7 +114,8 @@ def _facts(summary: FillSummary, verbose: bool) -> Iterator[tuple[str, str]]:
     yield "Task", f"{summary.task}, {kind}: {summary.task_reason}"
     yield "Risk", _cost_of_risk(summary)
     worst_first = sorted(summary.recall.items(), key=lambda item: math.inf if item[1] is None else item[1])
-    yield "Recall", listed([f"{shortened(name)}: {share(recall)}" for name, recall in worst_first], 10)
+    if any(recall is not None for recall in summary.recall.values()):
+        yield "Recall", listed([f"{shortened(name)}: {share(recall)}" for name, recall in worst_first], 10)
     yield "Columns", by_kind([column for column in summary.columns if column.used])
     yield "Left out", by_kind([column for column in summary.columns if not column.used])
     heaviest = sorted(summary.weights.items(), key=lambda item: -item[1])[:_PRIORS_SHOWN]

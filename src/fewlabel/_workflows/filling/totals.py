@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools, Floats, Ints
-from fewlabel._columns.cells import positions, read_cells
+from fewlabel._columns.cells import counted, positions, read_cells
 from fewlabel._columns.frame import plain_array
 from fewlabel._columns.parse.number_text import guess_number_format
 from fewlabel._columns.rules import ColumnRules
@@ -20,6 +20,7 @@ from fewlabel._io.table import Table
 from fewlabel._learn.model.conclusions import GroupTotals, RowSums, Totaller, Totals
 from fewlabel._learn.model.fitted_model import Encoded, FittedModel
 from fewlabel._messages import Notice
+from fewlabel._report.wording import figure
 from fewlabel._workflows.roles.label_reader import LabelColumn
 
 MOST_GROUPS = 1000
@@ -104,12 +105,19 @@ def estimate_totals(
         summed += [(name, RowSums.of(len(model.class_names), own, np.zeros((0, 2)))) for name, own in parts]
     spellings, merged = _merged(summed)
     if (totaller := Totaller.of(model)) is None or not merged:
-        return TableTotals()
+        text = "There are too few labels for totals, so `by=` went unused. Label some random rows."
+        return TableTotals(notices=(Notice("no-totals", text),) * bool(merged and summing.by))
     whole = sum(list(merged.values())[1:], next(iter(merged.values())))
     notices: tuple[Notice, ...] = ()
     if whole.n_blank and not totaller.predictions_helped:
         text = "The predictions added next to nothing to the totals, which rest on the labels alone."
         notices = (Notice("totals-from-labels", text),)
+    if fitted_on is not None and len(typos := model.labeled[model.labeled.typos()]):
+        text = (
+            f"The totals count {counted(len(typos), 'likely typo')} as typed, which moves the sum by about "
+            f"{figure(abs(float((typos.labels - typos.held_out).sum())))}. Correct any that is wrong, and fill again."
+        )
+        notices += (Notice("typos-in-totals", text),)
     if summing.by is None:
         return TableTotals(totaller.overall(whole), (), notices)
     keys = sorted(merged, key=lambda key: (-merged[key].n_rows, key or ""))

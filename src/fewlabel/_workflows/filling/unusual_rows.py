@@ -17,6 +17,7 @@ from fewlabel._learn.assess.drift import ColumnProfile
 from fewlabel._learn.assess.row_order import TRENDING
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._messages import Notice
+from fewlabel._report.advice import DRIFT
 from fewlabel._report.wording import share, shortened
 from fewlabel._workflows.filling.additions import Addition, PredictedBatch
 from fewlabel._workflows.phrases import listed
@@ -55,10 +56,10 @@ def drift_warnings(model: FittedModel, counts: Counter[str], n_predicted: int) -
     ]
     text = (
         "The new rows have drifted from those that the model learned from, so its estimated error may not "
-        f"hold. The least share of rows that moved, by column: {listed(named, _COLUMNS_NAMED)}. Label some "
+        f"hold. At least this share of the rows has moved: {listed(named, _COLUMNS_NAMED)}. Label some "
         "of the new rows, and fit again."
     )
-    return [Notice("drift", text)]
+    return [Notice(DRIFT, text)]
 
 
 def named_trend(warning: str, target: str, X: Any) -> Notice:
@@ -93,8 +94,9 @@ def unfamiliar_warnings(n_unfamiliar: int, n_predicted: int) -> list[Notice]:
     return [Notice("unfamiliar-rows", text)]
 
 
-def unfamiliar_lines(n_unfamiliar: int, task: str) -> Iterator[str]:
+def unfamiliar_lines(n_unfamiliar: int, task: str, *, labels: bool = True) -> Iterator[str]:
     if n_unfamiliar:
         effect = "lower confidence" if task == "classify" else "a wider range"
         verb = "is" if n_unfamiliar == 1 else "are"
-        yield f"{counted(n_unfamiliar, 'row')} {verb} unlike any labeled row, and got {effect}."
+        known = "any labeled row" if labels else "the other rows"
+        yield f"{counted(n_unfamiliar, 'row')} {verb} unlike {known}, and got {effect}."
