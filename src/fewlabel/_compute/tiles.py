@@ -40,9 +40,9 @@ class RadialTiles:
         self._ratios = [float(widths[0] / width) ** (2 if shape == "gaussian" else 1) for width in widths]
         self._single = dtype is np.float32
         # Exponents are in the units of the power that is taken, and a Matérn value is too high by that unit.
-        self._power, self._per_nat = (
-            (np.exp2, log2(e)) if self._single and _QUICK_EXP2 else (self._xp.exp, 1.0)
-        )
+        base_two = self._single and _QUICK_EXP2
+        self._power = np.exp2 if base_two else self._xp.exp
+        self._per_nat = log2(e) if base_two else 1.0
         self._unit /= self._per_nat ** (0.5 if shape == "gaussian" else 1)
         self.factor = 1 / self._per_nat if shape == "matern" else 1.0
         # Far from the origin, ‖x‖² - 2x·z + ‖z‖² loses every digit. A shift leaves distances alone.

@@ -60,7 +60,7 @@ def choose_among(
     # One row stands for all its copies. Those, and copies of labeled rows, only make up the number.
     firsts = _first_copies(np.vstack([labeled, unlabeled]))[len(labeled) :] - len(labeled)
     new = firsts == np.arange(len(firsts))
-    weights = np.bincount(firsts[firsts >= 0], weights[firsts >= 0], len(firsts))
+    weights = np.bincount(firsts[firsts >= 0], weights[firsts >= 0], len(firsts)).astype(float)
     order = np.lexsort((~new, -weights))
     shortlist = order[: min(np.count_nonzero(weights), _ROWS)]
     if not len(shortlist):

@@ -26,8 +26,7 @@ class Twins:
         matrix = pool.rows.matrix[: pool.n_labeled + pool.n_unlabeled]
         if pool.links is not None or not matrix.shape[1]:
             return None
-        multipliers = pool.rng("twins").integers(2**64, size=matrix.shape[1], dtype=np.uint64)
-        multipliers |= 1
+        multipliers = np.asarray(pool.rng("twins").integers(2**64, size=matrix.shape[1], dtype=np.uint64) | 1)
         hashes = _hashes(matrix, multipliers)
         rows, classes = labels.rows[counted], labels.targets.argmax(axis=1)[counted]
         if not np.isin(hashes[pool.n_labeled :], hashes[rows]).any():

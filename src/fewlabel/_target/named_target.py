@@ -34,7 +34,7 @@ def read_named_target(
     column = plain_array(column, name)
     column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
     cells, style = label_cells(column, rules), ClassStyle("string")
-    notices: list[str] = []
+    notices: list[Notice] = []
     if len(cells.values):
         cells, notices = merge_spellings(cells)
         notices += near_spellings(cells)

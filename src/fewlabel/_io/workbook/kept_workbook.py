@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from lxml import etree
 from xlsxedit import Cell, Workbook
@@ -59,7 +59,7 @@ class _Edit:
         self.before, self.after, self.place = kept.table, filled, kept.place
         self.package = OpcPackage.open(BytesIO(kept.content), large=True)
         self.book, self.name = Workbook(self.package), kept.table.sheet or ""
-        self.workbook: Any = self.package.main_document_part()
+        self.workbook = cast(Any, self.package.main_document_part())
         self.part = dict(self.workbook.worksheet_parts())[self.name]
         self.sheet, self.cells = self.part.element, SheetCells(self.part.element)
         self.styles = CellStyles(self.workbook.styles_part.element)

@@ -98,7 +98,8 @@ class TextLimit:
     def __call__(self, rows: Rows) -> Floats:
         """Positive for an unfamiliar text, and 1 for one that is plainly so. A blank is neither."""
         texts = self.text.texts(rows.contents)
-        lengths, gaps = _log_lengths(texts), np.zeros(len(rows))
+        lengths = _log_lengths(texts)
+        gaps: Floats = np.zeros(len(rows))
         judged = lengths > 0
         if self.text.encoder:
             gaps = nearest_distances(rows.vectors(self.text), self.anchors, rows.machine)

@@ -113,9 +113,10 @@ def estimate_totals(
         text = "The predictions added next to nothing to the totals, which rest on the labels alone."
         notices = (Notice("totals-from-labels", text),)
     if fitted_on is not None and len(typos := model.labeled[model.labeled.typos()]):
+        shift = figure(abs(float((typos.labels - typos.held_out).sum())))
         text = (
             f"The totals count {counted(len(typos), 'likely typo')} as typed, which moves the sum by about "
-            f"{figure(abs(float((typos.labels - typos.held_out).sum())))}. Correct any that is wrong, and fill again."
+            f"{shift}. Correct any that is wrong, and fill again."
         )
         notices += (Notice("typos-in-totals", text),)
     if summing.by is None:

@@ -42,4 +42,4 @@ def _count(name: str, features: Ints, missing: tuple[str, ...], batch: Predicted
 
 
 def _is_gap(features: Ints, rows: Rows) -> Bools:
-    return ~rows.matrix[:, features].any(axis=1)
+    return np.count_nonzero(rows.matrix[:, features], axis=1) == 0

@@ -44,7 +44,8 @@ class SampleFit:
         sampled = sample_table(Job(Source.of(part), memory=machine.memory), [target], options)
         fit = fit_any_target(sampled, sampled.readers[0], options)
         sample, blank = featurized(sampled.X, fit.model.reader.featurizer, machine), ~labeled[positions]
-        outputs, familiar = np.empty((0, 1)), np.ones(blank.sum(), bool)
+        outputs: Floats = np.empty((0, 1))
+        familiar = np.ones(blank.sum(), bool)
         if blank.any():
             outputs = fit.model.outputs(blanks := sample.subset(np.flatnonzero(blank)))
             if isinstance(fit, TableFit) and options.task == "classify":

@@ -152,7 +152,7 @@ def added_columns(table: Table, target: str, tally: Tally) -> AddedColumns:
 
 def all_added_names(table: Table, target: str, tally: Tally) -> set[str]:
     """Every column that a command added, for this target or an earlier one."""
-    names = set()
+    names: set[str] = set()
     for added in (added_columns(table, each, tally) for each in _targets(table, target)):
         names.update(added.present(), added.own_reasons())
         if added.has_marks():
