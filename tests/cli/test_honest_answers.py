@@ -189,9 +189,11 @@ def test_a_stated_error_is_not_promised_for_rows_unlike_the_labeled_ones(run):
     assert "more than 10% may be wrong" in drifted
 
 
-def test_a_stated_error_is_not_promised_from_labels_of_one_corner(run):
+def test_a_stated_error_is_not_promised_from_labels_of_the_young(run):
     customers = Customers(noise=0.1)
-    frame = customers.frame.assign(churn=np.where(customers.frame["age"] < -0.5, customers.truth, None))
+    older = np.where(np.arange(600) < 300, 0, 1.5)
+    frame = customers.frame.assign(age=customers.frame["age"] + older)
+    frame["churn"] = np.where(older, None, customers.truth)
 
     filled = fewlabel.fill(frame, "churn", max_error=0.1, report="report.html")
     predicted = fewlabel.predict(filled.model, customers.frame, max_error=0.1)

@@ -42,7 +42,7 @@ def test_a_kernel_is_learned_once_and_a_teacher_twice_and_the_estimate_still_hol
 
 def test_two_kernels_and_the_trees_get_all_the_labels():
     model = SpectralClassifier().fit(X[:210], X[:210, 0] > 0)
-    assert len(model.assessment_.weights) == 3
+    assert len(model.assessment_.weights.keys() - {"short rules"}) == 3
     assert "trees" in model.assessment_.weights
     assert model.score(X, X[:, 0] > 0) > 0.95
 

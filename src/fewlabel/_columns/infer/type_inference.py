@@ -60,7 +60,7 @@ class TypeInference:
         self.table, self.rules, self.labeled, self.seed = table, rules, labeled, seed
         self.ignored, kept, self.categorical, self.text, self.images = rules._locate(table.names)
         self.kept = kept | self.categorical | self.text | self.images
-        self.default_form = NumberFormat(rules.decimal or ".")
+        self.default_form = NumberFormat(rules.decimal or ".", full_width=True)
 
     def column_types(self) -> list[ColumnType]:
         decided = [self._by_type(j) for j in range(len(self.table.names))]
@@ -114,7 +114,7 @@ class TypeInference:
 
     def _plain_numbers(self, j: int, column: pa.Array) -> ColumnType | None:
         """The short cut for the commonest text: bare numbers and gaps, with a clear decimal mark."""
-        for form in (NumberFormat("."), NumberFormat(",")):
+        for form in (NumberFormat(mark, full_width=True) for mark in ".,"):
             if (values := form.read_plain(column, self.rules.missing)) is not None:
                 break
         else:

@@ -37,6 +37,7 @@ class NumberFormat:
     percent: bool = False  # most cells end in %, so a bare 12 among them means 12% too
     unit: str = ""  # what follows every number, such as "kg"
     notation: Notation | None = None
+    full_width: bool = False  # reads １２ as 12; a file of format 1 takes it for a stray word
 
     def __str__(self) -> str:
         traits = {
@@ -67,7 +68,7 @@ class NumberFormat:
 
     def face_values(self, texts: pa.Array) -> Readings:
         """The number that each text shows: 12 for 12%, and seconds for a time."""
-        texts = ascii_digits(texts)
+        texts = ascii_digits(texts) if self.full_width else texts
         if self.notation is not None:
             plain, factors = self.notation.split(texts)
             shown, named = replace(self, notation=None).face_values(plain), self.notation.named_limits(texts)
@@ -119,7 +120,7 @@ def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat,
     cells = replace(cells, values=ascii_digits(cells.values))
     unit = _common_unit(cells.values)
     percent = bool(2 * cells.counts[matches(cells.values, "%$")].sum() > cells.counts.sum())
-    form = NumberFormat(".", percent, unit)
+    form = NumberFormat(".", percent, unit, full_width=True)
     form, readings = _with_notation(form, form.face_values(cells.values), cells)
     decimal = (rules.decimal or ".") if readings.support == 0 else "." if readings.support > 0 else ","
     if decimal == ",":
