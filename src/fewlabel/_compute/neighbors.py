@@ -34,7 +34,7 @@ def nearest(rows: Floats, nodes: Floats, k: int, machine: Machine) -> Ints:
 
     def search(tile: slice) -> None:
         points = xp.ones((tile.stop - tile.start, len(exact)), dtype=exact.dtype, device=exact.device)
-        points[:, :-1] = xp.clip(xp.round((device.put(rows[tile]) - shift) * scale), -_ROW_RANGE, _ROW_RANGE)
+        points[:, :-1] = xp.round((device.put(rows[tile]) - shift) * scale).clip(-_ROW_RANGE, _ROW_RANGE)
         best, scores = _smallest(xp.astype(points, quick.dtype) @ quick, k + 1, device)
         if quick.dtype != exact.dtype:
             sizes = xp.vecdot(points, points) + exact[-1, best[:, -2]]

@@ -61,7 +61,7 @@ class RadialTiles:
         xp = self._xp
         # Past this a kernel is 0 anyway, and a square would overflow float32.
         most = min(1e12 * self._unit, float(xp.finfo(self._dtype).max))
-        scaled = xp.clip(self._device.put(rows) - self._origin, -most, most)
+        scaled = (self._device.put(rows) - self._origin).clip(-most, most)
         scaled /= self._unit
         if self._shape == "laplace":
             return scaled

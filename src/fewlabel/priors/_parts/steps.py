@@ -66,7 +66,8 @@ class Ranks:
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
         ranked = matrix.T.copy()
         for column, knots, ranks in zip(self.columns, self.knots, self.ranks, strict=True):
-            ranked[column] = np.interp(ranked[column], knots, ranks)
+            order = ranked[column].argsort()  # Sorting costs less than a search for each value.
+            ranked[column, order] = np.interp(ranked[column, order], knots, ranks)
         return np.ascontiguousarray(ranked.T)
 
 
