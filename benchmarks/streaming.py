@@ -1,7 +1,5 @@
 """Time and peak memory of `fewlabel fill` on tables of 20 columns with 1,000 labels, at several lengths.
 
-Targets: 10,000,000 rows of Parquet peak under 2 GB, and take at most 11 times as long as 1,000,000.
-
 python benchmarks/streaming.py [--rows 1000000 10000000] [--format parquet] [-- OPTIONS FOR FILL]
 """
 
@@ -46,8 +44,8 @@ def batches(path: Path):
     )
 
 
-def copy_cpu_seconds(path: Path) -> float:
-    """The peer: pyarrow reading the table and writing it again, batch by batch."""
+def copy_seconds(path: Path) -> tuple[float, float]:
+    """The peer: pyarrow reading the table and writing it again, batch by batch. CPU time, then the clock."""
 
     def copy() -> None:
         source, target = batches(path), path.with_stem("copy")
@@ -60,7 +58,7 @@ def copy_cpu_seconds(path: Path) -> float:
                 writer.write_batch(batch)
         target.unlink()
 
-    return timed(copy, time.process_time)[1]
+    return timed(lambda: timed(copy, time.process_time)[1])
 
 
 def error_rate(path: Path) -> float:
@@ -92,16 +90,15 @@ def main() -> None:
     parser.add_argument("options", nargs="*")
     arguments = parser.parse_args()
     print(
-        "| Rows | File | Seconds | ÷ the first | CPU seconds | ÷ pyarrow's copy | Peak memory | Error |\n"
+        "| Rows | File | Seconds | ÷ pyarrow's copy | CPU seconds | ÷ the copy's | Peak memory | Error |\n"
         + "|---" * 8
         + "|"
     )
-    first = None
     for rows in arguments.rows:
         with tempfile.TemporaryDirectory() as folder:
             table, output = (Path(folder, f"{name}.{arguments.format}") for name in ("table", "filled"))
             aside(make_table, table, rows)
-            copied = aside(copy_cpu_seconds, table)
+            copy_cpu, copy = aside(copy_seconds, table)
             command = [
                 sys.executable,
                 "-m",
@@ -115,10 +112,9 @@ def main() -> None:
                 "-q",
             ]
             (peak, cpu), seconds = timed(partial(peak_bytes_and_cpu_seconds, command + arguments.options))
-            first = first or seconds
             print(
-                f"| {rows:,} | {table.stat().st_size / 1e6:,.0f} MB | {seconds:.1f} | {seconds / first:.1f} "
-                f"| {cpu:.1f} | {cpu / copied:.1f} "
+                f"| {rows:,} | {table.stat().st_size / 1e6:,.0f} MB | {seconds:.1f} | {seconds / copy:.1f} "
+                f"| {cpu:.1f} | {cpu / copy_cpu:.1f} "
                 f"| {peak / 1e6:,.0f} MB | {aside(error_rate, output):.2%} |",
                 flush=True,
             )
