@@ -147,7 +147,7 @@ def test_a_stated_error_never_fills_an_unfamiliar_row(run):
     new = customers.frame[:2].assign(age=[0, 40])
     result = fewlabel.predict(fewlabel.fill(table, "churn").model, new, max_error=0.2)
 
-    assert result.summary["bound"]["min_confidence"] == 0
+    assert result.summary["bound"]["min_confidence"] <= 0.8
     assert result.table["churn"].isna().tolist() == [False, True]
 
 
@@ -158,6 +158,24 @@ def test_an_error_out_of_reach_says_how_many_labels_it_needs(run):
     assert "Filled 0 blanks in 'churn' and left 570 for review" in out
     assert "more random labels" in out
     assert "fewlabel suggest a.filled.csv --target churn --random --rows" in out
+    assert "Accept a larger --max-error" in run("fill a.csv -t churn --max-error 0.002 --force").out
+
+
+def test_labels_in_few_units_are_named_as_the_obstacle(run):
+    customers = Customers(labeled=200, noise=0)
+    table = customers.frame.assign(
+        churn=np.where(customers.known, customers.truth, None), shop=np.arange(600) // 25
+    )
+    out = str(fewlabel.fill(table, "churn", unit="shop", max_error=0.05))
+
+    assert "the labels count as only about 8," in out
+    assert "wrong too often" not in out
+
+
+def test_the_cut_that_is_named_is_the_one_in_force(run):
+    Customers()
+    summary = run("fill a.csv -t churn --max-error 0.3 --min-confidence 0.9 --json").json
+    assert summary["bound"]["min_confidence"] == 0.9
 
 
 @pytest.mark.parametrize(
@@ -185,6 +203,7 @@ def test_a_stated_error_is_not_promised_for_rows_unlike_the_labeled_ones(run):
     same, drifted = (str(fewlabel.predict(model, name, max_error=0.1)) for name in ("same.csv", "older.csv"))
 
     assert "at most 10% are wrong" in same
+    assert "far off" not in same
     assert "at most 10% are wrong" not in drifted
     assert "more than 10% may be wrong" in drifted
 
@@ -200,6 +219,7 @@ def test_a_stated_error_is_not_promised_from_labels_of_the_young(run):
 
     for text in str(filled), str(predicted), Path("report.html").read_text(encoding="utf-8"):
         assert "more than 10% may be wrong" in text
+        assert "the totals may be far off" in text
 
 
 def test_totals_say_how_far_a_typo_moves_them(run):

@@ -101,6 +101,22 @@ def test_rows_of_one_unit_are_one_piece_of_evidence():
     assert not error_bound(confidence, wrong, np.arange(200) % 40, 0.05).safe(confidence).any()
 
 
+def test_few_units_are_told_from_too_many_mistakes():
+    confidence, rows = np.full(240, 0.9), np.arange(240)
+    grouped = error_bound(confidence, rows % 35 == 0, rows // 60, 0.05)
+    assert (grouped.effective_labels, grouped.within_reach) == (4, False)
+    assert error_bound(confidence, rows % 3 == 0, rows // 60, 0.05).effective_labels is None
+
+    more = np.arange(240 + error_bound(confidence, rows < 0, rows // 8, 0.05).labels_needed)
+    units = np.where(more < 240, more // 8, more)
+    assert error_bound(np.full(len(more), 0.9), more < 0, units, 0.05).labels_needed is None
+
+
+def test_labels_that_all_pass_do_not_vouch_for_a_mere_guess():
+    bound = error_bound(np.full(60, 0.99), np.zeros(60, bool), np.arange(60), 0.1)
+    assert bound.safe(np.array([0.99, 0.9, 0.2])).tolist() == [True, True, False]
+
+
 def test_the_bound_holds_for_an_overconfident_model_and_fills_most_of_what_it_could():
     rng, cuts = np.random.default_rng(0), []
     for _ in range(300):

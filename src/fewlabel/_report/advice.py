@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from fewlabel._learn.assess.doubling import Doubling
 from fewlabel._learn.assess.error_bound import ErrorBound
+from fewlabel._learn.assess.judging import TOO_FEW_RANDOM
 from fewlabel._learn.assess.row_order import TRENDING
 from fewlabel._learn.assess.sampling_checks import UNLABELED_CLUSTER, UNLIKE_THE_REST
 from fewlabel._learn.model.conclusions import ClassTotal, QuantityTotal
@@ -34,22 +35,36 @@ def total_figures(total: ClassTotal | QuantityTotal) -> tuple[str, str, str]:
 def bound_sentence(bound: ErrorBound, filled: int, warnings: Sequence[str]) -> str:
     most = f"{100 * bound.max_error:g}%"
     if bound.min_confidence is None:
-        needed = f"{bound.labels_needed:,} more random labels"
-        if bound.within_reach:
-            return f"An error of at most {most} cannot be promised yet. That needs about {needed}."
-        return (
-            f"An error of at most {most} cannot be promised: even the surest predictions are wrong too "
-            f"often. That needs about {needed} or more, and may be out of reach."
-        )
+        return f"An error of at most {most} cannot be promised{_obstacle(bound)}"
     if not filled:
         return f"No prediction is sure enough for an error of at most {most}."
-    which = f", those with a confidence of {bound.min_confidence:g} or more," * bool(bound.min_confidence)
+    which = f", those with a confidence of {bound.min_confidence:g} or more,"
     if with_code(warnings, *UNFAIR_SAMPLE):
         return (
             f"Of the filled cells{which} more than {most} may be wrong. That limit holds only for rows like "
             "the labeled ones: see the warnings."
         )
     return f"Of the filled cells{which} at most {most} are wrong, with 90% confidence."
+
+
+def _obstacle(bound: ErrorBound) -> str:
+    needed = f"{'about' if bound.within_reach else 'at least'} {bound.labels_needed:,} more random labels"
+    if bound.effective_labels is not None:
+        # With so few groups, labels from all over the table dissolve them sooner than they outweigh them.
+        remedy = f"That needs {needed}, on" if bound.within_reach else "Label random"
+        return (
+            f" yet: the labels count as only about {bound.effective_labels:,}, since near copies and the "
+            f"rows of one unit are held out together. {remedy} rows that are not like each other."
+        )
+    if bound.within_reach:
+        return f" yet. That needs {needed}."
+    return f": even the surest predictions are wrong too often. That needs {needed}, and may be out of reach."
+
+
+def totals_caveat(warnings: Sequence[str]) -> str:
+    """The intervals take the labels for a random sample of the rows."""
+    unfair = with_code(warnings, *UNFAIR_SAMPLE, TOO_FEW_RANDOM)
+    return "The labels may be no fair sample, so the totals may be far off: see the warnings." * bool(unfair)
 
 
 def doubling_sentence(doubling: Doubling, amount: Callable[[float], str]) -> str:

@@ -13,6 +13,8 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-
 def share(value: float | None) -> str:
     if value is None or math.isnan(value):
         return "unknown"
+    if 0 < value < 0.0005 or 0.9995 <= value < 1:  # Neither none nor all.
+        return "<0.1%" if value < 0.5 else ">99.9%"
     return f"{value:.1%}" if 0 < value < 0.0995 or 0.995 <= value < 1 else f"{value:.0%}"
 
 

@@ -12,6 +12,7 @@ _RISK = 0.1  # that the bound is broken
 # Each cut that is tried is one more chance for luck to pass, so few are.
 _LEAST_STEP, _MOST_CUTS = 10, 40
 _MOST_GROWTH = 4
+_MOSTLY_GROUPED = 2 / 3  # of the labels' worth is left, at most
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,9 @@ class ErrorBound:
     max_error: float
     min_confidence: float | None  # None if no set of predictions can be promised
     labels_needed: int | None  # then about how many more random labels that would take
-    within_reach: bool = True  # false if even the surest predictions were wrong too often
+    within_reach: bool = True  # false if that number is only a floor
+    # What the random labels are worth, where holding them out in groups is what stands in the way.
+    effective_labels: int | None = None
 
     def safe(self, confidence: Floats) -> Bools:
         return confidence.round(3) >= (np.inf if self.min_confidence is None else self.min_confidence)
@@ -36,18 +39,29 @@ def error_bound(confidence: Floats, wrong: Bools, units: Ints, max_error: float)
     confidence = confidence[order]
     cuts = np.arange(n - 1, -1, -max(_LEAST_STEP, n // _MOST_CUTS))
     cuts = np.searchsorted(-confidence, -confidence[cuts], side="right") - 1  # ties go together
-    rates, sizes = np.cumsum(wrong[order])[cuts] / (cuts + 1), _independent_sizes(units[order])[cuts]
+    rates, all_sizes = np.cumsum(wrong[order])[cuts] / (cuts + 1), _independent_sizes(units[order])
+    rows, sizes = cuts + 1.0, all_sizes[cuts]
     if (passed := _passes(rates, sizes, max_error)).any():
         last = cuts[passed].max()
-        return ErrorBound(max_error, 0.0 if last == n - 1 else float(confidence[last]), None)
-    # A short run without a mistake is partly luck, so half a mistake is added before it is scaled up.
-    expected = np.maximum(rates, np.minimum(0.5 / sizes, max_error / 2))
+        # If all pass, a less sure row is vouched for by no label, so it must meet the limit by itself.
+        least = min(confidence[last], round(1 - max_error, 3)) if last == n - 1 else confidence[last]
+        return ErrorBound(max_error, float(least), None)
     # Past this many labels, the better hope is a better model, whose surest twentieth is flawless.
     most = max(20 * flawless, _MOST_GROWTH * n)
-    totals = np.geomspace(1.1 * n, most, 60)
-    enough = _passes(expected, totals[:, None] / n * sizes, max_error).any(axis=1)
-    needed = totals[enough][0] if enough.any() else most
-    return ErrorBound(max_error, None, _rounded_up(needed - n), bool(enough.any()))
+    needed, if_separate = (_labels_to_pass(rates, rows, each, most, max_error) for each in (sizes, rows))
+    grouped = all_sizes[-1] <= _MOSTLY_GROUPED * n and if_separate is not None and if_separate != needed
+    effective = round(all_sizes[-1]) if grouped else None
+    return ErrorBound(max_error, None, _rounded_up((needed or most) - n), needed is not None, effective)
+
+
+def _labels_to_pass(rates: Floats, rows: Floats, sizes: Floats, most: int, max_error: float) -> float | None:
+    """The labels in all that let a cut pass, if each new one is a unit of its own. `rows[0]` are today's."""
+    # A short run without a mistake is partly luck, so half a mistake is added before it is scaled up.
+    expected = np.maximum(rates, np.minimum(0.5 / sizes, max_error / 2))
+    totals = np.geomspace(1.1 * rows[0], most, 60)
+    added = (totals[:, None] / rows[0] - 1) * rows
+    enough = _passes(expected, (rows + added) ** 2 / (rows**2 / sizes + added), max_error).any(axis=1)
+    return float(totals[enough][0]) if enough.any() else None
 
 
 def _passes(rates: Floats, sizes: Floats, max_error: float) -> Bools:

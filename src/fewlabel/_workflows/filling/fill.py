@@ -242,6 +242,6 @@ def _subject(fit: TableFit, summary: FillSummary, source: str | None) -> Subject
         label_checker=fit.label_checker,
         plain_error=summary.plain_error,
         plain_scores={group_name(each.group): each.plain_score for each in summary.groups},
-        counted=Counted(summary.totals, summary.by, summary.totals_by, bound),
+        counted=Counted(summary.totals, summary.by, summary.totals_by, bound, summary.warnings),
     )
     return Subject(fit.estimator, problem.X, problem.target.values, context, problem.links, problem.units)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -55,6 +55,8 @@ class Filler:
             additions += (Reasons(model.for_prediction(), columns, own_table),)
         summing = Summing(model.class_names, options.by, read.rules)
         bound = None if options.max_error is None else bound_for(model, options.max_error)
+        if bound and bound.min_confidence is not None:  # The summary names the cut that is in force.
+            bound = replace(bound, min_confidence=max(bound.min_confidence, options.min_confidence or 0))
         return cls(model.for_prediction(), read, spelling, columns, options, additions, summing, bound)
 
     def step(self, memory: int) -> int:

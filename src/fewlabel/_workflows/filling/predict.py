@@ -21,7 +21,7 @@ from fewlabel._learn.named_classes import UNASSESSED
 from fewlabel._learn.tags.tag_model import TagModel
 from fewlabel._messages import with_code
 from fewlabel._persist.model_files import load
-from fewlabel._report.advice import UNFAIR_SAMPLE, bound_sentence
+from fewlabel._report.advice import UNFAIR_SAMPLE, bound_sentence, totals_caveat
 from fewlabel._target.label_style import ClassStyle, QuantityStyle
 from fewlabel._workflows.filling.additions import prediction_notices
 from fewlabel._workflows.filling.fill_options import PredictOptions
@@ -70,8 +70,8 @@ class PredictSummary:
             yield f"Kept the labels that {self.labeled:,} of the {self.rows:,} rows already had."
         if self.bound is not None:
             yield bound_sentence(self.bound, self.filled, self.warnings)
-        for line in totals_line(self.totals, self.rows):
-            yield f"{line} That assumes rows like those that the model learned from."
+        assumed = "That assumes rows like those that the model learned from."
+        yield from totals_line(self.totals, self.rows, totals_caveat(self.warnings) or assumed)
         yield from (f"Warning: {warning}" for warning in self.warnings)
         yield from unfamiliar_lines(self.unfamiliar, self.task)
         for table in class_table(self.totals), group_table(self.by, self.totals_by):

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from fewlabel._columns.cells import counted
-from fewlabel._learn.assess.judging import FEWEST_RANDOM
+from fewlabel._learn.assess.judging import FEWEST_RANDOM, SPOT_CHECK_ROWS
 from fewlabel._learn.named_classes import UNASSESSED
 from fewlabel._messages import with_code
-from fewlabel._report.advice import bound_sentence, doubling_sentence
+from fewlabel._report.advice import bound_sentence, doubling_sentence, totals_caveat
 from fewlabel._report.wording import figure, share, shortened, standing
 from fewlabel._workflows.filling.doubtful_labels import doubtful_lines
 from fewlabel._workflows.filling.group_results import group_lines
@@ -28,7 +28,7 @@ def fill_lines(summary: FillSummary, *, verbose: bool = False) -> Iterator[str]:
     yield _verdict(summary)
     if summary.bound is not None:
         yield bound_sentence(summary.bound, summary.filled, summary.warnings)
-    yield from totals_line(summary.totals, summary.rows)
+    yield from totals_line(summary.totals, summary.rows, totals_caveat(summary.warnings))
     if step := _next_step(summary):
         yield f"Next: {step}"
     for warning in summary.warnings:
@@ -85,7 +85,13 @@ def _next_step(summary: FillSummary) -> str:
     if summary.labeled == summary.rows:
         return ""
     if bound is not None and bound.labels_needed is not None:
-        count = min(bound.labels_needed, summary.rows - summary.labeled, _MOST_MARKED)
+        count = min(bound.labels_needed, _MOST_MARKED)
+        if bound.effective_labels is not None and not bound.within_reach:
+            count = SPOT_CHECK_ROWS
+        if count >= summary.rows - summary.labeled:
+            return (
+                "that is as many as the table has blanks. Accept a larger `max_error=`, or check the guesses."
+            )
         return f"label a spot check: {spot_check_command(output, summary.target, count)}"
     if doubling is None:
         return ""

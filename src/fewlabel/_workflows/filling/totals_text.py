@@ -9,20 +9,23 @@ from fewlabel._report.wording import group_name, shortened
 _IN_A_LINE, _CLASSES_SHOWN, _GROUP_LINES = 3, 15, 30
 
 
-def totals_line(totals: Totals, n_rows: int) -> Iterator[str]:
+def totals_line(totals: Totals, n_rows: int, caveat: str) -> Iterator[str]:
+    """`caveat` follows totals that are estimates."""
     if not totals:
         return
     exact = all(total.interval[0] == total.interval[1] for total in totals)
-    start = f"{'Totals' if exact else 'Estimated totals'} of all {n_rows:,} rows:"
+    rows = "the one row" if n_rows == 1 else f"all {n_rows:,} rows"
+    start = f"{'Totals' if exact else 'Estimated totals'} of {rows}:"
+    end = f". {caveat}" if caveat and not exact else "."
     if isinstance(totals[0], QuantityTotal):
         mean, interval, whole = total_figures(totals[0])
-        yield f"{start} mean {mean}{f' (90% interval {interval})' * (not exact)}, sum {whole}."
+        yield f"{start} mean {mean}{f' (90% interval {interval})' * (not exact)}, sum {whole}{end}"
         return
     parts = []
     for total in totals[:_IN_A_LINE]:
         share, interval, count = total_figures(total)
         parts.append(f"{count} {shortened(total.value)} ({share}{f', likely {interval}' * (not exact)})")
-    yield f"{start} {'; '.join(parts)}{'; the rest below' * (len(totals) > _IN_A_LINE)}."
+    yield f"{start} {'; '.join(parts)}{'; the rest below' * (len(totals) > _IN_A_LINE)}{end}"
 
 
 def class_table(totals: Totals) -> Iterator[str]:
