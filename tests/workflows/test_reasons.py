@@ -123,6 +123,26 @@ def test_embedded_texts_beside_other_columns_and_vectors(tickets):
     assert np.mean(list(map(bool, map(re.search, telling, reasons)))) > 0.9
 
 
+@pytest.mark.parametrize("kind", ["text", "vector", "names"])
+def test_a_row_with_nothing_to_read_is_called_a_guess(tickets, kind):
+    texts, topics = tickets()
+    cells = np.random.default_rng(0).normal(size=(150, 8)).tolist() if kind == "vector" else list(texts)
+    table = pd.DataFrame(
+        {"cell": [*cells[:-1], None], "id": range(150), "churn": [*topics[:30], *[None] * 120]}
+    )
+    options = {"classes": sorted(set(topics))} if kind == "names" else {}
+    filled = fill(table.drop(columns=["churn"] * len(options)), reasons=True, **options).table
+
+    assert filled["churn_reason"][30:].str.startswith("a mere guess").tolist() == [False] * 119 + [True]
+
+
+def test_a_number_is_cited_with_few_digits(tmp_path):
+    table = customers()
+    table.assign(calls=table["calls"] + 1 / 3).to_csv(tmp_path / "in.csv", index=False)
+    reason = fill(tmp_path / "in.csv", reasons=True).table["churn_reason"][41].as_py()
+    assert re.search(r"calls = \d\.\d{6}($|,)", reason)
+
+
 @pytest.mark.parametrize("columns", [[], ["calls"]])
 def test_nodes_have_reasons(columns):
     table = customers()[[*columns, "churn"]].assign(node=np.arange(120))

@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fewlabel._arrays import Floats, Ints
+from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.contents import JoinedText
 from fewlabel._columns.encode.terms import UNSPACED
+from fewlabel._columns.layout import Layout
 from fewlabel._compute.machine import slices
 from fewlabel._learn.assess.text_novelty import TextLimit
 from fewlabel._learn.model.chunks import LazyRows, in_chunks
@@ -22,12 +23,13 @@ from fewlabel._spectral.rows import Rows
 _SIMILAR, _DECIDING = 2, 3
 _MOST_TRIED, _MOST_WORDS = 24, 60
 _BATCH_BYTES = 2**27
+_LEAST_SAY = 0.05  # N-grams count a word whatever it means.
 _LEAST_SHARE, _ROUNDING = 0.3, 1e-3  # of the largest effect; of a score
 
 
 @dataclass(frozen=True)
 class Explanation:
-    similar: list[int]  # indices into the model's precedents, the nearest first
+    similar: list[int]  # indices into the model's precedents, the nearest first; none for a blank row
     columns: list[int]  # indices into the columns in use, the most decisive first
     words: list[str]  # where a text is among those columns
 
@@ -47,8 +49,9 @@ def _explained(rows: Rows, model: FittedModel, precedents: Precedents | None) ->
     words: Sequence[list[str]] = [[]] * len(rows)
     if layout.text and rows.links is None:
         words = _deciding_words(model, layout.text, rows, scores)
+    blank, nothing = _blank(rows, model.reader.layout), Explanation([], [], [])
     if precedents is None:
-        return np.array([Explanation([], [*texts[:1]], each) for each in words], object)
+        return np.where(blank, np.array(nothing), np.array([Explanation([], [*texts[:1]], w) for w in words]))
     others = [int(at) for at in np.argsort(-precedents.relevance, kind="stable") if at not in texts]
     factors = [*([texts] if texts else []), *((at,) for at in others[:_MOST_TRIED])]
     classes, effects = scores.argmax(axis=1), np.ones((len(rows), len(factors)))
@@ -58,7 +61,18 @@ def _explained(rows: Rows, model: FittedModel, precedents: Precedents | None) ->
     found = np.empty(len(rows), object)
     for row, similar in enumerate(precedents.nearest(rows, _SIMILAR).tolist()):
         found[row] = Explanation(similar, [factors[at][0] for at in _largest(effects[row])], words[row])
+    found[blank] = nothing
     return found
+
+
+def _blank(rows: Rows, layout: Layout) -> Bools:
+    """Whether a row has nothing to read, in a table of only texts, photos and vectors."""
+    blank = np.full(len(rows), not layout.plain_positions and rows.links is None)
+    if layout.text and blank.any():
+        blank &= pc.equal(layout.text.texts(rows.contents), "").to_numpy(zero_copy_only=False)
+    for source in layout.vectors if blank.any() else ():
+        blank &= ~rows.vectors(source).any(axis=1)
+    return blank
 
 
 def _scores(model: FittedModel, rows: Rows) -> Floats:
@@ -89,12 +103,13 @@ def _deciding_words(model: FittedModel, text: JoinedText, rows: Rows, scores: Fl
     if not index:
         return by_row
     alone = _scores_of_texts(model, text, [*index, None], rows)
-    effects = (alone[:-1] - alone[-1]) * _rarities(model, list(index))[:, None]
+    effects, places = alone[:-1] - alone[-1], [[index[word] for word in words] for words in by_row]
     # For a quantity, the words that pull the same way as the whole row.
     signs = np.sign(scores[:, 0]) if model.classes is None else np.ones(len(rows))
+    says, outputs = _says(model, text, rows, list(index), places), scores.argmax(axis=1)
     return [
-        [words[at] for at in _largest(sign * effects[[index[word] for word in words], output])]
-        for words, sign, output in zip(by_row, signs, scores.argmax(axis=1), strict=True)
+        [words[at] for at in _largest(sign * say * effects[own, output])]
+        for words, own, say, sign, output in zip(by_row, places, says, signs, outputs, strict=True)
     ]
 
 
@@ -108,8 +123,19 @@ def _scores_of_texts(model: FittedModel, text: JoinedText, texts: list[str | Non
     return in_chunks(lambda part: _scores(model, part), lazy, featurizer)
 
 
+def _says(
+    model: FittedModel, text: JoinedText, rows: Rows, words: list[str], places: list[list[int]]
+) -> list[Floats]:
+    """Per row, its words' weights. Even "the" is nearest some class, but has little say in a text."""
+    if text.encoder is None:
+        rarities = _rarities(model, words)
+        return [rarities[own] for own in places]
+    # Rarity would mislead here: the word that marks a class is among the table's commonest.
+    vectors, wholes = text.encoder.encode(words, rows.machine), rows.vectors(text, rows.machine)
+    return [(vectors[own] @ whole).clip(min=_LEAST_SAY) for own, whole in zip(places, wholes, strict=True)]
+
+
 def _rarities(model: FittedModel, words: list[str]) -> Floats:
-    """On its own even "the" is nearest some class, but it has little say in a whole text."""
     checks = model.predictor.novelty.checks if model.predictor.novelty else ()
     for check in checks:
         if isinstance(check, TextLimit):

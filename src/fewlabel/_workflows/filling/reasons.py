@@ -1,5 +1,6 @@
 """COLUMN_reason: an explanation in a few words."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +16,7 @@ from fewlabel._learn.named_classes import UNASSESSED
 from fewlabel._messages import with_code
 from fewlabel._report.wording import shortened
 from fewlabel._workflows.filling.additions import PredictedBatch
-from fewlabel._workflows.roles.added_columns import BY_LINKS, BY_NAME, LIKE, UNLIKE
+from fewlabel._workflows.roles.added_columns import BY_LINKS, BY_NAME, LIKE, NOTHING_TO_READ, UNLIKE
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,9 @@ class Reasons:
                 words if words and texts and at in texts.columns else cells[at][row] for at in each.columns
             ]
             reason = f"{BY_NAME}{', but unlike the other rows' * bool(unfamiliar)}"
-            if precedents:
+            if not (each.similar or each.columns):
+                reason = NOTHING_TO_READ
+            elif precedents:
                 reason = f"{lead} {_rows([cited[at] for at in each.similar])}"
             reasons.append(reason + f"; decided by {', '.join(deciding)}" * bool(deciding))
         return {"reason": pa.array(reasons, pa.string())}
@@ -69,7 +72,7 @@ class Reasons:
         if at in layout.content_columns:
             return [_short(name)] * len(batch.rows)
         cells = _texts(batch.table.cells[name].take(batch.rows))
-        return [f"{_short(name)} = {_short(cell.strip() or '(blank)')}" for cell in cells]
+        return [f"{_short(name)} = {_short(_few_digits(cell.strip()) or '(blank)')}" for cell in cells]
 
 
 def _rows(cited: list[tuple[int, str]]) -> str:
@@ -84,6 +87,11 @@ def _texts(column: pa.Array | pa.ChunkedArray) -> list[str]:
     if pa.types.is_floating(column.type):
         return [f"{value:.7g}" if value == value else "" for value in column.fill_null(np.nan).to_pylist()]
     return as_text(column).to_pylist()
+
+
+def _few_digits(cell: str) -> str:
+    """A number that a program wrote with all its decimals."""
+    return f"{float(cell):.7g}" if re.fullmatch(r"-?\d+\.\d{9,}", cell) else cell
 
 
 def _short(text: str) -> str:

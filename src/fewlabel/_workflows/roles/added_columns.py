@@ -22,8 +22,8 @@ GIVEN, PREDICTED = "given", "predicted"  # in COLUMN_source
 TO_LABEL, LABELED = "yes", "done"  # in COLUMN_suggested, for chosen rows
 TO_CHECK, CHECKED = "random", "checked"  # likewise, for a spot check
 LIKE, UNLIKE, BY_LINKS = "like", "unlike any labeled row", "decided by its links"  # start COLUMN_reason
-BY_NAME = "nearest to the class's name"
-_OUR_REASON = rf"^({LIKE} (training )?rows? \d|{UNLIKE}|{BY_LINKS}|{BY_NAME})"
+BY_NAME, NOTHING_TO_READ = "nearest to the class's name", "a mere guess: the row has nothing to read"
+_OUR_REASON = rf"^({LIKE} (training )?rows? \d|{UNLIKE}|{BY_LINKS}|{BY_NAME}|{NOTHING_TO_READ})"
 FILL_PARTS = ("source", "predicted", "confidence", "low", "high")
 
 # Rows by target, stem and what they show. It tells our columns from the user's, and adds up over batches.
