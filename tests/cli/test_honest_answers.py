@@ -172,6 +172,12 @@ def test_labels_in_few_units_are_named_as_the_obstacle(run):
     assert "wrong too often" not in out
 
 
+def test_a_table_without_blanks_gets_no_word_on_a_stated_error(run):
+    Customers(labeled=600)
+    for command in "fill a.csv -t churn --model m", "predict m a.csv":
+        assert "at most" not in run(f"{command} --max-error 0.1").out
+
+
 def test_the_cut_that_is_named_is_the_one_in_force(run):
     Customers()
     summary = run("fill a.csv -t churn --max-error 0.3 --min-confidence 0.9 --json").json

@@ -32,7 +32,7 @@ def test_names_fill_a_table_without_labels(tickets, column, tmp_path):
 def test_the_estimator_needs_no_y(tickets):
     texts, topics = tickets()
 
-    model = SpectralClassifier(classes=NAMES).fit(pa.table({"text": texts}), None)
+    model = SpectralClassifier(classes=NAMES).fit(pa.table({"text": texts}))
 
     assert (model.transduction_ == topics).mean() > 0.95
     assert model.predict_set(pa.table({"text": texts[:1]})).all()
@@ -81,6 +81,12 @@ def test_misleading_names_change_nothing(tickets):
 def test_what_names_cannot_do_is_refused(tickets, options, message):
     with pytest.raises(InputError, match=message):
         fill(pa.table({"text": tickets(30)[0]}), **options)
+
+
+@pytest.mark.parametrize("kind", [list, pa.array])
+def test_bare_texts_are_told_to_become_a_column(tickets, kind):
+    with pytest.raises(InputError, match=r"\[\[text\] for text in texts\]"):
+        SpectralClassifier(classes=NAMES).fit(kind(tickets(30)[0]))
 
 
 def test_names_alone_give_reasons_and_say_why_there_are_no_totals(tickets):

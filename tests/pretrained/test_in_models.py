@@ -37,6 +37,17 @@ def test_without_the_weights_a_table_is_still_filled(hub, tickets):
     assert "trees/tiny is missing" in repr(result)
 
 
+def test_names_alone_say_that_the_weights_are_missing(hub, tickets):
+    hub.status = 503
+    with pytest.raises(fewlabel.InputError, match="trees/tiny is missing"):
+        fill(tickets[["text"]], classes=list(TOPICS))
+
+
+def test_none_is_no_model_in_any_case(hub, tickets):
+    fill(tickets, encoder="None")
+    assert hub.requests == []
+
+
 def test_no_text_reaches_the_hub_and_a_saved_model_needs_its_own_encoder(hub, tickets, tmp_path, monkeypatch):
     fill(tickets, model=tmp_path / "model.fewlabel")
     assert {path.rpartition("/")[2] for _, path in hub.requests} == {"tokenizer.json", "model.onnx"}

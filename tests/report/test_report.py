@@ -17,6 +17,7 @@ from fewlabel._learn.select.candidates import candidates_for
 from fewlabel._report.charts import Axis
 from fewlabel._report.sections.likeness import flatten
 from fewlabel._report.sections.prior_weights import weighted_priors
+from fewlabel._report.wording import share
 from fewlabel._spectral.effort import Effort
 from fewlabel.priors import Encoded, Linear, Matern
 
@@ -252,6 +253,15 @@ def test_every_automatic_prior_is_explained(make_pool, make_labels, classify):
     targets = np.eye(2)[np.arange(60) % 2] if classify else pool.rows.matrix[:, :1]
     names = [each.name for each in candidates_for("auto", "auto", pool, 0.0, make_labels(targets))]
     assert [name for name in names if not weighted_priors({name: 1.0})[0].meaning] == []
+
+
+def test_a_page_without_a_curve_still_says_when_to_stop(fitted, page_of, monkeypatch):
+    monkeypatch.setattr("fewlabel._report.contents.learning_curve", lambda *given: None)
+    assert "Doubling the labels" in page_of(*fitted)["stopping"]
+
+
+def test_a_share_is_never_rounded_to_none_or_all():
+    assert list(map(share, (0, 0.0002, 0.004, 0.9998, 1))) == ["0%", "<0.1%", "0.4%", ">99.9%", "100%"]
 
 
 def test_long_texts_get_room_and_stay_text(page_of):

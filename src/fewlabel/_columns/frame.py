@@ -129,6 +129,11 @@ def _from_array(X: Any) -> Frame:
         raise InputError(
             f"Expected a 2D array or a table in memory, got a {type(X).__name__}. Convert it first."
         )
+    if array.ndim == 1 and len(array) and isinstance(array[0], str):
+        raise InputError(
+            "Expected a 2D array of rows and columns, got a 1D list of texts. Reshape your data into a "
+            "table of one column: frame[['text']], or [[text] for text in texts]."
+        )
     if array.ndim != 2:
         raise InputError(
             f"Expected a 2D array of rows and columns, got a {array.ndim}D array. Reshape your data: "

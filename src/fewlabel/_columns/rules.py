@@ -80,6 +80,8 @@ class ColumnRules:
             object.__setattr__(self, "encoder", str(Path(self.encoder).expanduser().absolute()))
         if not (isinstance(self.encoder, str) and self.encoder.strip()):
             raise InputError(f"`encoder=` must be a model's name, a folder or 'none', got {self.encoder!r}.")
+        if self.encoder.strip().lower() in ("none", "auto"):
+            object.__setattr__(self, "encoder", self.encoder.strip().lower())
         if self.decimal not in (".", ",", None):
             raise InputError(f"decimal must be '.', ',' or None, got {self.decimal!r}.")
         if not isinstance(self.day_first, bool | None):

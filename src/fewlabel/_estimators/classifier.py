@@ -281,7 +281,7 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         reader, table = self._fit_reader(sample.X, sample.known, seed, links)
         pool = draw_pool(table, np.flatnonzero(known), reader.layout, seed, effort=Effort.named(self.effort))
         labeled = codes[pool.positions[: pool.n_labeled]]
-        predictor, assessment = from_names_alone(pool, table, labeled, classes.tolist())
+        predictor, assessment = from_names_alone(pool, table, labeled, classes.tolist(), self.notices_)
         given = spread(codes[sample.known], sample.positions[sample.known], sample.n_rows, 0)
         transduction = Transduction(given) if sample.partitions is None else None
         return (

@@ -107,7 +107,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         *,
         sensitive_features: Any = None,
@@ -124,7 +124,8 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             An array, a sparse matrix, a pandas, Polars or Arrow table, or a Dask array or DataFrame.
             Of a long table, the fit takes the labeled rows and a bounded, seeded sample of the others.
         y : array-like of shape (n_rows,)
-            None, NaN, `pd.NA`, null or a blank string where there is no label.
+            None, NaN, `pd.NA`, null or a blank string where there is no label. A classifier that was
+            given `classes` needs no `y`.
         sample_weight : array-like of shape (n_rows,), optional
             How much each labeled row counts. Only the ratios matter.
         sensitive_features : array-like or table, optional

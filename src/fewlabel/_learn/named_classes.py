@@ -19,7 +19,8 @@ from fewlabel._learn.select.blend import Blend
 from fewlabel._learn.select.candidates import Candidate
 from fewlabel._learn.select.content_candidates import default_share, smoothed_embeddings
 from fewlabel._learn.training import Training, train
-from fewlabel._messages import Notice
+from fewlabel._messages import Notice, with_code
+from fewlabel._pretrained.encoder_choice import ENCODER_MISSING, NOT_ENGLISH
 from fewlabel._spectral.functions import Function, Scaled
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
@@ -113,10 +114,18 @@ class _NamedBlend(Blend):
 
 
 def from_names_alone(
-    pool: Pool, table: Rows, labeled: Ints, classes: Sequence[object]
+    pool: Pool, table: Rows, labeled: Ints, classes: Sequence[object], notices: Sequence[str]
 ) -> tuple[ClassPredictor, Assessment]:
-    """For labels of one class or of none. `labeled` has the class of each of the pool's labeled rows."""
+    """For labels of one class or of none. `labeled` has the class of each of the pool's labeled rows.
+
+    `notices` are those on the columns, which may say why there is no encoder.
+    """
     if not reads_names(pool.layout):
+        if causes := with_code(notices, ENCODER_MISSING, NOT_ENGLISH):
+            raise InputError(
+                "To fill from the names in `classes=` alone, the text needs a pretrained encoder. Supply "
+                f"one, or label rows of two classes. {causes[0]}"
+            )
         raise InputError(
             "To fill from the names in `classes=` alone, the table needs a column of text, read by a "
             "pretrained encoder. Name one in `text=`, check `encoder=`, or label rows of two classes."

@@ -12,6 +12,8 @@ from fewlabel._pretrained.pinned import ENGLISH, MULTILINGUAL, PHOTOS
 from fewlabel._pretrained.text_encoder import TextEncoder
 from fewlabel._pretrained.weights import INSTALL_MODELS, has_models_extra, require_models_extra
 
+NOT_ENGLISH, ENCODER_MISSING = "not-english", "encoder-missing"
+
 _SAMPLED_TEXTS = 300
 # The multilingual encoder reads English well enough to be the better one long before half is foreign.
 _SOME_FOREIGN, _MOSTLY_FOREIGN = 0.25, 0.5
@@ -56,14 +58,14 @@ def _automatic(foreign: float) -> tuple[TextEncoder | None, list[Notice]]:
             f"{'most' if foreign >= _MOSTLY_FOREIGN else 'some'} of the text is not English, so its spelling "
             f"is compared, not its meaning. For an encoder of 50 languages: {INSTALL_MODELS}."
         )
-        notices.append(Notice("not-english", text))
+        notices.append(Notice(NOT_ENGLISH, text))
     candidates = [MULTILINGUAL] * (foreign >= _SOME_FOREIGN and has_models_extra())
     for encoder in candidates + [ENGLISH] * (foreign < _MOSTLY_FOREIGN):
         try:
             return _ready(encoder), notices
         except MissingEncoder as error:
             text = f"{error} Without it such text is compared by n-grams, which is less accurate."
-            notices.append(Notice("encoder-missing", text))
+            notices.append(Notice(ENCODER_MISSING, text))
     return None, notices
 
 

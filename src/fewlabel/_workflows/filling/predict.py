@@ -68,7 +68,7 @@ class PredictSummary:
         yield filled_line(self.target, self.filled, self.left_blank, self.output)
         if self.labeled and self.labeled < self.rows:
             yield f"Kept the labels that {self.labeled:,} of the {self.rows:,} rows already had."
-        if self.bound is not None:
+        if self.bound is not None and self.labeled < self.rows:
             yield bound_sentence(self.bound, self.filled, self.warnings)
         assumed = "That assumes rows like those that the model learned from."
         yield from totals_line(self.totals, self.rows, totals_caveat(self.warnings) or assumed)

@@ -26,7 +26,7 @@ _GROUP_RISKS = ("balanced", "worst-group")
 def fill_lines(summary: FillSummary, *, verbose: bool = False) -> Iterator[str]:
     yield filled_line(summary.target, summary.filled, summary.left_blank, summary.output)
     yield _verdict(summary)
-    if summary.bound is not None:
+    if summary.bound is not None and summary.labeled < summary.rows:
         yield bound_sentence(summary.bound, summary.filled, summary.warnings)
     yield from totals_line(summary.totals, summary.rows, totals_caveat(summary.warnings))
     if step := _next_step(summary):
