@@ -158,7 +158,7 @@ def test_an_error_out_of_reach_says_how_many_labels_it_needs(run):
     assert "Filled 0 blanks in 'churn' and left 570 for review" in out
     assert "more random labels" in out
     assert "fewlabel suggest a.filled.csv --target churn --random --rows" in out
-    assert "Accept a larger --max-error" in run("fill a.csv -t churn --max-error 0.002 --force").out
+    assert "accept a larger --max-error" in run("fill a.csv -t churn --max-error 0.002 --force").out
 
 
 def test_labels_in_few_units_are_named_as_the_obstacle(run):

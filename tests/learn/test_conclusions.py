@@ -54,6 +54,12 @@ def test_copies_of_a_row_add_no_certainty():
     assert often.high - often.low == pytest.approx(once.high - once.low, rel=0.03)
 
 
+def test_copies_do_not_make_a_flawless_model_surer():
+    labels, copies = np.eye(2)[np.arange(20) % 2], np.repeat(np.arange(20), 10)
+    once, often = estimate(labels, labels, [0.5, 0.5]), estimate(*[labels[copies]] * 2, [0.5, 0.5], copies)
+    np.testing.assert_allclose(often.low, once.low)
+
+
 @pytest.mark.parametrize("nonzero", [1.0, 0.15], ids=["log-normal", "mostly zero"])
 def test_intervals_hold_the_mean_of_a_skewed_quantity(nonzero):
     rng, held = np.random.default_rng(0), []

@@ -5,6 +5,7 @@ class's share is the mean of a 0/1 column.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.stats import t as student
@@ -52,6 +53,10 @@ class PoweredMean:
     def residuals(self) -> Floats:
         return self.labels - self.power * self.held_out
 
+    @cached_property
+    def _label_worth(self) -> float:
+        return _independent_share(self.residuals, self.units)
+
     @property
     def variance_left(self) -> float:
         """The estimate's variance, as a share of what the labels alone would give."""
@@ -59,7 +64,7 @@ class PoweredMean:
 
     def overall(self, predicted: Floats, n_blank: int, n_predicted: int) -> Estimate:
         """`predicted` is the mean prediction for `n_predicted` random ones of the unlabeled rows."""
-        residuals, n = self.residuals, _independent_rows(self.residuals, self.units)
+        residuals, n = self.residuals, len(self.units) * self._label_worth
         # λ is itself an estimate, which matters where these rows are predicted unlike the labeled ones.
         shift = np.square(predicted - self.held_out.mean(axis=0)).sum()
         leverage = min(shift / self.held_out.var(axis=0).sum(), 1.0) if self.power else 0
@@ -101,8 +106,9 @@ class PoweredMean:
         z, mean = float(student.ppf(0.95, max(n - 2, 3))), self._possible(mean)
         if labels.shape[1] > 1:
             # Wilson's interval, for as many labels as the predictions make these worth. One imagined mistake
-            # keeps a model that made none from claiming to be exact.
-            ratio = (len(labels) * residuals.var(axis=0) + 1) / (len(labels) * labels.var(axis=0) + 1)
+            # keeps a model that made none from claiming to be exact. It stands for a whole unit.
+            worth = len(labels) * self._label_worth
+            ratio = (worth * residuals.var(axis=0) + 1) / (worth * labels.var(axis=0) + 1)
             step = z * z * (rate * np.minimum(ratio, 1) + sampling)
             half = np.sqrt(step * mean * (1 - mean) + step**2 / 4)
             low, high = (mean + step / 2 - half) / (1 + step), (mean + step / 2 + half) / (1 + step)
@@ -119,10 +125,6 @@ class PoweredMean:
         if self.labels.shape[1] > 1:
             return mean.clip(min=0) / mean.clip(min=0).sum()
         return mean.clip(0 if self.labels.min() >= 0 else -np.inf, 0 if self.labels.max() <= 0 else np.inf)
-
-
-def _independent_rows(residuals: Floats, units: Ints) -> float:
-    return len(units) * _independent_share(residuals, units)
 
 
 def _independent_share(residuals: Floats, units: Ints) -> float:

@@ -89,9 +89,7 @@ def _next_step(summary: FillSummary) -> str:
         if bound.effective_labels is not None and not bound.within_reach:
             count = SPOT_CHECK_ROWS
         if count >= summary.rows - summary.labeled:
-            return (
-                "that is as many as the table has blanks. Accept a larger `max_error=`, or check the guesses."
-            )
+            return "accept a larger `max_error=`, or check the guesses. So many labels would leave no blank."
         return f"label a spot check: {spot_check_command(output, summary.target, count)}"
     if doubling is None:
         return ""
