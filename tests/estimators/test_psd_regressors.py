@@ -296,3 +296,19 @@ def test_a_users_own_loss_and_risk_compose_and_the_model_is_saved_without_them(t
 
     weighted = PSDRegressor(tol=1e-4, **QUICK).fit(X, y, np.where(groups, 5, 1)).predict(GRID)
     np.testing.assert_allclose(fewlabel.load(tmp_path / "own.fewlabel").predict(GRID), weighted, atol=0.2)
+
+
+@pytest.mark.parametrize(("level", "margin"), [(0.5, 0), (0.9, 0), (0.5, 0.2)])
+def test_a_loss_with_corners_reaches_its_certificate(level, margin):
+    def pinball(y, predicted):
+        lengths, slopes = np.abs(predicted - y), np.where(predicted > y, 1 - level, -level)
+        return np.abs(slopes) * np.maximum(lengths - margin, 0), slopes * (lengths > margin)
+
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (200, 1))
+    y = rng.normal(2 + np.sin(2 * X[:, 0]), 0.3)
+
+    model = PSDRegressor(pinball, width=1.0, trace_penalty=1e-3).fit(X, y)
+
+    assert model.converged_
+    assert np.mean(y < model.predict(X)) == pytest.approx(level, abs=0.04)

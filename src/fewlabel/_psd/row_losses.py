@@ -13,6 +13,7 @@ from fewlabel._psd.convex_problem import TotalLoss
 
 POISSON_FLOOR = 1e-6  # added to f, in units of the mean target, so that no row's loss is infinite
 _LEAST_DEVIATION = 1e-3  # in units of the usual noise: without one, an exact fit has no optimum
+_ROUNDING = 0.03  # of the labels' deviation: the step over which a user's loss has its corners rounded
 
 
 class RowLoss(Protocol):
@@ -67,6 +68,7 @@ class GivenLoss:
     """A user's loss, which speaks in the user's units, on the solver's scale.
 
     It is measured from its value at a perfect prediction, and in the unit that a squared loss would have.
+    Corners are rounded, since at one no slope certifies the optimum.
     """
 
     def __init__(self, function: Callable[..., Any], origin: float, unit: float, like: Floats) -> None:
@@ -84,15 +86,41 @@ class GivenLoss:
         self._scale = float(np.mean(self._at(like, perfect + 1)[1] - self._at(like, perfect)[1]))
         if not self._scale > 0:
             self._scale = float(np.abs(slope).mean()) or 1.0
+        self._step = _ROUNDING * max(float(like.std()), 0.01) if self._has_corner(like) else 0.0
 
     def on(self, targets: Floats) -> RowLoss:
-        least = self._at(targets, _perfect(targets))[0]
+        least, at = self._at(targets, _perfect(targets))[0], self._rounded if self._step else self._at
 
         def row_loss(outputs: Floats) -> tuple[Floats, Floats]:
-            losses, slopes = self._at(targets, outputs[0] + POISSON_FLOOR)
+            losses, slopes = at(targets, outputs[0] + POISSON_FLOOR)
             return (losses - least) / self._scale, slopes[None] / self._scale
 
         return row_loss
+
+    def _has_corner(self, targets: Floats) -> bool:
+        """Halve each row's range towards where the slope rises most, and see whether a rise is left."""
+        ends = np.array([np.full(len(targets), 0.01), np.maximum(targets, 0) + 3])
+        slopes = np.array([self._at(targets, end)[1] for end in ends])
+        whole, rows = slopes[1] - slopes[0], np.arange(len(targets))
+        for _ in range(30):
+            middle = ends.mean(axis=0)
+            slope = self._at(targets, middle)[1]
+            moved = (slope > slopes.mean(axis=0)).astype(int)
+            ends[moved, rows], slopes[moved, rows] = middle, slope
+        return bool((slopes[1] - slopes[0] > 1e-3 * whole).any())
+
+    def _rounded(self, targets: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """The quadratic B-spline of the losses at whole steps from the target: convex, as they are."""
+        place = (values - targets) / self._step
+        nearest, found = np.round(place), []
+        for side in -1, 0, 1:
+            knots = targets + (nearest + side) * self._step
+            inside = np.maximum(knots, POISSON_FLOOR)  # below that, the loss goes on as its tangent
+            losses, slopes = self._at(targets, inside)
+            found.append(losses + slopes * (knots - inside))
+        (below, middle, above), offset = found, place - nearest
+        rise, bend = (above - below) / 2, above - 2 * middle + below
+        return middle + rise * offset + bend * (offset**2 / 2 + 1 / 8), (rise + bend * offset) / self._step
 
     def _at(self, targets: Floats, values: Floats) -> tuple[Floats, Floats]:
         y, predicted = self._origin + self._unit * targets, self._origin + self._unit * values
