@@ -1,6 +1,7 @@
 """Checks of a single number or choice that the user gives."""
 
 from collections.abc import Sequence
+from inspect import isfunction, signature
 from math import inf
 from numbers import Integral, Real
 from typing import Any
@@ -29,6 +30,12 @@ def check_choice(value: Any, name: str, choices: Sequence[str | None]) -> None:
         raise InputError(f"{name} must be {', '.join(others)} or {last}, got {value!r}.")
 
 
-def check_function(value: Any, rule: str) -> None:
+def check_function(value: Any, rule: str, n_arguments: int) -> None:
     if isinstance(value, type) or not callable(value):
         raise InputError(f"{rule}, got {value!r}.")
+    if isfunction(value):  # other callables may have no signature
+        takes = signature(value, follow_wrapped=False)
+        try:
+            takes.bind(*range(n_arguments), **dict.fromkeys({"sample_weight"} & takes.parameters.keys()))
+        except TypeError:
+            raise InputError(f"{rule}, got a function of {takes}.") from None

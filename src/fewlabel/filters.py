@@ -185,7 +185,9 @@ class Custom(Filter):
     _only_to_fit = ("function",)
 
     def __post_init__(self) -> None:
-        check_function(self.function, "filters.Custom takes a function from eigenvalues to their strengths")
+        check_function(
+            self.function, "filters.Custom takes a function from eigenvalues to their strengths", 1
+        )
 
     def __hash__(self) -> int:
         # Filters key caches, and some functions, such as NumPy's polynomials, have no hash.
@@ -203,6 +205,11 @@ class Custom(Filter):
             raise InputError(
                 f"The function of filters.Custom gives {strengths[bad[0]]:.3g} at the eigenvalue "
                 f"{eigenvalues[bad[0]]:.3g}, but must give a finite number ≥ 0 for any up to 1."
+            )
+        if np.isclose(eigenvalues, 1).any() and not strengths.any():
+            raise InputError(
+                "The function of filters.Custom is 0 at every eigenvalue, so nothing would be learned. "
+                "The eigenvalues are scaled so that the largest is 1."
             )
         return strengths
 

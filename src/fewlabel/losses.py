@@ -89,6 +89,8 @@ class _OwnLoss:
     def __call__(self, margins: Floats) -> tuple[Floats, Floats]:
         flat = margins.flatten()
         found = self.function(flat.copy())
+        if isinstance(found, list) and np.ndim(found[0]):
+            found = tuple(found)
         if not isinstance(found, tuple):
             step = 1e-6 * (1 + np.abs(flat))
             above, below = (_checked(self.function(flat + side), flat) for side in (step, -step))
@@ -120,5 +122,7 @@ def _margin_loss(loss: Any, other_names: str = "") -> _MarginLoss:
     """From a classifier's `loss=`."""
     if isinstance(loss, str) and loss in ("logistic", "polynomial"):
         return _logistic if loss == "logistic" else PolynomialTail()
-    check_function(loss, f"loss must be {other_names}'logistic', 'polynomial' or a function of the margins")
+    check_function(
+        loss, f"loss must be {other_names}'logistic', 'polynomial' or a function of the margins", 1
+    )
     return loss if isinstance(loss, PolynomialTail) else _OwnLoss(loss)

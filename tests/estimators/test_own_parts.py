@@ -76,6 +76,7 @@ def test_a_risk_that_reads_groups_needs_them():
     ("name", "function"),
     [
         ("logistic", lambda margins: (np.logaddexp(0, -margins), -expit(-margins))),
+        ("logistic", lambda margins: [np.logaddexp(0, -margins), -expit(-margins)]),
         ("logistic", lambda margins: np.logaddexp(0, -margins)),
         ("polynomial", losses.PolynomialTail(alpha=1, beta=1)),
     ],
@@ -133,9 +134,26 @@ def test_own_parts_compose_and_a_saved_model_predicts_without_them(tmp_path):
         ({"loss": np.mean}, "a number for each of"),
         ({"loss": lambda margins: margins + np.inf}, "gives inf at the margin"),
         ({"filter": filters.Custom(np.negative)}, "gives -1 at the eigenvalue 1"),
+        ({"filter": filters.Custom(np.zeros_like)}, "0 at every eigenvalue"),
+        ({"risk": np.add}, "Wrap your own function in risks.Custom"),
         ({"filter": filters.Custom(np.sum)}, "a number for each of"),
     ],
 )
 def test_a_bad_part_is_named(settings, message):
     with pytest.raises(InputError, match=message):
         fitted(**settings)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        filters.Custom,
+        risks.Custom,
+        lambda function: fitted(loss=function),
+        lambda function: fewlabel.PSDRegressor(function).fit(X, Y),
+        lambda function: fewlabel.NeuralEncoder(function).fit(X),
+    ],
+)
+def test_a_function_of_other_arguments_is_named(use):
+    with pytest.raises(InputError, match=r"got a function of \(x, y, z\)"):
+        use(lambda x, y, z: x)

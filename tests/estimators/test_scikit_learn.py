@@ -89,11 +89,13 @@ def test_a_pickle_keeps_the_predictions_but_not_the_table(blobs):
     assert len(stored) < X.nbytes
 
 
-def test_grid_search_reaches_into_a_prior(blobs):
+def test_grid_search_reaches_into_a_prior(blobs, tmp_path):
     X, y, _ = blobs(90)
     model = SpectralClassifier(priors.Gaussian(), fewlabel.filters.Identity())
     search = GridSearchCV(model, {"prior__bandwidth": [1e-3, 2.0]}, cv=LabeledKFold(2)).fit(X, y)
     assert (search.best_estimator_.prior, model.prior) == (priors.Gaussian(2.0), priors.Gaussian())
+    with pytest.raises(InputError, match="Save its best_estimator_"):
+        fewlabel.save(search, tmp_path / "model")
 
 
 def test_nested_parameters_at_any_depth_leave_the_originals_alone():
@@ -145,6 +147,27 @@ def test_tensors_are_labels(blobs):
         model.set_params(unlabeled=marker).fit(torch.tensor(X), labels)
         assert repr(model.predict(X)) == repr(expected)
         assert model.score(X, torch.tensor(truth)) == np.mean(expected == truth)
+
+
+def test_a_networks_outputs_are_rows_and_weights(blobs):
+    torch = pytest.importorskip("torch")
+    X, y, _ = blobs(60)
+    rows, model = torch.tensor(X, requires_grad=True).bfloat16(), SpectralClassifier(priors.Linear())
+    plain = np.array(rows.tolist(), np.float32)
+    expected = model.fit(plain, y, np.abs(plain[:, 0])).predict_proba(plain)
+    np.testing.assert_allclose(model.fit(rows, y, rows[:, 0].abs()).predict_proba(rows), expected)
+
+
+@pytest.mark.parametrize("kind", [list, pd.Series])
+def test_tags_are_scored_and_cross_validated(blobs, kind):
+    X, y, _ = blobs(60)
+    tags = [None if np.isnan(label) else [[], ["a"], ["b", "a"]][int(label)] for label in y]
+    model = fewlabel.SpectralTagger(effort="fast")
+
+    assert cross_validate(model, X, kind(tags), cv=LabeledKFold(2))["test_score"].min() > 0.8
+    assert model.fit(X, tags).score(X, kind([["c"]] * 6 + tags[6:])) == 24 / 30
+    with pytest.warns(UserWarning, match="same index in different orders"):
+        model.fit(pd.DataFrame(X), pd.Series(tags)[::-1])
 
 
 def test_held_out_probabilities_point_at_a_wrong_label(blobs):

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import issparse
 
+from fewlabel._arrays import untensored
 from fewlabel._errors import InputError
 
 MAX_COLUMNS = 100_000
@@ -118,7 +119,7 @@ def _is_numpy_number(dtype: Any) -> bool:
 
 def _from_array(X: Any) -> Frame:
     try:
-        array = np.asarray(X)
+        array = np.asarray(untensored(X))
     except ValueError as error:
         raise InputError("The rows of X differ in length. Give every row one value per column.") from error
     if array.dtype.kind in "US" and not isinstance(X, np.ndarray):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from fewlabel._arrays import Floats
+from fewlabel._arrays import Floats, untensored
 from fewlabel._errors import InputError
 
 _SHAPES = {1: "a list of numbers", 2: "rows × dims", 3: "rows × views × dims"}
@@ -16,7 +16,7 @@ def as_numbers(given: Any, name: str, ndims: tuple[int, ...]) -> Floats:
     if issparse(given):
         raise InputError(f"{name} is sparse, but must be dense. Pass {name}.toarray().")
     try:
-        array = np.asarray(given)
+        array = np.asarray(untensored(given))
         if array.dtype.kind in "OSUT":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:

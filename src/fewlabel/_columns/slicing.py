@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from fewlabel._arrays import Ints
+from fewlabel._arrays import Ints, untensored
 from fewlabel._errors import InputError
 
 
@@ -43,7 +43,7 @@ def take_rows(table: Any, kept: Ints | range) -> Any:
         return table[index] if isinstance(kept, range) else _take_arrow(table, kept)
     if issparse(table) or nw.dependencies.is_into_series(table) or nw.dependencies.is_into_dataframe(table):
         return table[index]
-    return np.asanyarray(table)[index]
+    return np.asanyarray(untensored(table))[index]
 
 
 def by_part(positions: Ints, lengths: Sequence[int]) -> Iterator[tuple[int, Ints]]:

@@ -8,7 +8,7 @@ from sklearn.model_selection import BaseCrossValidator, KFold
 
 from fewlabel._arrays import Ints
 from fewlabel._errors import InputError
-from fewlabel._target.label_arrays import as_units, values_and_mask
+from fewlabel._target.label_arrays import are_tags, as_units, tag_sets, values_and_mask
 
 
 class LabeledKFold(BaseCrossValidator):
@@ -17,7 +17,7 @@ class LabeledKFold(BaseCrossValidator):
     Parameters
     ----------
     n_splits : int, default=5
-        The number of folds. Each holds a like share of every class, or of the target's range.
+        The number of folds. Each holds a like share of every class or set of tags, or of the target's range.
     by_unit : bool, default=False
         Take scikit-learn's `groups=` as units, such as patients, whose labels are tested together.
     unlabeled : scalar, optional
@@ -80,6 +80,8 @@ class LabeledKFold(BaseCrossValidator):
                 "Give the groups of a robust model as sensitive_features=, or set by_unit=True to "
                 "keep each group's labels in one fold."
             )
+        if are_tags(y):
+            y = [None if each is None else str(sorted(each)) for each in tag_sets(y)]
         values, known = values_and_mask(y, self.unlabeled)
         labeled = np.random.default_rng(self.random_state).permutation(np.flatnonzero(known))
         in_order = labeled[np.argsort(values[labeled], kind="stable")]

@@ -1,6 +1,5 @@
 """Several tags a row, from few labels."""
 
-from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from fewlabel._columns.slicing import numbered
 from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._errors import InputError
 from fewlabel._estimators.any_size import AnySizeEstimator
-from fewlabel._estimators.base import seed_from
+from fewlabel._estimators.base import seed_from, warn_of_row_order
 from fewlabel._estimators.sampling import all_rows, draw
 from fewlabel._learn.model.row_reader import RowReader, by_rows
 from fewlabel._learn.model.shared_table import SharedTable
@@ -21,7 +20,7 @@ from fewlabel._learn.tags.tag_model import TaggedRows, TagModel
 from fewlabel._spectral.effort import Effort
 from fewlabel._spectral.pool import draw_pool
 from fewlabel._stored import fitted, listed
-from fewlabel._target.label_arrays import as_chosen, as_units, required
+from fewlabel._target.label_arrays import as_chosen, as_units, check_one_per_row, scorable, tag_sets
 from fewlabel._target.tag_cells import TagStyle
 
 
@@ -112,7 +111,8 @@ class SpectralTagger(AnySizeEstimator):
             The fitted estimator.
         """
         self.__dict__.pop("_model", None)
-        seed, X, sets = seed_from(self.random_state), _in_memory(X), _tag_sets(required(y))
+        seed, X, sets = seed_from(self.random_state), _in_memory(X), tag_sets(y)
+        warn_of_row_order(X, y=y, units=units, chosen=chosen)
         if len({each for each in sets if each is not None}) < 2:
             raise InputError("The labeled rows do not differ in their tags. Label a row that has others.")
         tags = tuple(sorted(frozenset[str]().union(*filter(None, sets))))
@@ -179,6 +179,27 @@ class SpectralTagger(AnySizeEstimator):
         """
         return self._results(tag_model(self).outputs, X, None, self.tags_)
 
+    def score(self, X: Any, y: Any) -> float:
+        """Measure the share of the labeled rows that get exactly their tags.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The columns that `fit` saw, in the same order.
+        y : sequence of n_rows lists of str
+            Each row's tags. Rows with None or NaN do not count.
+
+        Returns
+        -------
+        float
+            What `1 - assessment_.error` estimates.
+        """
+        warn_of_row_order(X, y=y)
+        sets, predicted = tag_sets(y), self.predict(X)
+        check_one_per_row(sets, len(predicted))
+        rows = scorable(np.flatnonzero([each is not None for each in sets]))
+        return float(np.mean([sets[row] == set(predicted[row]) for row in rows]))
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
@@ -200,22 +221,3 @@ def _in_memory(X: Any) -> Any:
     if is_dask(X):
         raise InputError("With Dask, a tagger offers only predict_proba. Call compute() on X.")
     return by_rows(X)
-
-
-def _tag_sets(y: Any) -> list[frozenset[str] | None]:
-    sets: list[frozenset[str] | None] = []
-    for at, cell in enumerate(y.to_pylist() if hasattr(y, "to_pylist") else y):
-        if (
-            isinstance(cell, Iterable)
-            and all(isinstance(tag, str) for tag in cell)
-            and not isinstance(cell, str)
-        ):
-            sets.append(frozenset(map(str, cell)))
-        elif str(cell) in ("None", "nan", "<NA>") and not isinstance(cell, str):
-            sets.append(None)
-        else:
-            raise InputError(
-                f"y, row {at} (counting from 0) is {str(cell)[:40]!r}. Give each row a list of its tags' "
-                "names, or None. To split cells such as 'a; b', use fewlabel.fill with `task='tags'`."
-            )
-    return sets

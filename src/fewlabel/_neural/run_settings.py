@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fewlabel._arguments import check_function
 from fewlabel._arrays import Ints
 from fewlabel._errors import InputError
 from fewlabel.augment import Corrupt, Mask, _check_augmentation
@@ -108,6 +109,7 @@ class RunSettings(LoopSettings):
             walks = encoder.prior is not None or kernel is not None
             towers = encoder.column_sets is not None or paired is not None
             source = "kernel_walk" if walks else "spectral_clip" if towers else "barlow_twins"
+            check_function(encoder.objective, "objective must be a function (a, b) -> loss", 2)
             settings = cls.of(encoder, objective=source, own_loss=encoder.objective)
         settings._check_sources(paired, kernel)
         return settings

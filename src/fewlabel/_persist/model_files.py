@@ -47,6 +47,8 @@ def save(model: BaseEstimator | Mapping[str, BaseEstimator], path: str | os.Path
     ...     path.exists()
     True
     """
+    if hasattr(model, "best_estimator_"):
+        raise InputError(f"Cannot save a {type(model).__name__}. Save its best_estimator_.")
     if not (estimators := _estimators(model)):
         raise InputError(
             f"save(model, path) takes a fitted fewlabel estimator, got a {type(model).__name__}."

@@ -1,7 +1,7 @@
 """Read `y` and the other per-row arguments of `fit`, whatever holds them and however gaps are written."""
 
 import warnings
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from numbers import Number
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 
-from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._arrays import Bools, Floats, Ints, untensored
 from fewlabel._columns.frame import is_dask
 from fewlabel._columns.slicing import RowError, take_rows
 from fewlabel._errors import InputError
@@ -69,9 +69,7 @@ def check_one_per_row(known: Sized, n_rows: int) -> None:
 
 
 def _as_column(column: Any) -> NDArray[Any]:
-    column = column.compute() if is_dask(column) else column
-    if hasattr(column, "detach"):  # a tensor, perhaps on a GPU or of a type that NumPy lacks
-        column = np.array(column.tolist())
+    column = column.compute() if is_dask(column) else untensored(column)
     # Through NumPy, whole numbers with gaps would become floats, and a gap among strings the word "nan".
     if hasattr(column, "to_pylist"):
         column = column.to_pylist()
@@ -154,7 +152,7 @@ def as_weights(sample_weight: Any, known: Bools) -> Floats:
     """Per row; 0 for rows without a label."""
     if sample_weight is None:
         return known.astype(float)
-    weights = np.asarray(sample_weight, dtype=float)
+    weights = np.asarray(untensored(sample_weight), dtype=float)
     if weights.ndim and weights.shape != known.shape:
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {len(known)} rows.")
     weights = np.where(known, weights, 0)
@@ -203,3 +201,32 @@ def as_units(units: Any, n_rows: int, rows: Ints) -> Ints:
         raise InputError(f"units has {len(values)} entries, but there are {n_rows} rows.")
     codes: dict[Any, int] = {}
     return np.array([codes.setdefault(values[row] if known[row] else object(), len(codes)) for row in rows])
+
+
+def tag_sets(y: Any) -> list[frozenset[str] | None]:
+    sets: list[frozenset[str] | None] = []
+    for at, cell in enumerate(y.to_pylist() if hasattr(y, "to_pylist") else required(y)):
+        if (
+            isinstance(cell, Iterable)
+            and all(isinstance(tag, str) for tag in cell)
+            and not isinstance(cell, str)
+        ):
+            sets.append(frozenset(map(str, cell)))
+        elif str(cell) in ("None", "nan", "<NA>") and not isinstance(cell, str):
+            sets.append(None)
+        else:
+            raise InputError(
+                f"y, row {at} (counting from 0) is {str(cell)[:40]!r}. Give each row a list of its tags' "
+                "names, or None. To split cells such as 'a; b', use fewlabel.fill with `task='tags'`."
+            )
+    return sets
+
+
+def are_tags(y: Any) -> bool:
+    """Whether the rows hold lists of tags. A matrix's rows do not."""
+    if getattr(y, "ndim", 1) != 1 or getattr(getattr(y, "dtype", None), "kind", "O") != "O":
+        return False
+    try:
+        return any(each is not None for each in tag_sets(y))
+    except InputError:
+        return False

@@ -105,4 +105,5 @@ class Risk(ABC):
 
 def _check_risk(risk: object) -> None:
     if not isinstance(risk, Risk):
-        raise InputError(f"risk must be one of fewlabel.risks, such as CVaR(0.5), got {risk!r}.")
+        wrap = " Wrap your own function in risks.Custom." * (callable(risk) and not isinstance(risk, type))
+        raise InputError(f"risk must be one of fewlabel.risks, such as CVaR(0.5), got {risk!r}.{wrap}")

@@ -46,7 +46,7 @@ class Custom(Risk):
     _only_to_fit = ("function",)
 
     def __post_init__(self) -> None:
-        check_function(self.function, "risks.Custom takes a function (losses, groups) -> row weights")
+        check_function(self.function, "risks.Custom takes a function (losses, groups) -> row weights", 2)
 
     def _weights(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
         own = {"sample_weight": shares.copy()} if _takes_weights(self.function) else {}

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from fewlabel._arguments import check_choice
+from fewlabel._arguments import check_choice, check_function
 from fewlabel._arrays import Floats, Ints
 from fewlabel._errors import InputError
 from fewlabel._estimators.base import seed_from
@@ -32,7 +32,7 @@ class PSDRegressor(PSDCurveEstimator):
     loss : {"squared", "poisson"} or callable, default "squared"
         "poisson" suits counts, and takes no negative target. Your own is a function `loss(y, predicted)`
         of two arrays in y's units, convex in `predicted`, that returns each row's loss and its derivative
-        in `predicted`. Round its corners, or the fit may not converge.
+        in `predicted`. Corners, as of the absolute error, are rounded over 3% of y's deviation.
     risk : Risk, optional
         One of `fewlabel.risks`; the mean by default.
     features : transformer, optional
@@ -154,7 +154,9 @@ class PSDRegressor(PSDCurveEstimator):
             The fitted estimator.
         """
         self._forget()
-        if not callable(self.loss):
+        if callable(self.loss):
+            check_function(self.loss, "loss must be a function (y, predicted) -> (losses, derivatives)", 2)
+        else:
             check_choice(self.loss, "loss", list(_LOSSES))
         check_choice(self.solver, "solver", ("low_rank", "dual"))
         risk = Mean() if self.risk is None else self.risk

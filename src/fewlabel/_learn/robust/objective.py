@@ -13,7 +13,7 @@ from fewlabel._learn.select.heads import Head
 from fewlabel._spectral.labels import Labels
 from fewlabel.augment import _AnyAugmentation, _check_augmentation
 from fewlabel.risks import ImportanceWeighted, Mean, Risk
-from fewlabel.risks._base import Traits
+from fewlabel.risks._base import Traits, _check_risk
 
 # The weight of a row that the risk leaves out. Not 0, so that it still gets a held-out prediction.
 LEFT_OUT = 1e-9
@@ -30,8 +30,7 @@ class Objective:
     groups: Ints | None = None  # per labeled row of the pool
 
     def __post_init__(self) -> None:
-        if not isinstance(self.risk, Risk):
-            raise InputError(f"risk must be one of fewlabel.risks, such as GroupDRO(), got {self.risk!r}.")
+        _check_risk(self.risk)
         object.__setattr__(self, "risk", self.risk._examined(self.groups))
         check_choice(self.logit_adjustment, "logit_adjustment", ("additive", "multiplicative", None))
         if self.oversample is not None:
