@@ -158,3 +158,21 @@ def test_bad_edges(run, trees, edges, message):
 def test_bad_options(run, linked, options, message):
     result = run(f"fill trees.csv -t kind {options}")
     assert (result.code, message in result.err) == (2, True), result.err
+
+
+@pytest.mark.parametrize(
+    "targets", ["-t kind -t notes --task auto --task tags", "-t notes -t kind --task tags --task auto"]
+)
+def test_beside_tags_the_links_serve_the_other_target_alone(run, linked, targets):
+    noise = np.random.default_rng(0).normal(size=len(linked.rows)).round(2)
+    rows = [
+        {"id": row["id"], "kind": row["kind"], "x": x, "notes": "" if at % 2 else "a; b" if x > 0 else "b"}
+        for at, (row, x) in enumerate(zip(linked.rows, noise, strict=True))
+    ]
+    linked.save(rows=rows)
+
+    assert run(f"fill trees.csv {targets} --edges edges.csv --id id --model m --effort fast").code == 0
+    assert run("predict m trees.csv -t notes").code == 0
+
+    assert linked.column("trees.filled.csv", "kind")[:57] == linked.truth[:57]
+    assert linked.column("trees.predicted.csv", "notes") == linked.column("trees.filled.csv", "notes")

@@ -50,7 +50,8 @@ class AnySizeEstimator(CheckedEstimator, ABC):
         self, X: Any, labeled: Bools | None, seed: int, links: Any = None
     ) -> tuple[RowReader, Rows]:
         if isinstance(X, SharedTable):
-            reader, rows = X.encoded(lambda X, labeled: self._fit_reader(X, labeled, seed, links))
+            reader, rows = X.encoded(lambda X, labeled: self._fit_reader(X, labeled, seed))
+            reader, rows = reader.with_links(rows, links)
             validate_data(self, X.X, skip_check_array=True)
         elif self._precomputed():
             n_rows = None if labeled is None else len(labeled)

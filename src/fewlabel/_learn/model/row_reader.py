@@ -37,11 +37,14 @@ class RowReader:
     ) -> tuple["RowReader", Rows]:
         """Also gives the training rows."""
         featurizer = fit_any_featurizer(X, preprocess, labeled, seed)
-        rows = featurized(X, featurizer, machine)
+        return cls(featurizer).with_links(featurized(X, featurizer, machine), links)
+
+    def with_links(self, rows: Rows, links: Any) -> tuple["RowReader", Rows]:
+        """The reader and its training rows, with the links among those, if there are any."""
         if links is None:
-            return cls(featurizer), rows
+            return self, rows
         links = symmetric(_checked(csr_array(links), len(rows), None))
-        return cls(featurizer, len(rows), True), replace(rows, links=links)
+        return RowReader(self.featurizer, len(rows), True), replace(rows, links=links)
 
     @classmethod
     def fit_precomputed(

@@ -11,7 +11,7 @@ from fewlabel._spectral.rows import Rows
 
 @dataclass(eq=False)
 class SharedTable:
-    """Stands for X in the fits of estimators that differ in nothing but their labels and their task."""
+    """Stands for X in the fits of estimators that differ in nothing but their labels, task and links."""
 
     X: Any
     labeled: Bools  # targets × rows

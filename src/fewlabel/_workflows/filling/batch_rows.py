@@ -45,11 +45,12 @@ class ModelInputs:
 class BatchRows:
     table: Table
     shared: bool = False  # between models that want different rows, so all rows are encoded
-    _encoded: dict[int, Rows | LazyRows] = field(default_factory=dict)
+    _encoded: dict[tuple[int, bool], Rows | LazyRows] = field(default_factory=dict)
 
     def apply(self, inputs: ModelInputs, rows: Ints, work: RowWise) -> NDArray[Any]:
         """Unless `shared`, the `rows` are the same each time."""
-        taken, key = np.arange(len(self.table)) if self.shared else rows, id(inputs.reader)
+        taken = np.arange(len(self.table)) if self.shared else rows
+        key = id(inputs.reader.featurizer), inputs.links is None
         if key not in self._encoded:
             self._encoded[key] = inputs.read(self.table, taken)
         with numbered(self.table.start + taken):
