@@ -83,3 +83,19 @@ def test_full_width_digits_are_a_quantity():
     target = read(["１２．５", "3.25", "", "４０"])
     assert (target.task, target.values[[0, 3]].tolist()) == ("regress", [12.5, 40])
     assert target.style.format([7.5]).to_pylist() == ["7.50"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "written"),
+    [
+        (["12,-", "3,25", "1.200,--", "40,50"], "7,50"),
+        (["CHF 12.–", "CHF 3.25", "CHF 1200.-", "CHF 40.50"], "CHF 7.50"),
+        (["12,- €", "3,25 €", "1200,- €", "40,50 €"], "7,50 €"),
+        (["12:-", "3,25", "1 200:-", "40,50"], "7,50"),
+        (["Rs. 12/-", "Rs. 3.25", "Rs. 1,200/-", "Rs. 40.50"], "Rs. 7.50"),
+    ],
+)
+def test_the_dash_of_a_round_price_is_no_minus(labels, written):
+    target = read([*labels, ""])
+    assert (target.task, target.values[:4].tolist()) == ("regress", [12, 3.25, 1200, 40.5])
+    assert target.style.format([7.5]).to_pylist() == [written]

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._columns.parse.number_text import GROUP_MARKS
+from fewlabel._columns.parse.number_text import GROUP_MARKS, zero_cents
 from fewlabel._stored import fitted
 
 _PARTS = re.compile(rf"(.*?)([.,]?\d(?:[\d.,{GROUP_MARKS}]*\d)?)([eE][-+]?\d+)?(.*)", re.DOTALL)
@@ -70,6 +70,7 @@ def quantity_style(kind: pa.DataType, texts: list[str], values: Floats, decimal:
     style = QuantityStyle(str(kind), _places_needed(values, 6 if kind == pa.float32() else 13))
     if kind != pa.large_string():
         return style
+    texts = zero_cents(pa.array(texts, kind)).to_pylist()
     matched = [match for text in texts if (match := _PARTS.fullmatch(text))]
     prefixes, numbers, exponents, suffixes = zip(*(match.groups("") for match in matched), strict=True)
     scientific = 2 * sum(map(bool, exponents)) > len(texts)

@@ -121,7 +121,7 @@ class _Labels:
         self.form, readings, self.assumed = guess_number_format(
             cells, rules if kind == pa.large_string() else ColumnRules()
         )
-        is_time = matches(cells.values, ":") | pa.types.is_temporal(kind)
+        is_time = matches(cells.values, r":\d") | pa.types.is_temporal(kind)
         self.numbers: Floats = np.where(is_time, np.nan, readings.values)
 
     def guess_task(self) -> tuple[Task, str]:

@@ -1,6 +1,7 @@
 """Decide what each column of a table is."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -60,7 +61,7 @@ class TypeInference:
         self.table, self.rules, self.labeled, self.seed = table, rules, labeled, seed
         self.ignored, kept, self.categorical, self.text, self.images = rules._locate(table.names)
         self.kept = kept | self.categorical | self.text | self.images
-        self.default_form = NumberFormat(rules.decimal or ".", full_width=True)
+        self.default_form = NumberFormat(rules.decimal or ".", full_width=True, dashed_cents=True)
 
     def column_types(self) -> list[ColumnType]:
         decided = [self._by_type(j) for j in range(len(self.table.names))]
@@ -114,7 +115,7 @@ class TypeInference:
 
     def _plain_numbers(self, j: int, column: pa.Array) -> ColumnType | None:
         """The short cut for the commonest text: bare numbers and gaps, with a clear decimal mark."""
-        for form in (NumberFormat(mark, full_width=True) for mark in ".,"):
+        for form in (replace(self.default_form, decimal=mark) for mark in ".,"):
             if (values := form.read_plain(column, self.rules.missing)) is not None:
                 break
         else:

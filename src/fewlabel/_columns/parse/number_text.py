@@ -38,6 +38,7 @@ class NumberFormat:
     unit: str = ""  # what follows every number, such as "kg"
     notation: Notation | None = None
     full_width: bool = False  # reads １２ as 12; a file of format 1 takes it for a stray word
+    dashed_cents: bool = False  # reads 12,- as 12; a file of format 1 takes it for -12
 
     def __str__(self) -> str:
         traits = {
@@ -69,6 +70,7 @@ class NumberFormat:
     def face_values(self, texts: pa.Array) -> Readings:
         """The number that each text shows: 12 for 12%, and seconds for a time."""
         texts = ascii_digits(texts) if self.full_width else texts
+        texts = zero_cents(texts) if self.dashed_cents else texts
         if self.notation is not None:
             plain, factors = self.notation.split(texts)
             shown, named = replace(self, notation=None).face_values(plain), self.notation.named_limits(texts)
@@ -117,10 +119,10 @@ class NumberFormat:
 
 def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat, Readings, list[Notice]]:
     """The format that reads most of the cells, their values under it, and what had to be assumed."""
-    cells = replace(cells, values=ascii_digits(cells.values))
+    cells = replace(cells, values=zero_cents(ascii_digits(cells.values)))
     unit = _common_unit(cells.values)
     percent = bool(2 * cells.counts[matches(cells.values, "%$")].sum() > cells.counts.sum())
-    form = NumberFormat(".", percent, unit, full_width=True)
+    form = NumberFormat(".", percent, unit, full_width=True, dashed_cents=True)
     form, readings = _with_notation(form, form.face_values(cells.values), cells)
     decimal = (rules.decimal or ".") if readings.support == 0 else "." if readings.support > 0 else ","
     if decimal == ",":
@@ -181,6 +183,14 @@ def ascii_digits(texts: pa.Array) -> pa.Array:
     ):
         return texts
     return pa.array([text and text.translate(_FULL_WIDTH) for text in texts.to_pylist()], texts.type)
+
+
+def zero_cents(texts: pa.Array) -> pa.Array:
+    """A round price may end in a dash that is no minus: 12,-   12.–   12:-   12/-."""
+    if not matches(texts, r"\d[.,:/][-–—]").any():
+        return texts
+    texts = pc.replace_substring_regex(texts, r"(\d[.,])[-–—]{1,2}(\D*)$", r"\100\2")
+    return pc.replace_substring_regex(texts, r"(\d)[:/][-–—](\D*)$", r"\1\2")
 
 
 def typed_numbers(column: pa.Array) -> Floats | None:
