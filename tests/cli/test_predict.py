@@ -76,3 +76,9 @@ def test_a_model_of_a_wide_sparse_matrix_is_refused(run, trees):
     model = fewlabel.SpectralClassifier(fewlabel.priors.Linear()).fit(eye_array(20, 600), ["a", "b"] * 10)
     fewlabel.save(model, "m")
     assert "fitted on a wide sparse matrix" in run("predict m trees.csv").err
+
+
+def test_a_model_of_a_file_without_a_header_names_the_option(run, tmp_path):
+    (tmp_path / "bare.csv").write_text("1.5,a\n1.7,a\n9.1,b\n9.4,b\n1.2,\n9.9,\n")
+    assert run("fill bare.csv --no-header --effort fast --model m -t", "column 2").code == 0
+    assert "add --no-header" in run("predict m bare.csv").err

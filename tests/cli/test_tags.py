@@ -109,3 +109,10 @@ def test_suggested_tags_stay_tags_in_later_rounds(run, tickets):
 @pytest.mark.parametrize("command", ["suggest", "label", "compare"])
 def test_a_command_for_one_target_refuses_two(run, tickets, command):
     assert "takes one" in run(f"{command} tickets.csv -t topic -t days").err
+
+
+@pytest.mark.parametrize("separator", ["/", " + ", " ", "; "])
+def test_tags_that_were_not_split_are_pointed_out(tickets, separator):
+    tickets["topic"] = [separator.join(SETS[row % 4]) or None if row < 32 else None for row in range(80)]
+    notices = fewlabel.fill(tickets, "topic", task="tags").summary["notices"]
+    assert any("put semicolons" in notice for notice in notices) == (separator != "; ")

@@ -218,3 +218,9 @@ def test_limits(read, monkeypatch):
 def test_csv_is_written_back_as_it_came(read, tmp_path, text):
     assert write_table(read(text), tmp_path / "out.csv") == []
     assert (tmp_path / "out.csv").read_bytes() == text.encode()
+
+
+def test_reading_leaves_no_file_open(tmp_path, recwarn):
+    (tmp_path / "table.csv").write_text("a,b\n1,2\n3,4\n")
+    assert len(read_table(tmp_path / "table.csv")) == 2
+    assert not recwarn.list

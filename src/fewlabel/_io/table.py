@@ -140,12 +140,17 @@ class Table:
             hint = nearest_names(wanted, self.names)
             if self.is_text and len(self.names) == 1:
                 hint = f"The only one is {self.names[0][:80]!r}. If that is several, name the `delimiter=`."
-            elif self.format != "parquet" and (
-                _NUMBERED.fullmatch(wanted) or any(re.fullmatch(r"\W*\d[\d\W]*", each) for each in self.names)
-            ):
-                hint += " If the file has no header, add `header=False` for 'column 1' and so on."
+            else:
+                hint += self.header_hint(wanted)
             raise InputError(f"{option}: there is no column {wanted!r}. {hint}")
         return name
+
+    def header_hint(self, absent: str) -> str:
+        """A sentence to append, if a column may be absent because the file has no header."""
+        like_data = any(re.fullmatch(r"\W*\d[\d\W]*", each) for each in self.names)
+        if self.format != "parquet" and (_NUMBERED.fullmatch(absent) or like_data):
+            return " If the file has no header, add `header=False` for 'column 1' and so on."
+        return ""
 
     def with_column(self, name: str, values: pa.Array | pa.ChunkedArray) -> "Table":
         """Replace the column of that name, or add it at the end."""

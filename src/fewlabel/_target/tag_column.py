@@ -1,5 +1,6 @@
 """A file's column of tags: which rows have which."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from fewlabel._target.tag_cells import NO_TAGS, TagStyle, split_cells
 from fewlabel._target.target_column import label_cells, merge_spellings, near_spellings
 
 MAX_TAGS = 500
+_JOINED = re.compile(r"\w[\s/+&#·•]+\w")
 
 
 @dataclass(frozen=True)
@@ -54,5 +56,10 @@ def read_tags(column: pa.Array, name: str, rules: ColumnRules) -> TagTarget:
     if cells.marks:
         unlabeled = f"{quoted(cells.marks)} read as no label. For a row that has no tags, type {NO_TAGS!r}."
         notes.insert(0, Notice("unlabeled-marks", unlabeled))
+    if max(map(len, split)) == 1 and (joined := [each for each in names if _JOINED.search(each)]):
+        whole = (
+            f"no cell has two tags, so {joined[0]!r} is one. If it is several, put semicolons between them."
+        )
+        notes.append(Notice("one-tag-a-cell", whole))
     notices = tuple(note.about(f"Column {name!r}") for note in [*notes, *near_spellings(tags, "tag")])
     return TagTarget([by_cell[at] if at >= 0 else None for at in cells.index.tolist()], style, notices)

@@ -195,11 +195,11 @@ def offset_of_line(file: BinaryIO, line: int | None) -> int:
 
 
 def _lines(file: BinaryIO, first: int) -> Iterator[str]:
-    text = io.TextIOWrapper(file, "utf-8", newline="")
-    for number, line in enumerate(iter(lambda: text.readline(limits.MAX_LINE_LENGTH + 1), ""), first):
-        if len(line) > limits.MAX_LINE_LENGTH:
-            raise _too_long(number)
-        yield line
+    with io.TextIOWrapper(file, "utf-8", newline="") as text:
+        for number, line in enumerate(iter(lambda: text.readline(limits.MAX_LINE_LENGTH + 1), ""), first):
+            if len(line) > limits.MAX_LINE_LENGTH:
+                raise _too_long(number)
+            yield line
 
 
 def _too_long(line: int) -> InputError:

@@ -288,7 +288,7 @@ def _model_inputs(
         spare = [name for name in table.names if name not in found.values()]
         raise InputError(
             f"The table lacks {listed(list(map(repr, absent)), 8)}, which the model uses. Add or rename "
-            f"columns. {nearest_names(absent[0], spare or table.names)}"
+            f"columns. {nearest_names(absent[0], spare or table.names)}{table.header_hint(absent[0])}"
         )
     if used := [target for target in targets if target in found.values()]:
         raise InputError(f"The model predicts from column {used[0]!r}. Name another column with `target=`.")
