@@ -98,3 +98,10 @@ def test_the_report_has_a_part_for_each(run, priced, tmp_path):
     assert page.count("<h1>") == 2
     assert len(set(ids)) == len(ids)
     assert set(re.findall(r'href="#(.*?)"', page)) <= set(ids)
+
+
+def test_filling_them_in_turn_says_that_the_labels_may_have_leaked(run, priced):
+    assert run("fill trees.csv -t price --effort fast").code == 0
+    for more, said in ("", True), ("--ignore price", False), ("-t price", False):
+        notices = run(f"fill trees.filled.csv -t kind {more} --effort fast --force --json").json["notices"]
+        assert any("'price' holds an earlier fill's predictions" in each for each in notices) == said

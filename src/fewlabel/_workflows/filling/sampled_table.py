@@ -19,7 +19,7 @@ from fewlabel._workflows.filling.risk_choice import RiskChoice
 from fewlabel._workflows.filling.several_targets import check_by
 from fewlabel._workflows.passes.job import Job
 from fewlabel._workflows.passes.kept_rows import scan_labels
-from fewlabel._workflows.roles.added_columns import Tally
+from fewlabel._workflows.roles.added_columns import Tally, filled_features
 from fewlabel._workflows.roles.edges import EdgeList, read_graph
 from fewlabel._workflows.roles.inputs import read_features
 from fewlabel._workflows.roles.label_reader import LabelReader
@@ -74,6 +74,8 @@ def sample_table(job: Job, targets: Sequence[str], options: FillOptions) -> Samp
         size = sample_size(X.num_columns)
         scan = partial(scan_labels, readers=readers, size=size, seed=options.seed, memory=job.memory)
         table = job.gather("Sampling", scan).table()
+    leaks = filled_features(empty, set(X.column_names) - set(rules.ignore), names[0], tally)
+    table = replace(table, notices=(*table.notices, *leaks))
     X = selected(table, X.column_names, rules)
     shared = SharedTable(X, np.stack([read(table).given for read in readers])) if len(names) > 1 else None
     return SampledTable(job, table, X, rules, readers, unit, graph, shared)

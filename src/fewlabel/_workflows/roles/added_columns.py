@@ -1,7 +1,7 @@
 """The columns that the commands add to a table, and what they mean when the table comes back."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import count
 
@@ -17,6 +17,7 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._errors import InputError
 from fewlabel._io.conversion import Column, as_text
 from fewlabel._io.table import Table
+from fewlabel._messages import Notice
 
 GIVEN, PREDICTED = "given", "predicted"  # in COLUMN_source
 TO_LABEL, LABELED = "yes", "done"  # in COLUMN_suggested, for chosen rows
@@ -158,6 +159,17 @@ def all_added_names(table: Table, target: str, tally: Tally) -> set[str]:
         if added.has_marks():
             names.add(added.name("suggested"))
     return names
+
+
+def filled_features(table: Table, features: Collection[str], target: str, tally: Tally) -> Iterator[Notice]:
+    """An earlier fill of another column may have copied the target's labels into it."""
+    for name in sorted(_targets(table, target).intersection(features)):
+        if added_columns(table, name, tally).present(("source", "predicted")):
+            yield Notice(
+                "filled-feature",
+                f"Column {name!r} holds an earlier fill's predictions. If {target!r} was a feature then, the "
+                f"estimated error is too low: name {name!r} in `ignore=`, or in `target=` as well.",
+            )
 
 
 def tally(table: Table, target: str) -> Tally:
