@@ -191,3 +191,20 @@ def test_an_index_in_another_order_gets_a_warning(blobs):
             method(X, y.sort_values())
     with warnings.catch_warnings(action="error"):
         model.fit(X[::-1], y[::-1]).score(X[10:], y[10:].reset_index(drop=True))
+
+
+QUICK_PSD = fewlabel.PSDRegressor(width=2.0, trace_penalty=0.1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, y: fewlabel.suggest(X, y[::-1], 1, random=True),
+        lambda X, y: clone(QUICK_PSD).fit(X, y).score(X, y[::-1]),
+        lambda X, y: clone(QUICK_PSD).fit(X, y, sensitive_features=y.isna()[::-1]),
+    ],
+)
+def test_so_does_one_in_any_other_call(blobs, call):
+    X, y, _ = blobs(60)
+    with pytest.warns(UserWarning, match="same index in different orders"):
+        call(pd.DataFrame(X), pd.Series(y))

@@ -15,7 +15,7 @@ from fewlabel._columns.frame import as_frame
 from fewlabel._compute.devices import require_torch
 from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._errors import InputError
-from fewlabel._estimators.base import TableEstimator, seed_from
+from fewlabel._estimators.base import TableEstimator, seed_from, warn_of_row_order
 from fewlabel._learn.predictor import in_batches
 from fewlabel._neural import similarities
 from fewlabel._neural.networks import NeuralFunction
@@ -195,6 +195,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEsti
             Itself, fitted.
         """
         settings = RunSettings.of_encoder(self, paired, kernel)
+        warn_of_row_order(X, paired=paired)
         require_torch("Training a neural encoder")
         from fewlabel._neural import fitting, torch_state
 

@@ -185,7 +185,9 @@ class NeuralClassifier(ClassifierMixin, TableEstimator):
         from fewlabel._neural import from_labels, torch_state
 
         device, seed = torch_state.choose_device(self.device), seed_from(self.random_state)
-        warn_of_row_order(X, y=y, sample_weight=sample_weight, sensitive_features=sensitive_features)
+        warn_of_row_order(
+            X, y=y, sample_weight=sample_weight, sensitive_features=sensitive_features, validation=validation
+        )
         values, known = label_arrays.values_and_mask(y, self.unlabeled)
         if self.unlabeled is None:
             label_arrays.warn_of_marker(values, known)

@@ -10,7 +10,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.slicing import numbered
 from fewlabel._compute.machine import Machine, single_threaded_blas
 from fewlabel._errors import InputError
-from fewlabel._estimators.base import seed_from
+from fewlabel._estimators.base import seed_from, warn_of_row_order
 from fewlabel._estimators.classifier import SpectralClassifier
 from fewlabel._estimators.sampling import draw
 from fewlabel._learn.batch_choice import MOST_SUGGESTIONS, choose_batch
@@ -78,6 +78,7 @@ def suggest(
     check_count(n, "n", 1, MOST_SUGGESTIONS)
     check_choice(task, "task", ("classify", "regress", None))
     seed, machine = seed_from(random_state), Machine.from_settings("2GB", None)
+    warn_of_row_order(X, y=y)
     sample = draw(by_rows(X), y, unlabeled, seed, machine)
     values, known = sample.values, sample.known
     if known.all():

@@ -124,6 +124,7 @@ class PSDCurveEstimator(RegressorMixin, PSDMixin, TableEstimator):
 
     def _labeled_part(self, X: Any, y: Any, sample_weight: Any) -> tuple[Floats, Floats, Floats]:
         """The targets, the predictions and the weights of the labeled rows."""
+        warn_of_row_order(X, y=y, sample_weight=sample_weight)
         values, known = values_and_mask(y)
         predicted = self.predict(X)
         check_one_per_row(known, len(predicted))
