@@ -116,3 +116,16 @@ def test_tags_that_were_not_split_are_pointed_out(tickets, separator):
     tickets["topic"] = [separator.join(SETS[row % 4]) or None if row < 32 else None for row in range(80)]
     notices = fewlabel.fill(tickets, "topic", task="tags").summary["notices"]
     assert any("put semicolons" in notice for notice in notices) == (separator != "; ")
+
+
+@pytest.mark.parametrize("task", ["classify", "tags"])
+def test_a_polars_enum_loses_no_prediction_that_it_does_not_list(tickets, tmp_path, task):
+    model = fewlabel.fill(tickets, "topic", task=task).model
+    rows = pl.DataFrame(tickets[["sum", "days"]].to_dict("list")).with_columns(
+        topic=pl.Series(["none"] + [None] * 79, dtype=pl.Enum(["none"]))
+    )
+    result = fewlabel.predict(model, rows)
+    result.write(tmp_path / "out.parquet")
+
+    for table in result.table, pl.read_parquet(tmp_path / "out.parquet"):
+        assert table["topic"][1:].to_list() == table["topic_predicted"][1:].to_list()

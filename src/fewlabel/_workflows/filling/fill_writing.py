@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from fewlabel._arrays import Bools, Floats
 from fewlabel._io.table import FillMarks, Table
 from fewlabel._workflows.roles.added_columns import GIVEN, PREDICTED
-from fewlabel._workflows.roles.cell_writing import common_type, with_cells
+from fewlabel._workflows.roles.cell_writing import common_type, with_cells, with_room_for
 from fewlabel._workflows.roles.label_reader import LabelColumn
 
 
@@ -33,6 +33,7 @@ def with_fills(
     own = table.cells[labels.name].type if labels.name in table.names else pa.null()
     fills = pc.if_else(filled, parts["predicted"], None)
     table = with_cells(table, labels.name, blank, fills, common_type(own, possible, n_levels))
+    table = with_room_for(table, labels.name, possible if math.isfinite(n_levels) else None)
     added = {labels.added.name(part): column for part, column in parts.items()}
     table = table.without({*labels.added.present(), *labels.added.own_reasons()} - set(added))
     if (name := labels.added.name("predicted")) in table.names:

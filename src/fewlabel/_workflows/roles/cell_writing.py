@@ -39,6 +39,23 @@ def with_cells(table: Table, name: str, rows: Bools, values: pa.Array, kind: pa.
     return changed
 
 
+def with_room_for(table: Table, name: str, classes: pa.Array | None) -> Table:
+    """Polars reads a value that its Enum does not list as null, so such a column stops being an Enum.
+
+    `classes` is None where the values are not known beforehand.
+    """
+    field = table.cells.field(name)
+    listed = b"".join(value for key, value in (field.metadata or {}).items() if key.startswith(b"_PL_ENUM"))
+    if not listed:
+        return table
+    if classes is not None:
+        values = [value.encode() for value in as_text(classes).to_pylist()]
+        if all(b"%d;%b" % (len(value), value) in listed for value in values):
+            return table
+    at = table.names.index(name)
+    return replace(table, cells=table.cells.set_column(at, field.remove_metadata(), table.cells[name]))
+
+
 def _merged(column: pa.ChunkedArray, rows: Bools, values: pa.Array, kind: pa.DataType) -> Column:
     if not pa.types.is_dictionary(kind):
         return pc.if_else(rows, _cast(values, kind), _cast(column, kind))
