@@ -1,10 +1,11 @@
-"""Time the PSD solver beside CVXPY with SCS, and a default density fit beside a Gaussian mixture.
+"""CPU time of the PSD solver beside CVXPY with SCS, and of a default density fit beside a Gaussian mixture.
 
 python benchmarks/psd_speed.py solver|fit
 """
 
 import sys
 from functools import partial
+from time import process_time
 
 import cvxpy as cp
 import numpy as np
@@ -43,7 +44,7 @@ def solver():
         return problem, solve(problem, start, TOLERANCE, 5000)
 
     with single_threaded_blas():
-        (problem, found), seconds = ours(), best_seconds(ours, 5)
+        (problem, found), seconds = ours(), best_seconds(ours, 5, process_time)
     print(
         f"fewlabel {seconds:.4f} s, objective {found.objective:.8f}, gap {found.gap:.1e}, {found.steps} steps"
     )
@@ -51,8 +52,8 @@ def solver():
     U, M = problem.design.matrix, cp.Variable((CENTRES, CENTRES), PSD=True)
     heights = cp.sum(cp.multiply(U @ M, U), axis=1)
     objective = -cp.sum(cp.log(heights)) / ROWS + TRACE * problem.roughness @ cp.diag(M)
-    theirs = cp.ConvexProblem(cp.Minimize(objective), [cp.trace(M) == 1])
-    total = timed(lambda: theirs.solve(cp.SCS, time_limit_secs=40))[1]
+    theirs = cp.Problem(cp.Minimize(objective), [cp.trace(M) == 1])
+    total = timed(lambda: theirs.solve(cp.SCS, time_limit_secs=40), process_time)[1]
     # SCS meets the constraints only roughly, so its answer is judged at the nearest point that does.
     sizes, vectors = np.linalg.eigh(M.value)
     factor = (vectors * np.sqrt(sizes.clip(0) / sizes.clip(0).sum())).T
@@ -69,7 +70,7 @@ def fit():
     for name, X in tables.items():
         train, test = np.split(X, [100_000])
         for model in (PSDDensity(), GaussianMixture(20, random_state=0)):
-            seconds = timed(partial(model.fit, train))[1]
+            seconds = timed(partial(model.fit, train), process_time)[1]
             print(f"{name}, {type(model).__name__}: {seconds:.2f} s, log-likelihood {model.score(test):.3f}")
 
 

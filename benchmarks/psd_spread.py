@@ -53,7 +53,7 @@ def variance(folder):
     print("wave, nats below the truth:", np.round(norm.logpdf(y, *truth).mean() - fits, 3))
 
 
-def coverage(folder, draws=12):
+def coverage(folder, draws=40):
     names = "mcycle", "lidar", "gag_urine", "engel", "melbourne_temperature"
     for name, (X, y) in ({name: curve(folder, name) for name in names} | {"wave": wave(2000, 0)[:2]}).items():
         shares = []
