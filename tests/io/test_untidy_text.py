@@ -126,3 +126,9 @@ def test_a_missing_header_is_named(read):
 
 def test_lists_of_answers_do_not_set_the_decimal_mark(read):
     assert read('a,b\n"1,3",1\n"2,4",2\n"1,2,4",3\n"1,2",4\n').dialect.decimal == "."
+
+
+def test_blank_rows_among_the_data_are_counted(read):
+    gapped = read(lines([HEADER, *ROWS[:3]]) + ",,,\n\n" + lines(ROWS[3:]) + "\n\n")
+    assert gapped.notices == ("Left out 2 wholly empty rows.",)
+    assert codes(read(lines([HEADER]) + "\n" + lines(ROWS) + "\n\nEnd of statement\n")) == ["footnote"]

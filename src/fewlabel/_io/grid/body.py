@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Floats, Ints
-from fewlabel._columns.cells import quoted
+from fewlabel._columns.cells import counted, quoted
 from fewlabel._io.conversion import Column, is_blank
 from fewlabel._io.grid.header import Row, Top, filled, is_figure
 from fewlabel._io.grid.subheadings import COMPARED_ROWS, NO_VALUE, are_figures, subheadings
@@ -60,6 +60,7 @@ class BodyFinder:
         self._used = [bool(cell.strip()) for cell in self._header]
         self._next_row = top.n_rows + 1
         self._repeat: int | None = None
+        self._n_filled = 0
         nothing = pa.table([pa.array([], pa.string())] * width, names=[str(at) for at in range(width)])
         self._head = self._tail = nothing, np.zeros(0, int)
 
@@ -81,6 +82,7 @@ class BodyFinder:
             self._head = extended(self._head, kept[:EDGE_ROWS], slice(EDGE_ROWS))
         self._tail = extended(self._tail, kept[-EDGE_ROWS:], slice(-EDGE_ROWS, None))
         self._next_row += len(grid)
+        self._n_filled += len(kept) + len(repeats)
         return len(kept)
 
     def finish(self, again: Callable[[], Grids]) -> Body:
@@ -114,6 +116,10 @@ class BodyFinder:
             notices.append(
                 Notice(code, f"Row {number} ({_quoted(row)}) is {_MARGINS[code]}, and is left out.")
             )
+        # Those above the first row of data and below the last are only spacing.
+        data = np.setdiff1d(np.r_[head_rows, tail_rows], list(margins))
+        if len(data) and (n_blank := data[-1] - data[0] + 1 - self._n_filled + len(margins)) > 0:
+            notices.append(Notice("blank-rows", f"Left out {counted(n_blank, 'wholly empty row')}."))
         return replace(body, margins=tuple(margins), notices=tuple(notices))
 
 
