@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.datasets import make_circles
 
 import fewlabel
 from fewlabel import SpectralClassifier, filters, priors
@@ -75,3 +76,21 @@ def test_huge_features_that_repeat_each_other_do_no_harm():
     repeating = LinearFunction((Project(np.zeros(3), 1e8 * RNG.normal(size=(3, 20))),), np.zeros((20, 2)))
     whole, errors = Sum((SMOOTH, repeating), np.zeros(2)), np.full(2, 0.1)
     assert 0 < excess(condense(whole, ROWS, errors), whole).sum() < 1.5 * _TOLERANCE * errors.sum()
+
+
+@pytest.mark.parametrize("graph_helps", [False, True])
+def test_a_graph_that_cannot_be_imitated_stays_only_if_the_labels_need_it(graph_helps, monkeypatch):
+    monkeypatch.setattr(condensing, "_FEWEST_BLANKS", 0)
+    monkeypatch.setattr(condensing, "condense", lambda scores, rows, errors: scores)
+    monkeypatch.setattr(condensing, "_unlabeled_rows", lambda pool, scores: None)
+    rng = np.random.default_rng(0)
+    X, truth = make_circles(1000, noise=0.05, factor=0.4, random_state=0)
+    if not graph_helps:
+        X = rng.normal(size=(1000, 10)) + 0.4 * truth[:, None]
+    y = np.where(np.arange(1000) < 200, truth, np.nan)
+
+    model = SpectralClassifier([priors.Linear(), priors.Neighbors()]).fit(X, y)
+
+    assert model.assessment_.weights["neighbors"] > 0
+    assert any(map(condensing._searches, model._model.predictor.scores.terms)) == graph_helps
+    assert model.score(X, truth) > (0.98 if graph_helps else 0.68)

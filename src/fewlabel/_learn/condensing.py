@@ -14,11 +14,13 @@ from scipy.linalg import cholesky, solve_triangular
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._compute.tiles import kernel_matrix
+from fewlabel._learn.select.blend import Blend
+from fewlabel._learn.select.bootstrap import Bootstrap
 from fewlabel._learn.training import Training
 from fewlabel._spectral.functions import Function, LinearFunction, RadialExpansion, Scaled, Sum
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Route, Rows
-from fewlabel.priors._neighbors import NeighborMean
+from fewlabel.priors._neighbors import NeighborMean, Neighbors
 from fewlabel.priors._parts.forest import Forest
 from fewlabel.priors._parts.gaussian_mixtures import Memberships
 
@@ -31,6 +33,7 @@ _MOST_OUTPUTS, _MOST_TERMS = 50, 12
 # The mean squared difference from the whole blend, as a share of its held-out squared error: in all, and
 # for any one class, so that a rare one is not lost.
 _TOLERANCE, _CLASS_TOLERANCE = 0.005, 0.02
+_MOST_CHANCE = 0.03  # of a class's error: the most of a rise in it that is put down to one standard error
 # For features, so that an odd row cannot get a wild value; for landmarks, so that float32 will do.
 _RIDGES = (1e-5, 1e-8)
 
@@ -45,8 +48,21 @@ def condensed(scores: Function, training: Training) -> Function:
         return scores
     if pool.n_unlabeled < _FEWEST_BLANKS or labels.targets.shape[1] > _MOST_OUTPUTS:
         return scores
-    errors = np.average(np.square(blend.held_out - labels.targets), axis=0, weights=labels.weights)
-    return condense(scores, _unlabeled_rows(pool, scores), errors)
+    squares = np.square(blend.held_out - labels.targets)
+    errors = np.average(squares, axis=0, weights=labels.weights)
+    quick = condense(scores, _unlabeled_rows(pool, scores), errors)
+    if not any(map(_searches, quick.terms)):
+        return quick
+    # A graph's term may be too rough to imitate, and yet do nothing for the labels.
+    trials = [trial for trial in blend.trials if not isinstance(trial.candidate.prior, Neighbors)]
+    if not trials:
+        return quick
+    rest = Blend.fit(trials, labels.targets, Bootstrap.draw(labels, pool.rng), shrink=True)
+    rises = labels.weights[:, None] * (np.square(rest.held_out - labels.targets) - squares)
+    chance = np.minimum(rises.std(axis=0) / np.sqrt(len(rises)), _MOST_CHANCE * errors)
+    if _is_close(rises.mean(axis=0) - chance, errors) and isinstance(others := rest.function(), Sum):
+        return condense(others, _unlabeled_rows(pool, others), errors)
+    return quick
 
 
 def condense(scores: Sum, rows: Rows, errors: Floats) -> Sum:
@@ -126,6 +142,16 @@ class _Basis:
         return terms
 
 
+def _is_close(excess: Floats, errors: Floats) -> Bools:
+    """Along the last axis, which is the outputs'."""
+    overall = excess.sum(axis=-1) <= _TOLERANCE * errors.sum()
+    return overall & (excess <= _CLASS_TOLERANCE * errors).all(axis=-1)
+
+
+def _searches(term: Function) -> bool:
+    return isinstance(term, LinearFunction) and any(isinstance(step, NeighborMean) for step in term.route)
+
+
 def _has_landmarks(term: Function) -> TypeGuard[RadialExpansion]:
     return isinstance(term, RadialExpansion) and term.shape != "laplace"
 
@@ -161,7 +187,4 @@ def _replaceable(misses: Floats, costs: Floats, errors: Floats) -> Bools:
     sets = np.array([*product([False, True], repeat=len(costs))])
     by_output = np.ascontiguousarray(misses.T)
     excess = np.vecdot(sets @ (by_output @ by_output.mT / len(misses)), sets).T
-    close = (excess.sum(axis=1) <= _TOLERANCE * errors.sum()) & (excess <= _CLASS_TOLERANCE * errors).all(
-        axis=1
-    )
-    return sets[np.argmax(np.where(close, sets @ costs, -1))]
+    return sets[np.argmax(np.where(_is_close(excess, errors), sets @ costs, -1))]
