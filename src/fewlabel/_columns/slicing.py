@@ -33,7 +33,7 @@ def numbered(positions: Ints | range) -> Iterator[None]:
 
 
 def take_rows(table: Any, kept: Ints | range) -> Any:
-    """`kept` must ascend for Arrow's tables. A sparse matrix must be CSR."""
+    """A sparse matrix must be CSR."""
     index = slice(kept.start, kept.stop) if isinstance(kept, range) else kept
     if hasattr(table, "iloc"):
         return table.iloc[index]
@@ -84,6 +84,9 @@ def _take_arrow(table: Any, kept: Ints) -> Any:
     """Arrow's own `take` would join all chunks first."""
     if isinstance(table, pa.Array | pa.ChunkedArray):
         return _take_arrow(pa.table({"": table}), kept).column(0)
+    if (kept[1:] < kept[:-1]).any():
+        ascending, places = np.unique(kept, return_inverse=True)
+        return _take_arrow(table, ascending).take(places)
     table = pa.table(table)
     schema, batches = without_views(table.schema), table.to_batches()
     parts = by_part(kept, [len(batch) for batch in batches])
