@@ -74,4 +74,6 @@ def doubling_sentence(doubling: Doubling, amount: Callable[[float], str]) -> str
     (least, most), (low, high) = doubling.gain, map(amount, doubling.error)
     cut = f"{least:.0%} to {most:.0%}" if least else f"up to {most:.0%}"
     reached = f"about {low}" if low == high else f"between {low} and {high}"
+    if not doubling.worth_it:  # A large share of a small error would sound like a lot.
+        return f"{start} is likely to leave an error {'of ' * (low == high)}{reached}."
     return f"{start} is likely to remove {cut} of the error, leaving {reached}."
