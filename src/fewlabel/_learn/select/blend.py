@@ -86,7 +86,9 @@ def _step_from_default(best: Floats, default: Floats, covariance: Floats, target
 
     Some candidate always looks best on a few noisy labels, and following it costs more than it gains.
     """
-    ratio = (default @ covariance @ default + 1e-12) / (best @ covariance @ best + 1e-12)
+    # Where classes are nearly solved, the ratio rests on a row or two, so each side gets one sure mistake.
+    floor = 2 / len(targets) if targets.shape[1] > 1 else 1e-12
+    ratio = (default @ covariance @ default + floor) / (best @ covariance @ best + floor)
     gain = len(targets) * np.sqrt(free_outputs(targets)) / 2 * np.log(np.maximum(ratio, 1))
     return float(gain**3 / (gain**3 + _HALF_STEP_GAIN**3))
 
