@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 import fewlabel
 from fewlabel import InputError, SpectralClassifier, SpectralRegressor
@@ -31,6 +32,18 @@ def test_the_error_is_that_of_the_random_labels_and_predictions_stay():
     assert sum(group.size for group in told.assessment_.by_group) == 60
     assert (told.assessment_.n_chosen, told.assessment_.warnings) == (60, ())
     np.testing.assert_array_equal(told.predict(X), untold.predict(X))
+
+
+def test_chosen_labels_lower_the_interval_of_the_random_ones():
+    X, y, random, chosen = with_hard_rows(60)
+    flipped = np.where(np.arange(900) < 12, 1 - y, y)
+    model = SpectralClassifier(Gaussian()).fit(X, flipped, chosen=chosen)
+    n_wrong = np.sum(model.held_out_[random] != flipped[random])
+    plain = binomtest(n_wrong, 60).proportion_ci(0.9, method="wilson")
+    low, high = model.assessment_.interval
+
+    assert 0 < low < plain.low * 0.5**0.5
+    assert plain.high < high < 1.3 * plain.high
 
 
 def test_too_few_random_labels_keep_every_figure_and_warn():

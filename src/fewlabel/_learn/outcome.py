@@ -162,6 +162,9 @@ def _assess(
                 blend.held_out, training.labels_only.held_out, labels, judges
             )
     error, low, high = assessment.estimate(held_out, labels, judges)
+    if labels.classify:
+        # Choices avoid the rows already labeled, so a held-out random row gets little of their help.
+        low *= float(np.sqrt(judges.mean()))
     return Assessment(
         error=unit * error,
         interval=(unit * low, unit * high),
