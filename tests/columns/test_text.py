@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from fewlabel import ColumnRules, InputError
+from fewlabel._columns.cells import read_cells
 from fewlabel._columns.contents import joined, read_texts
+from fewlabel._columns.encode.ngrams import fit_text
 from fewlabel._columns.encode.terms import Terms
 from fewlabel._columns.featurizer import fit_featurizer
 
@@ -118,3 +120,11 @@ def test_any_text_gets_the_same_terms_alone_as_in_a_batch(values):
 
     assert (np.linalg.norm(together, axis=1) <= 1 + 1e-5).all()
     np.testing.assert_allclose(terms.encode(column[-1:]).toarray(), together[-1:], atol=1e-6)
+
+
+def test_a_summary_has_no_direction_in_which_the_texts_do_not_differ():
+    texts = pa.array(["late parcel", "lost parcel", "wrong invoice", "invoice unpaid"])
+    codes = fit_text(read_cells(texts, ()), [0]).encode(texts, "text", ())
+
+    assert codes.std(axis=0).min() > 0.1
+    assert codes.var(axis=0).sum() == pytest.approx(2, rel=1e-5)

@@ -72,10 +72,12 @@ def fit_text(cells: Cells, seed: Sequence[int]) -> NgramComponents | None:
     directions = randomized_svd(tfidf, n_components, n_iter=4, random_state=int(rng.integers(2**31)))[2].T
     codes, weights = tfidf @ directions, cells.counts[sample]
     mean = np.average(codes, axis=0, weights=weights)
-    variance = np.average((codes - mean) ** 2, axis=0, weights=weights).sum()
-    if variance < 1e-6:
+    variances = np.average((codes - mean) ** 2, axis=0, weights=weights)
+    if variances.sum() < 1e-6:
         return None
-    gain = np.sqrt(_VARIANCE / variance)
+    # Along a direction that holds only rounding errors, any new text would lie far outside the table.
+    real = variances > 1e-10 * variances.max()
+    directions, mean, gain = directions[:, real], mean[real], np.sqrt(_VARIANCE / variances.sum())
     ngrams = tuple(vectorizer.get_feature_names_out()[shared])
     directions = (gain * directions).astype(np.float32, order="C")
     return NgramComponents(ngrams, idf, directions, gain * mean, sizes, _READ_CHARACTERS, drops_markup=True)
