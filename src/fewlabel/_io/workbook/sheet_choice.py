@@ -49,7 +49,7 @@ def _likeliest_sheet(book: CalamineWorkbook, names: list[str], options: ReadOpti
     """
     sizes, heights = {}, {}
     for name in names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         sample = text_rows(sheet.to_python(nrows=SAMPLE_ROWS))
         if any(map(filled, sample)) and sheet.width > 1:
             header = sample[find_header(sample, ReadOptions(expected=options.expected))]

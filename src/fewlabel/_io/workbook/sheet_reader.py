@@ -32,7 +32,7 @@ Grid = list[list[Any]]
 def read_workbook(path: Path, options: ReadOptions) -> Table:
     with _opened(path) as (book, archive):
         name, notices = choose_sheet(book, options)
-        sheet, details = book.get_sheet_by_name(name), SheetDetails(archive, name)
+        sheet, details = book.get_sheet_by_name(name, load_merged_cells=True), SheetDetails(archive, name)
         grid = sheet.to_python(skip_empty_area=False)
         _restore_early_dates(grid, details)
         notices += _fill_merged_cells(grid, sheet.merged_cell_ranges or [])
