@@ -33,9 +33,16 @@ def test_simplex_minimum_matches_a_general_solver(size, seed):
 
 def test_the_blend_leaves_its_usual_weights_only_on_enough_labels():
     best, usual, covariance = np.array([0.0, 1.0]), np.array([1.0, 0.0]), np.diag([1.0, 0.9])
-    steps = [_step_from_default(best, usual, covariance, np.zeros((n, 2))) for n in (50, 152, 1000)]
+    steps = [_step_from_default(best, usual, covariance, np.zeros((n, 1))) for n in (50, 152, 1000)]
     np.testing.assert_allclose(steps, [0.034, 0.5, 0.996], atol=0.002)
     assert _step_from_default(usual, best, covariance, np.zeros((1000, 2))) == 0
+
+
+def test_a_slight_gain_does_not_hand_nearly_solved_classes_to_one_prior():
+    best, usual, classes = np.array([0.0, 1.0]), np.array([1.0, 0.0]), np.zeros((50, 2))
+    few, many = (np.diag([error, 0.0]) for error in (0.004, 0.2))
+    assert _step_from_default(best, usual, few, classes) < 0.05
+    assert _step_from_default(best, usual, many, classes) > 0.99
 
 
 @given(st.integers(2, 40), st.integers(2, 40))
