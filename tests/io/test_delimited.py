@@ -134,6 +134,16 @@ def test_decimal_mark(read, text, decimal):
     assert read(text).dialect.decimal == decimal
 
 
+@pytest.mark.parametrize("n_titles", [0, 30])
+def test_a_wide_table_is_found_below_its_titles_and_read_to_the_end(read, n_titles):
+    names = [f"c{j}" for j in range(600)]
+    rows = [[f"{i}"] * 599 + [f"{i},5"] for i in range(70)]
+    table = read("A title\n" * n_titles + "".join(";".join(row) + "\n" for row in [names, *rows]))
+    assert table.names == names
+    assert table.cells["c599"].to_pylist() == [row[-1] for row in rows]
+    assert table.dialect.decimal == ","
+
+
 def test_tab_separated_text_may_use_quotes_freely(read):
     table = read('text\tkind\n"Big" tree\toak\n"open\t\n5" tall"\telm\n', "table.tsv")
     assert table.cells["text"].to_pylist() == ['"Big" tree', '"open', '5" tall"']

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -73,8 +73,7 @@ class Body:
         kept = _sift(columns, self.header)[0]
         kept = kept[~np.isin(first_row + kept, self.margins)]
         grid = pa.table([columns[at] for at in self.columns], names=self.names)
-        unbroken = len(kept) and kept[-1] - kept[0] + 1 == len(kept)
-        return grid.slice(kept[0], len(kept)) if unbroken else grid.take(kept), first_row + kept
+        return _rows_at(grid, kept), first_row + kept
 
 
 class BodyFinder:
@@ -108,7 +107,7 @@ class BodyFinder:
 
         def extended(end: Rows, more: Ints, part: slice) -> Rows:
             rows = np.r_[end[1], self._next_row + more]
-            return pa.concat_tables([end[0], grid.take(more)]).take(np.arange(len(rows))[part]), rows[part]
+            return pa.concat_tables([end[0], _rows_at(grid, more)])[part], rows[part]
 
         if len(self._head[1]) < _EDGE_ROWS:
             self._head = extended(self._head, kept[:_EDGE_ROWS], slice(_EDGE_ROWS))
@@ -196,11 +195,13 @@ def _subtotals(
     is a record, as is one whose name other records have.
     """
     suspects = np.setdiff1d(np.union1d(named, gappy), body.margins)
+    if not len(suspects):
+        return []
     plain = head[0].filter(pa.array(~np.isin(head[1], [*suspects, *body.margins])))
     plain = plain if len(plain) else head[0]
     values = [filled(column.to_pylist()) for column in plain.columns]
-    summed = [at for at, cells in enumerate(values) if are_figures(cells)][:_SUMMED_COLUMNS]
-    if not len(suspects) or not summed:
+    summed = list(islice((at for at, cells in enumerate(values) if are_figures(cells)), _SUMMED_COLUMNS))
+    if not summed:
         return []
 
     def figures_of(cells: pa.Table) -> Floats:
@@ -427,6 +428,11 @@ def _figures_in_place(text: Column, decimal: str) -> Floats:
     digits = pc.replace_substring(pc.replace_substring_regex(signed, rf"[^-\d{decimal}]", ""), decimal, ".")
     numbers = pc.if_else(pc.match_substring_regex(digits, r"^-?\d{1,30}(\.\d+)?$"), digits, None)
     return numbers.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _rows_at(grid: pa.Table, ascending: Ints) -> pa.Table:
+    unbroken = len(ascending) and ascending[-1] - ascending[0] + 1 == len(ascending)
+    return grid.slice(ascending[0], len(ascending)) if unbroken else grid.take(ascending)
 
 
 def _row_at(grid: pa.Table, at: int) -> list[str]:

@@ -41,6 +41,8 @@ def is_blank(text: Column) -> Bools:
 def as_text(column: Column, decimal: str = ".") -> Column:
     """Any column as strings that a person would type, with "" for a gap."""
     kind = column.type
+    if pa.types.is_string(kind) and not column.null_count:
+        return column
     if pa.types.is_dictionary(kind):
         return as_text(column.cast(kind.value_type), decimal)
     if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):

@@ -31,6 +31,7 @@ from fewlabel._io.header import SAMPLE_ROWS, Row, Top, filled, find_top, holds_e
 from fewlabel._io.source import Piece, Rows, Source, in_sequence
 from fewlabel._io.splitting import (
     BadQuote,
+    Record,
     ShortRows,
     check_nothing_swallowed,
     offset_of_line,
@@ -43,6 +44,8 @@ from fewlabel._messages import InputError, Notice
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_BYTES, _SNIFFED_CHARACTERS = 65_536, 16_384
+_SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 100_000, 20
+_CLEAR_LEAD = 5_000  # in cells that show a decimal mark
 
 
 @dataclass(frozen=True)
@@ -145,29 +148,25 @@ def _sniff(sample: str, usual: str, options: ReadOptions) -> Dialect:
 
 def decimal_mark(rows: Iterable[Row], delimiter: str) -> Mark:
     """The mark that most numbers use. `1,234` and `1.234` say nothing, since either may be a thousand."""
-    cells = list(_outside_lists(rows))
-    commas = sum(_shows_mark(cell, ",") for cell in cells if "," in cell)
-    # One more point than there are commas settles it.
-    points = len(list(islice((cell for cell in cells if "." in cell and _shows_mark(cell, ".")), commas + 1)))
-    if points == commas:
-        # Spreadsheets separate fields by semicolons where the comma is taken.
-        return "," if delimiter == ";" else "."
-    return "." if points > commas else ","
+    lead = 0  # of the point over the comma
+    for column in zip_longest(*rows, fillvalue=""):
+        text = "".join(column)
+        if "," in text and lists_choices(pa.array(set(filled(column)))):  # 1,3 is two answers there.
+            continue
+        for mark, vote in (".", 1), (",", -1):
+            if mark in text:
+                lead += vote * sum(_shows_mark(cell, mark) for cell in column)
+        if abs(lead) >= _CLEAR_LEAD:
+            break
+    # Spreadsheets separate fields by semicolons where the comma is taken.
+    return "," if lead < 0 or (lead == 0 and delimiter == ";") else "."
 
 
-def _shows_mark(cell: str, mark: Mark) -> bool:
+def _shows_mark(cell: str, mark: str) -> bool:
     number = re.fullmatch(r"[^\w.,]*(\d+(?:[ .,'\u00a0\u202f]\d{3})*([.,])\d+)[^\w.,]*", cell)
     if not number or number[2] != mark or number[1].count(mark) > 1:
         return False
     return not re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", number[1])
-
-
-def _outside_lists(rows: Iterable[Row]) -> Iterator[str]:
-    """The cells, but for columns in which 1,3 is two answers."""
-    for column in zip_longest(*rows, fillvalue=""):
-        distinct = list(set(filled(column)))
-        if not (any("," in cell for cell in distinct) and lists_choices(pa.array(distinct))):
-            yield from column
 
 
 def _delimiter(sample: str, usual: str, options: ReadOptions) -> str:
@@ -276,19 +275,30 @@ def _index(
 
 def _find_top(text: TextFile, dialect: Dialect, options: ReadOptions) -> tuple[Top, list[Row], int, int]:
     """The rows down to the header, some below it, and the byte and line at which those begin."""
-    wanted = SAMPLE_ROWS + (options.header_row or 0)
     with text.open() as file:
-        sample = list(islice(read_records(file, dialect), wanted + 1))
-    rows: list[Row] = [row for _, row in sample[:wanted]]
+        records = read_records(file, dialect)
+        sample = [*islice(records, options.header_row or 0), *_first_records(records)]
+        lines = [line for line, _ in [*sample, *islice(records, 1)]]
+    rows: list[Row] = [row for _, row in sample]
     limits.check_shape(0, max(map(len, rows), default=0))
     if dialect.sep_line:
         rows[0] = []
     top = find_top(rows, options)
     below = top.n_rows
-    line = sample[below][0] if below < len(sample) else None
+    line = lines[below] if below < len(lines) else None
     with text.open() as file:
         start = offset_of_line(file, line)
     return top, rows[below:], start, line or 1
+
+
+def _first_records(records: Iterator[Record]) -> Iterator[Record]:
+    """Fewer of a wide table, but enough to outnumber any titles above them."""
+    long_rows = 0
+    for at, record in enumerate(islice(records, SAMPLE_ROWS), 1):
+        yield record
+        long_rows += (len(record[1]) - record[1].count("")) * SAMPLE_ROWS > _SAMPLE_CELLS
+        if long_rows >= _FEWEST_SAMPLE_ROWS and 2 * long_rows > at:
+            return
 
 
 def _grids(
@@ -334,20 +344,20 @@ def write_delimited(
     """Write a table as UTF-8, and return notices."""
     counts: Counter[str] = Counter()
 
-    def write_rows(table: Table, columns: list[Column]) -> None:
+    def write_rows(table: Table, cells: pa.Table) -> None:
         fields = []
-        for name, column in zip(table.names, columns, strict=True):
-            text = as_text(column, dialect.decimal)
-            is_words = is_text(column.type) or "binary" in str(column.type)
+        for name, column in zip(table.names, cells.combine_chunks().columns, strict=True):
+            text, kind = as_text(column.chunk(0), dialect.decimal), column.type
+            is_words = is_text(kind) or "binary" in str(kind)
             if is_words and (risky := _to_escape(text, name, table)) is not None:
                 text = escaped(text, risky)
                 counts[name] += risky.true_count
-            fields.append(_quote(text, dialect.delimiter).cast(pa.large_string()))
+            fields.append(_quote(text, dialect.delimiter))
         file.write(_joined(fields, dialect))
 
     def copy(table: Table, rows: Sequence[Mapping[str, str]]) -> None:
         if rows:
-            write_rows(table, [pa.array([row.get(name, "") for row in rows]) for name in table.names])
+            write_rows(table, pa.table({name: [row.get(name, "") for row in rows] for name in table.names}))
 
     if dialect.bom:
         file.write(codecs.BOM_UTF8)
@@ -355,11 +365,11 @@ def write_delimited(
         file.write(f"sep={dialect.delimiter}{dialect.newline}".encode())
     for at, batch in enumerate(batches):
         if not at:
-            write_rows(batch, [pa.array([name]) for name in batch.header])
+            write_rows(batch, pa.table([pa.array([name], pa.string()) for name in batch.header], batch.names))
             copy(batch, batch.copied.above)
         for run, following in batch.runs():
             if run.stop > run.start:
-                write_rows(batch, [column[run].combine_chunks() for column in batch.cells.columns])
+                write_rows(batch, batch.cells[run])
             copy(batch, following)
     copy(batch, batch.copied.below)
 
@@ -374,7 +384,9 @@ def _to_escape(text: pa.Array, name: str, table: Table) -> pa.BooleanArray | Non
     """Text typed into a CSV file goes back as typed. Text from elsewhere was inert, and must stay so."""
     if not table.is_text:
         return would_run(text)
-    foreign = pa.array([each for column, each in table.foreign if column == name], pa.string())
+    if not (brought := [each for column, each in table.foreign if column == name]):
+        return None
+    foreign = pa.array(brought, pa.string())
     foreign = foreign.filter(would_run(foreign))
     return pc.is_in(text, foreign) if len(foreign) else None
 
@@ -382,8 +394,10 @@ def _to_escape(text: pa.Array, name: str, table: Table) -> pa.BooleanArray | Non
 def _quote(text: pa.Array, delimiter: str) -> pa.Array:
     special = f'{delimiter}"\r\n'
     # One scan of the column's bytes is far cheaper than a match per cell, and usually finds nothing.
-    content = text.buffers()[2].to_pybytes()
-    if not any(character.encode() in content for character in special):
+    _, offsets, data = text.buffers()
+    ends = memoryview(offsets).cast("i")[text.offset :]
+    content = data[ends[0] : ends[len(text)]].to_pybytes()
+    if not any(map(content.__contains__, special.encode())):
         return text
     needed = pc.match_substring_regex(text, "[" + "".join(rf"\x{{{ord(each):x}}}" for each in special) + "]")
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
@@ -392,6 +406,6 @@ def _quote(text: pa.Array, delimiter: str) -> pa.Array:
 
 def _joined(fields: list[pa.Array], dialect: Dialect) -> bytes:
     delimiter, newline = (pa.scalar(mark, pa.large_string()) for mark in (dialect.delimiter, dialect.newline))
-    lines = pc.binary_join_element_wise(*fields, delimiter)
+    lines = pc.binary_join_element_wise(*pa.chunked_array(fields).cast(pa.large_string()).chunks, delimiter)
     text = pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), newline)
     return text[0].as_buffer().to_pybytes() + dialect.newline.encode()

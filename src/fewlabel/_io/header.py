@@ -48,7 +48,7 @@ def is_figure(cell: str) -> bool:
 
 
 def filled(row: Row) -> list[str]:
-    return [cell.strip() for cell in row if cell.strip()]
+    return list(filter(None, map(str.strip, row)))
 
 
 def holds_expected(row: Row, options: ReadOptions) -> bool:
@@ -117,11 +117,11 @@ def _folded_names(names: tuple[str, ...]) -> frozenset[str]:
 
 def subheadings(head: pa.Table) -> Iterator[tuple[int, str]]:
     """The positions of rows of units or of a survey's questions, and the code of each one's notice."""
-    columns = [column.to_pylist() for column in head.slice(0, COMPARED_ROWS).columns]
     for at in range(min(_MOST_ROWS, len(head) - 3)):
-        row = [column[at].strip() for column in columns]
-        if len(row) < 2 or any(map(is_figure, row)):
+        if head.num_columns < 2 or any(is_figure(column[at].as_py().strip()) for column in head.columns):
             return
+        columns = [column.to_pylist() for column in head.slice(0, COMPARED_ROWS).columns]
+        row = [column[at].strip() for column in columns]
         # The next rows may be headings too, and would hide what the columns hold.
         start = _MOST_ROWS if len(head) >= 3 * _MOST_ROWS else at + 1
         below = [filled(column[start:]) for column in columns]

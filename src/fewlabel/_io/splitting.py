@@ -195,7 +195,8 @@ def parse_regular(text: bytes, dialect: Dialect, width: int, *, checked: bool = 
         ).columns
     except pa.ArrowInvalid:
         return None
-    longest = max(pc.max(pc.binary_length(column)).as_py() or 0 for column in columns)
+    large = (column for column in columns if column.get_total_buffer_size() > limits.MAX_CELL_LENGTH)
+    longest = max((pc.max(pc.binary_length(column)).as_py() or 0 for column in large), default=0)
     return columns if longest <= limits.MAX_CELL_LENGTH else None
 
 
