@@ -397,6 +397,7 @@ def test_a_key_never_changes_its_meaning(serve, visit):
         press(page, "Shift+Enter")
         if text == "unsure":
             wanted[press(page, "1")] = ("1",)
+            page.evaluate("clock += 400")  # to read the next row, or the digits would be one number
     wanted |= {type_label(page, "1"): ("1",), type_label(page, "10"): ("10",), press(page, "3"): ("3",)}
     assert served.labels() == wanted
 
@@ -405,7 +406,7 @@ def test_a_name_that_starts_with_a_key_leaves_no_answer_behind(serve, visit):
     served = serve(trees(), classes=["oak", "fault", "stars"])
     page = visit(served)
     row = shown_row(page)
-    for text in ("2FA", "2factor", "3 stars", "1st", "27"):
+    for text in ("2FA", "2factor", "3 stars", "1st", "12h", "321 go", "27"):
         page.keyboard.press("Escape")
         page.keyboard.type(f"{text}\n")
         saved(page)

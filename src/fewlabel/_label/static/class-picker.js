@@ -8,7 +8,8 @@ import { classNames, store } from "./store.js";
 const SHOWN = 10;
 const SHORTEST_ABBREVIATION = 3;
 const SAME_WORD_MS = 500; // A key that follows a digit so soon was not typed for the next row.
-let lastDigit = null;
+const SAME_NUMBER_MS = 300; // Nobody reads a row so fast, so two such digits may be one number.
+let lastDigits = null;
 
 // Each script has its ten digits in a row, from zero.
 function plainDigit(digit) {
@@ -32,7 +33,7 @@ function abbreviates(typed, whole) {
   return start.length >= SHORTEST_ABBREVIATION && text.startsWith(start) && /^\p{L}{2}/u.test(text.slice(start.length - 1));
 }
 
-// `asNumber(typed)` is given while the target may still be a quantity, and `retype(typed)` goes back one row.
+// `asNumber(typed)` is given while the target may still be a quantity, and `retype(typed, rows)` goes back some rows.
 export function classPicker({ guesses, held, tags, pick, rest, typed: start = "", asNumber, retype }) {
   const noun = tags ? "tag" : "class";
   const chances = new Map(guesses.map((guess) => [guess.name, guess.probability]));
@@ -41,13 +42,13 @@ export function classPicker({ guesses, held, tags, pick, rest, typed: start = ""
   const weight = (each) => chances.get(each) ?? (keyOf(each) ? -1 : -2);
   let [names, listed] = [classNames().sort((a, b) => weight(b) - weight(a)), null];
   let [showAll, asking, asked, literal] = [false, false, Boolean(start), false];
-  let joined = ""; // the digit that labeled the row before, if the typed text follows it at once
+  let joined = []; // the digits that labeled the rows before, if the typed text follows them at once
 
   const hint = names.length ? `Type to find or add a ${noun}` : `Type the first ${noun}’s name`;
   const field = h("input", { type: "text", dir: "auto", value: start, placeholder: hint, "aria-label": hint, autocomplete: "off", autocapitalize: "off", spellcheck: "false", maxlength: 200, oninput({ isComposing }) {
-    if (joined && field.value && !isComposing && !startsAName()) return retype(joined + field.value);
+    if (joined.length && field.value && !isComposing && !startsAName()) return rejoin();
     asking = false;
-    if (!field.value) [asked, literal, joined] = [false, false, ""];
+    if (!field.value) [asked, literal, joined] = [false, false, []];
     draw();
   } });
   const home = matchMedia("(pointer: coarse)").matches ? rest : field; // An input method needs a field from the first key.
@@ -56,7 +57,8 @@ export function classPicker({ guesses, held, tags, pick, rest, typed: start = ""
   const spoken = h("span", { class: "unseen", role: "status" });
   const save = tags && h("button", { class: "primary", onclick: saveTags });
   const typed = () => field.value.trim();
-  // Else it goes on from the digit before it, as in 2FA or 5 stars.
+  const rejoin = () => retype(joined.join("") + field.value, joined.length);
+  // Else it goes on from the digits before it, as in 24h or 5 stars.
   const startsAName = () => !field.value.startsWith(" ") && names.some((each) => squeezed(each).startsWith(squeezed(typed())));
   // A digit that starts a name must be free to be typed, so Enter ends it.
   const waits = (digit) => names.some((each) => folded(each).startsWith(digit) && !(folded(each) === digit && keyOf(each) === digit));
@@ -76,7 +78,7 @@ export function classPicker({ guesses, held, tags, pick, rest, typed: start = ""
   function onEnter() {
     if (!typed()) return !tags && chances.has(names[0]) ? names[0] : null;
     const stray = typed().length === 1 || isNumber(typed());
-    return meant(typed(), !store.status.listed && !asked && !joined && (!stray || (isNumber(typed()) && names.some(isNumber))));
+    return meant(typed(), !store.status.listed && !asked && !joined.length && (!stray || (isNumber(typed()) && names.some(isNumber))));
   }
 
   function ask() {
@@ -102,7 +104,7 @@ export function classPicker({ guesses, held, tags, pick, rest, typed: start = ""
 
   function clear() {
     field.value = "";
-    [asking, asked, literal, joined] = [false, false, false, ""];
+    [asking, asked, literal, joined] = [false, false, false, []];
     draw();
     home.focus({ preventScroll: true });
   }
@@ -172,12 +174,14 @@ export function classPicker({ guesses, held, tags, pick, rest, typed: start = ""
     if (pressed === "/") return (literal = true);
     const [digit] = folded(pressed).match(/^\d$/) ?? [];
     const [keyed] = digit && !waits(digit) ? byKey(digit) : [];
+    const within = (ms) => (retype && lastDigits?.count === trail.count && timeStamp - lastDigits.timeStamp < ms ? lastDigits.pressed : []);
     if (keyed !== undefined) {
+      const run = [...within(SAME_NUMBER_MS), pressed];
       choose(keyed);
-      if (!tags && retype) lastDigit = { pressed, timeStamp, count: trail.count };
+      if (!tags && retype) lastDigits = { pressed: run, timeStamp, count: trail.count };
       return true;
     }
-    joined = retype && lastDigit?.count === trail.count && timeStamp - lastDigit.timeStamp < SAME_WORD_MS ? lastDigit.pressed : "";
+    joined = within(SAME_WORD_MS);
     return false;
   }
 
@@ -187,7 +191,7 @@ export function classPicker({ guesses, held, tags, pick, rest, typed: start = ""
     else if (pressed === "Escape" && (typed() || inList)) clear();
     else if (pressed !== "Enter") return [...pressed].length === 1 && (pressed !== " " || target === field) && onCharacter(pressed, timeStamp);
     else if (target.matches("a, summary, input[type=checkbox], button") && (typed() || !(tags && target.matches(".option")))) return false;
-    else if (joined && typed() && (shiftKey || onEnter() === null)) retype(joined + field.value);
+    else if (joined.length && typed() && (shiftKey || onEnter() === null)) rejoin();
     else if (shiftKey && typed()) choose(typed());
     else if (onEnter() !== null) choose(onEnter());
     else if (typed()) ask();

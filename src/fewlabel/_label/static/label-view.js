@@ -82,9 +82,9 @@ export function labelView(root, go) {
     give([typed]);
   }
 
-  // The digit that labeled the last row was the start of a name.
-  function retype(typed) {
-    undo();
+  // The digits that labeled the last rows were the start of a name.
+  function retype(typed, rows) {
+    for (let row = 0; row < rows; row += 1) undo();
     show(current, typed);
     control.field.focus();
     control.field.setSelectionRange(typed.length, typed.length);
