@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.stats import chi2, kstwo, rankdata
+from scipy.special import smirnovi
+from scipy.stats import chi2, rankdata
 from scipy.stats import t as student
 
 from fewlabel._arrays import Bools, Floats, Ints
@@ -169,7 +170,10 @@ def _shifts(
     points /= np.maximum(deviations, 0.5 * np.median(deviations) + 1e-6)
     ends = np.sort([points[n:].mean(axis=0), points[n : n + len(blanks)].mean(axis=0)], axis=0)
     own = points[:n].mean(axis=0)
-    draws = np.concatenate([rng.choice(len(points), n, replace=False) for _ in range(n_draws)])
+    # One shuffle deals many draws. Not its last, which the others would all but determine.
+    dealt = max(len(points) // n - 1, 1)
+    shuffles = [rng.permutation(len(points))[: dealt * n] for _ in range(0, n_draws, dealt)]
+    draws = np.concatenate(shuffles)[: n_draws * n]
     parts = np.ones(len(draws), points.dtype), draws, np.arange(n_draws + 1) * n
     by_chance = csr_array(parts, (n_draws, len(points))) @ points / (n * (1 - n / len(points)))
     return np.abs(np.vstack([own - own.clip(*ends), by_chance]))
@@ -201,7 +205,7 @@ def _stretch(pool: Pool, rows: Ints) -> str | None:
     """Where in the table these rows lie, unless they are spread as random ones are (Kolmogorov's test)."""
     places = np.sort(pool.positions[rows]) / pool.positions.max()
     ahead = (np.arange(len(rows)) + 0.5) / len(rows) - places
-    if np.abs(ahead).max() < max(kstwo.isf(_FALSE_ALARMS, min(len(rows), 100)), _LEAST_GAP):
+    if np.abs(ahead).max() < max(smirnovi(min(len(rows), 100), _FALSE_ALARMS / 2), _LEAST_GAP):
         return None
     return "the first rows" if ahead.min() > -0.1 else "the last rows" if ahead.max() < 0.1 else "one stretch"
 

@@ -79,6 +79,7 @@ class _Judging:
     labels: Labels
     chosen: Bools
     blanks: Rows  # a sample
+    blank_scores: Floats
 
     @property
     def judges(self) -> Bools:
@@ -94,16 +95,27 @@ class _Finished:
     left: Floats | None
 
 
+@dataclass(frozen=True, eq=False)
+class _Known(Function):
+    """Scores that were worked out already."""
+
+    values: Floats
+
+    def __call__(self, rows: Rows) -> Floats:
+        return self.values[rows.picked]
+
+
 def conclude(training: Training, table: Rows, given: Given) -> tuple[Predictor, Assessment, LabeledRows]:
     task, pool, units = given.task, training.pool, training.labels.units
     # Condensing keeps only the highest score in its place, which is not enough for several tags.
     scores = _scores(training, condense=not isinstance(task, Tags))
     blanks = pool.rows.subset(pool.n_labeled + np.arange(min(pool.n_unlabeled, COMPARED_BLANKS)))
     first, labels = _first_labels(training, given)
-    all_scores = np.vstack([training.blend.held_out, in_batches(scores, blanks, labels.targets.shape[1])])
+    blank_scores = in_batches(scores, blanks, labels.targets.shape[1])
+    all_scores = np.vstack([training.blend.held_out, blank_scores])
     chosen, withheld = not_random(pool, labels, all_scores, given.came, tags=isinstance(task, Tags))
     finish = {"classify": _for_classes, "regress": _for_quantity, "tags": _for_tags}[task.name]
-    found = finish(_Judging(training, given, scores, first, labels, chosen, blanks), table)
+    found = finish(_Judging(training, given, scores, first, labels, chosen, blanks, blank_scores), table)
     labeled = LabeledRows(
         given.positions,
         given.labels,
@@ -192,15 +204,12 @@ def _for_quantity(how: _Judging, table: Rows) -> _Finished:
         conformal=ConformalScores.of((sizes / scales)[kept & judges]),
         novelty=Novelty.fit(training.pool),
     )
-    of_blanks = in_batches(
-        lambda rows: error_scale(rows.matrix, how.scores(rows), rows.machine)[:, None], how.blanks, 1
-    )
     assessed, left = _assess(
         how,
         lambda blend: row_errors(blend.held_out, labels),
         _errors_of_the_mean(labels, judges),
         scales**2,
-        of_blanks[:, 0] ** 2,
+        error_scale(how.blanks.matrix, how.blank_scores, training.pool.machine) ** 2,
         abs(unit),
     )
     counted = labels.weighted(labels.weights * (1 if left is None else left))
@@ -251,10 +260,9 @@ def _for_tags(how: _Judging, table: Rows) -> _Finished:
 
 def _chances_of_a_mistake(how: _Judging, predictor: Predictor, held_out: Floats) -> tuple[Floats, Floats]:
     """For the labeled rows, and for the sample of blanks."""
-    task = how.given.task
-    of_blanks = in_batches(
-        lambda rows: predictor.answers(rows, task, 0.9)["confidence"][:, None], how.blanks, 1
-    )
+    task, predictor = how.given.task, replace(predictor, scores=_Known(how.blank_scores))
+    blanks = replace(how.blanks, picked=None)  # so that a batch knows its place among them
+    of_blanks = in_batches(lambda rows: predictor.answers(rows, task, 0.9)["confidence"][:, None], blanks, 1)
     doubt, alone = 1 - task.confidence(held_out), how.labels.alone
     if how.given.nameless and not alone.all():
         # They stand for rows of unseen classes, whose mistakes the model does not foresee as it does theirs.
