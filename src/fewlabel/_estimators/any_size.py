@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.sparse import csr_array
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from fewlabel._arrays import Bools, Ints
+from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.frame import is_dask
 from fewlabel._columns.slicing import sample_positions, sample_size, spread, take_rows
 from fewlabel._columns.sparse import is_sparse, shape_of
@@ -25,12 +26,17 @@ from fewlabel._learn.model.row_reader import (
     RowWise,
     SharedTable,
     TableFunction,
-    featurized,
 )
 from fewlabel._messages import InputError
 from fewlabel._spectral.rows import Rows
-from fewlabel._target.label_arrays import check_length, check_one_per_row, has_entries, values_and_mask
-from fewlabel._target.leakage import GivenLabels, without_leaks
+from fewlabel._target.label_arrays import (
+    as_marks,
+    as_weights,
+    check_length,
+    check_one_per_row,
+    has_entries,
+    values_and_mask,
+)
 from fewlabel._target.tasks import Encoded
 
 # The rows that a fit looks at: the labeled ones, and a bounded sample of the rest, in the table's order.
@@ -51,6 +57,18 @@ class FitSample:
         """Whether `X` is the user's own table."""
         return self.partitions is None and len(self.positions) == self.n_rows
 
+    @property
+    def own(self) -> Any:
+        """`X` itself, where several targets share it."""
+        return self.X.X if isinstance(self.X, SharedTable) else self.X
+
+    @cached_property
+    def weights(self) -> Floats:
+        return as_weights(self.columns.get("sample_weight"), self.known)
+
+    def marks(self, name: str) -> Bools:
+        return as_marks(name, self.columns.get(name), len(self.known))
+
     def transduction(self, encoded: Encoded) -> Transduction | None:
         """With the labels in their places, and the blanks yet to be predicted. Dask's rows are too many."""
         if self.partitions is not None:
@@ -67,10 +85,8 @@ def draw(X: Any, y: Any, unlabeled: Any, seed: int, machine: Machine, **columns:
     """`y` is None for a table without labels. A sparse `X` must be CSR."""
     per_row = {name: column for name, column in columns.items() if has_entries(column)}
     if is_dask(X):
-        width, scan = (
-            n_columns(X),
-            PartitionScan.of(X, per_row if y is None else {"y": y, **per_row}, unlabeled),
-        )
+        width = n_columns(X)
+        scan = PartitionScan.of(X, per_row if y is None else {"y": y, **per_row}, unlabeled)
         if not is_sparse(empty_like(X)):
             count = len(scan.labeled)
             machine.require(8 * count * width, f"Collecting {count:,} labeled rows in one process")
@@ -98,12 +114,27 @@ def _labels(y: Any, unlabeled: Any, n_rows: int) -> tuple[NDArray[Any], Bools]:
     return values_and_mask(np.full(n_rows, np.nan, np.float32) if y is None else y, unlabeled)
 
 
-# Estimators that give a result per row of a table of any size: in memory, sparse, or spread by Dask.
-
 NO_LINKS = "Links and Dask collections do not go together. Call compute() on X."
 
 
 class AnySizeEstimator(CheckedEstimator, ABC):
+    """Takes Dask's tables, sparse ones and links too.
+
+    Arguments
+    ---------
+    X : table of shape (n_rows, n_columns)
+        The columns that `fit` saw, in the same order. For a Dask table, an array of results is lazy.
+    links : sparse matrix of shape (n_rows, n_training_rows), optional
+        The rows' links to the training rows, if `fit` had links.
+    coverage : float
+        The share of rows for which it should hold the truth.
+
+    Arguments of fit
+    ----------------
+    X : table of shape (n_rows, n_columns)
+        An array, a sparse matrix, a pandas, Polars or Arrow table, or a Dask array or DataFrame.
+    """
+
     prior: Any
     device: str
     verbose: bool
@@ -139,19 +170,7 @@ class AnySizeEstimator(CheckedEstimator, ABC):
             self._check_training_rows(X, None if labeled is None else np.atleast_2d(labeled)[0])
             reader, rows = RowReader.fit(X, self.preprocess, labeled, seed, self._machine(), links)
             validate_data(self, X, skip_check_array=True)
-        self.columns_, self.notices_ = reader.featurizer.columns, reader.featurizer.notices
         return reader, rows
-
-    def _without_leaks(
-        self, X: Any, reader: RowReader, rows: Rows, labels: GivenLabels, seed: int
-    ) -> tuple[RowReader, Rows]:
-        """A leak is one target's own, even where several share a table."""
-        X = X.X if isinstance(X, SharedTable) else X
-        featurizer = without_leaks(reader.featurizer, rows.matrix, X, self.preprocess, labels, seed)
-        if featurizer.layout is not reader.layout:
-            rows = replace(featurized(X, featurizer, rows.machine), links=rows.links)
-        self.columns_, self.notices_ = featurizer.columns, featurizer.notices
-        return replace(reader, featurizer=featurizer), rows
 
     def _fit_nodes(self, links: Any, nodes: Any) -> Any:
         """The links among the training rows."""

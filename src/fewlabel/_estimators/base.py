@@ -1,14 +1,15 @@
 """What the estimators share: their set-up, the docs of their parameters, and their reading of tables."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import fields, is_dataclass, replace
-from inspect import cleandoc, signature
+from inspect import Parameter, cleandoc, isfunction, signature
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -19,30 +20,35 @@ from fewlabel._columns.frame import as_frame
 from fewlabel._columns.sparse import Projection, fit_any_featurizer, shape_of
 from fewlabel._compute.machine import Machine
 from fewlabel._messages import InputError
-from fewlabel._target.label_arrays import check_one_per_row
+from fewlabel._target.label_arrays import (
+    as_weights,
+    check_one_per_row,
+    check_row_order,
+    scorable,
+    values_and_mask,
+)
 from fewlabel._target.leakage import GivenLabels, without_leaks
 
-_SECTION = re.compile(r"(?m)^(?=\w+\n-+$)")
+_SECTION = re.compile(r"(?m)^(?=\w[\w ]*\n-+$)")
 _ENTRY = re.compile(r"(?m)^(\w[\w, ]*).*\n(?: .*\n)+")
+_LATER_SECTIONS = ("Parameters", "Attributes", "Returns", "Examples")
 
 
-def _sections(cls: type) -> dict[str, str]:
-    """By their first lines, which they include."""
-    return {part.partition("\n")[0]: part for part in _SECTION.split(cleandoc(cls.__doc__ or "") + "\n")}
+def _sections(thing: Any) -> dict[str, str]:
+    """Of its docstring, by their first lines, which they include."""
+    return {part.partition("\n")[0]: part for part in _SECTION.split(cleandoc(thing.__doc__ or "") + "\n")}
 
 
-def _whole_docstring(cls: type) -> str:
-    """The class's own docstring, with what its bases say of its other parameters and attributes."""
-    own, *bases = (_sections(each) for each in cls.__mro__ if issubclass(each, Estimator))
-    parameters, attributes = (_entries(title, [own, *bases]) for title in ("Parameters", "Attributes"))
-    taken = signature(cls).parameters
-    entries = {
-        "Parameters": [_with_default(parameters[n], taken[n].default) for n in taken if n in parameters],
-        "Attributes": list(attributes.values()),
-    }
-    for title, texts in entries.items():
-        own[title] = f"{title}\n{'-' * len(title)}\n{''.join(dict.fromkeys(texts))}\n"
-    return "".join(sorted(own.values(), key=lambda section: section.startswith("Examples\n"))).strip()
+def _whole_docstring(thing: Any, parameters: dict[str, str], **added: Iterable[str]) -> str:
+    """With an entry for each parameter that it takes, and the `added` entries under their titles."""
+    own, taken = _sections(thing), signature(thing).parameters
+    parameters = parameters | _entries("Parameters", [own])
+    added["Parameters"] = [_with_default(parameters[n], taken[n].default) for n in taken if n in parameters]
+    for title, texts in added.items():
+        if text := "".join(dict.fromkeys(texts)):
+            own[title] = f"{title}\n{'-' * len(title)}\n{text}"
+    sections = [next(iter(own.values())), *filter(None, map(own.get, _LATER_SECTIONS))]
+    return "\n\n".join(map(str.strip, sections))
 
 
 def _entries(title: str, docstrings: list[dict[str, str]]) -> dict[str, str]:
@@ -57,7 +63,7 @@ def _entries(title: str, docstrings: list[dict[str, str]]) -> dict[str, str]:
 
 def _with_default(entry: str, default: Any) -> str:
     heading, _, text = entry.partition("\n")
-    if not re.fullmatch(r"\w+ : .*", heading) or re.search("default|optional", heading):
+    if default is Parameter.empty or not re.fullmatch(r"\w+ : (?!.*(default|optional)).*", heading):
         return entry
     return f"{heading}, default={default!r}".replace("'", '"') + f"\n{text}"
 
@@ -66,7 +72,7 @@ class Estimator(BaseEstimator):
     """The base of all estimators.
 
     A subclass documents only what is its own. Its docstring gains its bases' entries for the other
-    parameters of its `__init__`, and for all their attributes.
+    parameters of its `__init__`, and for all their attributes. Its methods gain those under "Arguments".
 
     Parameters
     ----------
@@ -85,17 +91,50 @@ class Estimator(BaseEstimator):
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of str
         Their names, if they had any.
+
+    Arguments
+    ---------
+    X : table of shape (n_rows, n_columns)
+        The columns that `fit` saw, in the same order.
+    y : array-like of shape (n_rows,)
+        The labels, with None, NaN, `pd.NA`, null or a blank string where there is none.
+    sample_weight : array-like of shape (n_rows,), optional
+        How much each labeled row counts. Only the ratios matter.
+
+    Arguments of fit
+    ----------------
+    X : table of shape (n_rows, n_columns)
+        An array, or a pandas, Polars or Arrow table.
     """
 
     memory: str | int
     n_jobs: int | None
     random_state: Any
+    _result = "_model"  # the attribute that a fit ends with
 
     def __init_subclass__(cls, **settings: Any) -> None:
         super().__init_subclass__(**settings)
+        if not cls.__module__.startswith("fewlabel."):
+            return
+        docs = [_sections(each) for each in cls.__mro__ if issubclass(each, Estimator)]
+        for name, method in vars(cls).items():
+            if isfunction(method) and not name.startswith("_"):
+                shared = _entries("Arguments", docs)
+                shared |= _entries("Arguments of fit", docs) if name.startswith("fit") else {}
+                itself = ["self\n    The fitted estimator."] * (name == "fit")
+                method.__doc__ = _whole_docstring(method, shared, Returns=itself)
         # The bases have no examples, and their docstrings stay as written for others to draw on.
-        if cls.__module__.startswith("fewlabel.") and "Examples" in _sections(cls):
-            cls.__doc__ = _whole_docstring(cls)
+        if "Examples" in docs[0]:
+            attributes = _entries("Attributes", docs).values()
+            cls.__doc__ = _whole_docstring(cls, _entries("Parameters", docs), Attributes=attributes)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, type(self)._result)
+
+    def _forget(self) -> None:
+        """A fit that fails halfway must not leave the old model behind the new columns."""
+        for name in [name for name in vars(self) if name.endswith("_") or name == type(self)._result]:
+            delattr(self, name)
 
     def _keep_parameters(self, given: dict[str, Any]) -> None:
         """For `__init__` to call with its `locals()`. As in scikit-learn, only `fit` checks them."""
@@ -210,6 +249,14 @@ class TableEstimator(CheckedEstimator):
         """The feature matrix of later rows."""
         self._check_columns(X)
         return self._featurizer.transform(X)
+
+    def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[NDArray[Any], Bools, NDArray[Any], Floats]:
+        """All of `y` and where it has labels; and the predictions and the weights of those rows."""
+        check_row_order(X=X, y=y, sample_weight=sample_weight)
+        predicted, (values, known) = self.predict(X), values_and_mask(y, getattr(self, "unlabeled", None))
+        check_one_per_row(known, len(predicted))
+        rows = scorable(np.flatnonzero(known))
+        return values, known, predicted[rows], as_weights(sample_weight, known)[rows]
 
 
 class NeuralEstimator(TableEstimator):

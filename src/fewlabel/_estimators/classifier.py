@@ -1,6 +1,6 @@
 """Classes from few labels."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, cast
@@ -13,8 +13,9 @@ from sklearn.base import ClassifierMixin
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.featurizer import Featurizer, hint_key
 from fewlabel._estimators.any_size import FitSample
-from fewlabel._estimators.few_labels import FewLabelEstimator, NotKept, fitted_model
+from fewlabel._estimators.few_labels import FewLabelEstimator, Fit, NotKept, Reading, fitted_model
 from fewlabel._learn.assess.assessment import COPIED, Assessment
+from fewlabel._learn.assess.judging import judging
 from fewlabel._learn.model.fitted_model import FittedModel, LabeledRows
 from fewlabel._learn.model.hinted import HintResult, from_hints_alone
 from fewlabel._learn.model.named_classes import (
@@ -27,7 +28,8 @@ from fewlabel._learn.model.named_classes import (
 )
 from fewlabel._learn.model.outcome import Given
 from fewlabel._learn.model.predictor import Predictor
-from fewlabel._learn.model.row_reader import RowReader, RowWise, SharedTable, featurized
+from fewlabel._learn.model.ratings import in_order
+from fewlabel._learn.model.row_reader import RowWise
 from fewlabel._learn.select.heads import Head
 from fewlabel._learn.select.objective import Objective
 from fewlabel._learn.select.training import Training
@@ -36,7 +38,7 @@ from fewlabel._spectral.pool import Effort, draw_pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
 from fewlabel._target.hint_columns import NO_CLASSES, added_classes, with_hint_gaps, with_hints
-from fewlabel._target.label_arrays import as_weights, encode_classes
+from fewlabel._target.label_arrays import check_two_classes, encode_classes
 from fewlabel._target.leakage import GivenLabels
 from fewlabel._target.target_column import MAX_CLASSES, class_names
 from fewlabel._target.tasks import Classes, Encoded, TargetTask
@@ -93,8 +95,6 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         Per labeled row, its probabilities as predicted without its label; NaN elsewhere.
     hints_ : tuple
         For each column of hints, its name (`column`), and its `error` and `interval` by the labels.
-    origin_ : object
-        Only in a model from `fewlabel.fill`: the name of its `target` column, and how it was spelt.
 
     Examples
     --------
@@ -142,10 +142,6 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         """The sorted classes, in the labels' own type."""
         return cast(Classes, fitted_model(self).task).classes
 
-    @classes_.setter
-    def classes_(self, classes: Any) -> None:
-        self._model = replace(fitted_model(self), task=Classes(np.asarray(classes)))
-
     @property
     def hints_(self) -> tuple[HintResult, ...]:
         """For each column of hints, its name (`column`), and its `error` and `interval` by the labels."""
@@ -162,13 +158,6 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
     def predict(self, X: Any, *, links: Any = None) -> NDArray[Any]:
         """Predict the likeliest class of each row.
 
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
-        links : sparse matrix of shape (n_rows, n_training_rows), optional
-            The rows' links to the training rows, if `fit` had links.
-
         Returns
         -------
         ndarray of shape (n_rows,)
@@ -181,13 +170,6 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
 
         A row far outside the range of the training rows gets the classes' shares.
 
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
-        links : sparse matrix of shape (n_rows, n_training_rows), optional
-            The rows' links to the training rows, if `fit` had links.
-
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
@@ -197,15 +179,6 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
 
     def predict_set(self, X: Any, coverage: float = 0.9, *, links: Any = None) -> Bools:
         """Predict a conformal set of classes for each row.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
-        coverage : float, default=0.9
-            The share of rows for which it should hold the truth.
-        links : sparse matrix of shape (n_rows, n_training_rows), optional
-            The rows' links to the training rows, if `fit` had links.
 
         Returns
         -------
@@ -217,17 +190,6 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, links: Any = None) -> float:
         """Measure the accuracy on the rows that have a label.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order.
-        y : array-like of shape (n_rows,)
-            The labels. Rows without one do not count.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each row counts.
-        links : sparse matrix of shape (n_rows, n_training_rows), optional
-            The rows' links to the training rows, if `fit` had links.
 
         Returns
         -------
@@ -244,11 +206,11 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
     def _checked_labels(self, X: Any, y: Any) -> Any:
         return y if self.classes is not None or self._hint_names() else super()._checked_labels(X, y)
 
-    def _trainer(self, task: TargetTask, added: Sequence[str]) -> Callable[..., Training]:
-        declared = self.classes is not None or bool(added and self._automatic())
+    def _trainer(self, read: Reading) -> Callable[..., Training]:
+        declared = self.classes is not None or bool(read.added and self._automatic())
         if not (declared or self._automatic()):
-            return super()._trainer(task, added)
-        return partial(train_with_names, classes=self._worded(cast(Classes, task).classes), declared=declared)
+            return super()._trainer(read)
+        return partial(train_with_names, classes=self._worded(read.task), declared=declared)
 
     def _concluded(
         self, training: Training, table: Rows, given: Given
@@ -257,6 +219,8 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         if self._hint_names() and self.classes is None and training.labels.targets.any(axis=0).all():
             training = replace(training, blend=without_own_name(training.blend, training.labels))
             given = replace(given, nameless=True)
+        if self._automatic():
+            training = in_order(training, given.task.names, judging(given.came.chosen))
         return super()._concluded(training, table, given)
 
     def _automatic(self) -> bool:
@@ -266,80 +230,69 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         given = () if self.hints is None else self.hints
         return [given] if isinstance(given, str) else list(map(str, np.ravel(given)))
 
-    def _with_hints(
-        self, sample: FitSample, reader: RowReader, table: Rows, task: TargetTask, encoded: Encoded, seed: int
-    ) -> tuple[RowReader, Rows, TargetTask, Encoded, Sequence[str]]:
-        X, wanted = sample.X.X if isinstance(sample.X, SharedTable) else sample.X, self._hint_names()
-        featurizer, known, classes = reader.featurizer, sample.known, cast(Classes, task).classes
+    def _with_hints(self, sample: FitSample, read: Reading, seed: int) -> Reading:
+        """With the columns of hints read as such, and the classes that only they name."""
+        X, known, named, task = sample.own, sample.known, self._hint_names(), cast(Classes, read.task)
+        featurizer, classes = read.reader.featurizer, task.classes
         if not (isinstance(featurizer, Featurizer) and featurizer.layout.standardized and not issparse(X)):
-            if wanted:
-                raise InputError(
-                    "`hints=` needs a dense table whose columns are typed, as by preprocess='auto'."
-                )
-            return reader, table, task, encoded, ()
-        labels = GivenLabels(known, encoded[known])
-        featurizer = with_hints(
-            featurizer, X, self.preprocess, labels, task.names, seed, wanted, self._automatic()
-        )
-        if featurizer is not reader.featurizer:
-            table = replace(featurized(X, featurizer, table.machine), links=table.links)
-            reader = replace(reader, featurizer=featurizer)
-            self.columns_, self.notices_ = featurizer.columns, featurizer.notices
+            if named:
+                raise InputError("`hints=` needs a dense table with typed columns, as by preprocess='auto'.")
+            return read
+        labels = GivenLabels(known, read.encoded[known])
+        detect = self._automatic()
+        featurizer = with_hints(featurizer, X, self.preprocess, labels, task.names, seed, named, detect)
+        read = replace(read.through(featurizer, X), named=named)
         open_list = self.classes is None and classes.dtype.kind in "iufOU"
-        columns = [table.contents[hint_key(j)] for j in featurizer.hints if open_list]
-        if added := added_classes(columns, task.names, labels, featurizer.missing):
-            new = np.array(added, np.int64 if classes.dtype.kind in "iuf" and len(classes) else object)
-            everything = np.unique(np.r_[classes, new] if len(classes) else new)
-            encoded[known], task = np.searchsorted(everything, classes[encoded[known]]), Classes(everything)
-        return reader, table, task, encoded, added
+        columns = [read.table.contents[hint_key(j)] for j in featurizer.hints if open_list]
+        if not (added := added_classes(columns, task.names, labels, featurizer.missing)):
+            return read
+        new = np.array(added, np.int64 if classes.dtype.kind in "iuf" and len(classes) else object)
+        everything, encoded = np.unique(np.r_[classes, new] if len(classes) else new), read.encoded.copy()
+        encoded[known] = np.searchsorted(everything, classes[encoded[known]])
+        return replace(read, task=Classes(everything), encoded=encoded, added=added)
 
     def _results(self, work: RowWise, X: Any, links: Any = None, labels: Any = None) -> NDArray[Any]:
         return super()._results(work, with_hint_gaps(X, self._fitted_reader().featurizer), links, labels)
 
-    def _worded(self, classes: NDArray[Any]) -> list[Any]:
+    def _worded(self, task: TargetTask) -> list[Any]:
         described = self.classes if isinstance(self.classes, Mapping) else {}
-        return [f"{name}: {text}" if (text := described.get(name)) else name for name in classes.tolist()]
+        names = cast(Classes, task).classes.tolist()
+        return [f"{name}: {text}" if (text := described.get(name)) else name for name in names]
 
-    def _from_labels(self, sample: FitSample, seed: int, links: Any) -> tuple[FittedModel, Rows, bool]:
-        """A column of class names may be no guess but a cause, as last year's grade is. The labels decide."""
-        model, *_ = hinted = self._trained(sample, seed, links)
-        if self._hint_names() or not _may_be_plain(model):
-            return hinted
-        reports = self.columns_, self.notices_
-        plain = self._trained(sample, seed, links, find_hints=False)
-        if _clearly_better(plain[0], model):
-            return plain
-        self.columns_, self.notices_ = reports
-        return hinted
+    def _learn(self, sample: FitSample, seed: int, links: Any = None) -> Fit:
+        if self.classes is not None or self._hint_names():
+            classes, codes = self._classes_and_codes(sample.values, sample.known)
+            if len(np.unique(codes[sample.weights > 0])) < 2:
+                reader, table = self._fit_reader(sample.X, sample.known, seed, links)
+                read = Reading(reader, table, Classes(classes), codes)
+                return self._without_labels(sample, self._with_hints(sample, read, seed), seed)
+        plain = self._reading(sample, seed, links)
+        read = self._with_hints(sample, plain, seed)
+        fit = self._trained(sample, read, seed)
+        if read.named or not _may_be_plain(fit.model):
+            return fit
+        # A column of class names may be no guess but a cause, as last year's grade is. The labels decide.
+        other = self._trained(sample, plain, seed)
+        return other if _clearly_better(other.model, fit.model) else fit
 
-    def _learn(self, sample: FitSample, seed: int, links: Any = None) -> tuple[FittedModel, Rows, bool]:
-        if self.classes is None and not self._hint_names():
-            return self._from_labels(sample, seed, links)
-        known = as_weights(sample.columns.get("sample_weight"), sample.known) > 0
-        classes, codes = self._classes_and_codes(sample.values, sample.known)
-        if len(np.unique(codes[known])) > 1:
-            model, table, reads_table = self._from_labels(sample, seed, links)
-            if self.classes is not None and not reads_names(model.reader.layout) and not model.hints:
-                self.notices_ = (*self.notices_, NAMES_UNREAD)
-            return model, table, reads_table
-        reader, table = self._fit_reader(sample.X, sample.known, seed, links)
-        reader, table, task, codes, added = self._with_hints(
-            sample, reader, table, Classes(classes), codes, seed
-        )
-        pool = draw_pool(table, np.flatnonzero(known), reader.layout, seed, effort=Effort.named(self.effort))
-        if hinted := from_hints_alone(pool, reader.featurizer, task.names, added):
+    def _notices(self, model: FittedModel) -> tuple[str, ...]:
+        unread = self.classes is not None and not reads_names(model.reader.layout) and not model.hints
+        return *super()._notices(model), *[NAMES_UNREAD] * unread
+
+    def _without_labels(self, sample: FitSample, read: Reading, seed: int) -> Fit:
+        """From the hints, or else from the names of the classes."""
+        reader, table, task, labeled = read.reader, read.table, read.task, np.flatnonzero(sample.weights)
+        pool = draw_pool(table, labeled, reader.layout, seed, effort=Effort.named(self.effort))
+        if hinted := from_hints_alone(pool, reader.featurizer, task.names, read.added):
             predictor, assessment = unassessed(hinted[0], pool, table, len(task.names), "hints", "the hints")
         elif self.classes is None:
             raise InputError(NO_CLASSES)
         else:
-            labeled = codes[pool.positions[: pool.n_labeled]]
-            predictor, assessment = from_names_alone(
-                pool, table, labeled, self._worded(classes), self.notices_
-            )
-        model = FittedModel(
-            reader, predictor, task, assessment, LabeledRows.none(), sample.transduction(codes)
-        )
-        return replace(model, hints=hinted[1] if hinted else None), table, False
+            codes, notices = read.encoded[pool.positions[: pool.n_labeled]], reader.featurizer.notices
+            predictor, assessment = from_names_alone(pool, table, codes, self._worded(task), notices)
+        filled = sample.transduction(read.encoded)
+        model = FittedModel(reader, predictor, task, assessment, LabeledRows.none(), filled)
+        return Fit(replace(model, hints=hinted[1] if hinted else None), table, False)
 
     def _classes_and_codes(self, values: NDArray[Any], known: Bools) -> tuple[NDArray[Any], Encoded]:
         codes = np.zeros(len(values), np.int32)
@@ -358,9 +311,7 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
 
     def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> tuple[Classes, Encoded]:
         classes, codes = self._classes_and_codes(values, known)
-        if np.ptp(codes[used]) == 0:
-            only = classes.tolist()[codes[used][0]]
-            raise InputError(f"The labels hold only one class, {only!r}. Label a row of another class.")
+        check_two_classes(classes, codes[used])
         if len(classes) > MAX_CLASSES:
             raise InputError(
                 f"y has {len(classes):,} classes and the limit is {MAX_CLASSES:,}. "

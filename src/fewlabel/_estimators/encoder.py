@@ -57,6 +57,11 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
     eigenvalues_ : ndarray of shape (n_components,)
         Descending, one for each output.
 
+    Arguments
+    ---------
+    y : None
+        Ignored.
+
     Examples
     --------
     >>> import numpy as np
@@ -70,6 +75,7 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
     eigenvalues_: Floats
     _reader: RowReader
     _function: Function
+    _result = "eigenvalues_"
 
     def __init__(
         self,
@@ -87,32 +93,12 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the eigenfunctions, on a bounded, seeded sample of the rows.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            An array, a sparse matrix, a pandas, Polars or Arrow table, or a Dask array or DataFrame.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self
-            The fitted encoder.
-        """
+        """Find the eigenfunctions, on a bounded, seeded sample of the rows."""
         self._fit(X)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Find the eigenfunctions, and encode the same rows.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            An array, a sparse matrix, a pandas, Polars or Arrow table, or a Dask array or DataFrame.
-        y : None
-            Ignored.
 
         Returns
         -------
@@ -125,11 +111,6 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
     def transform(self, X: Any) -> Floats:
         """Encode rows.
 
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order.
-
         Returns
         -------
         ndarray of shape (n_rows, n_components)
@@ -140,9 +121,6 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
     @property
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "eigenvalues_")
 
     def _transform(self, X: Any) -> Floats:
         if is_dask(X) and self._wraps_output():
@@ -168,12 +146,14 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
 
     def _fit(self, X: Any) -> Rows | None:
         """The rows of X, unless the fit took only a sample of them."""
+        self._forget()
         check_count(self.n_components, "n_components", 1)
         check_count(self.n_landmarks, "n_landmarks", 1)
         seed, count = seed_from(self.random_state), int(self.n_components)
         sample = None if self._precomputed() else draw(by_rows(X), None, None, seed, self._machine())
         with nullcontext() if sample is None else numbered(sample.positions):
             self._reader, table = self._fit_reader(X if sample is None else sample.X, None, seed)
+        self.columns_, self.notices_ = self._reader.featurizer.columns, self._reader.featurizer.notices
         if len(table) < 2:
             raise InputError("X has only 1 sample, but an encoder needs at least 2 rows.")
         # The landmarks' weak directions hardly touch the top eigenfunctions, but cost most of the time.

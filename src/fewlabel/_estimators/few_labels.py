@@ -2,31 +2,32 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._columns.featurizer import Featurizer
 from fewlabel._columns.frame import is_dask
 from fewlabel._columns.slicing import numbered, spread
+from fewlabel._columns.sparse import Projection
 from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._dask import PartitionScan, sent_once, spread_out
 from fewlabel._estimators.any_size import NO_LINKS, AnySizeEstimator, FitSample, all_rows, draw
 from fewlabel._estimators.base import seed_from
 from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.assess.drift import ColumnProfile
-from fewlabel._learn.assess.judging import Provenance, judging
+from fewlabel._learn.assess.judging import Provenance
 from fewlabel._learn.model.fitted_model import FittedModel, LabeledRows
 from fewlabel._learn.model.hinted import train_with_hints
 from fewlabel._learn.model.outcome import Given, conclude
 from fewlabel._learn.model.precedents import Precedents
 from fewlabel._learn.model.predictor import Predictor
-from fewlabel._learn.model.ratings import in_order
-from fewlabel._learn.model.row_reader import LazyRows, RowReader, SharedTable, by_rows, in_chunks
+from fewlabel._learn.model.row_reader import LazyRows, RowReader, SharedTable, by_rows, featurized, in_chunks
 from fewlabel._learn.model.student import Student
 from fewlabel._learn.model.targets import head_targets, with_first_labels, without_typos
 from fewlabel._learn.select.candidates import Candidate, candidates_for
@@ -40,7 +41,6 @@ from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Effort, Pool, draw_pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._target.label_arrays import (
-    as_marks,
     as_units,
     as_weights,
     check_enough_labels,
@@ -54,7 +54,7 @@ from fewlabel._target.label_arrays import (
     warn_of_marker,
 )
 from fewlabel._target.label_style import Origin
-from fewlabel._target.leakage import LEAK_KEPT, GivenLabels
+from fewlabel._target.leakage import LEAK_KEPT, GivenLabels, without_leaks
 from fewlabel._target.tasks import Encoded, TargetTask
 from fewlabel.risks import Mean
 
@@ -64,6 +64,30 @@ _FEWEST_FOR_A_STUDENT = 20_000  # Of fewer blanks, the fit has encoded half alre
 
 class NotKept(InputError, AttributeError):
     """An attribute that this model lacks. `hasattr` expects an AttributeError for those."""
+
+
+class Fit(NamedTuple):
+    model: FittedModel
+    table: Rows  # the sample's
+    reads_table: bool  # predicting will need the rows as the user gave them
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A sample's columns and labels, as they are learned from."""
+
+    reader: RowReader
+    table: Rows
+    task: TargetTask
+    encoded: Encoded  # per row, its label, or anything where there is none
+    named: Sequence[str] = ()  # the columns of hints that the user named
+    added: Sequence[str] = ()  # the classes that only hints name
+
+    def through(self, featurizer: Featurizer | Projection, X: Any) -> "Reading":
+        table = self.table
+        if featurizer.layout is not self.reader.layout:
+            table = replace(featurized(X, featurizer, table.machine), links=table.links)
+        return replace(self, reader=replace(self.reader, featurizer=featurizer), table=table)
 
 
 class FewLabelEstimator(AnySizeEstimator, ABC):
@@ -103,6 +127,8 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         Per labeled row, what is predicted without its label; elsewhere None, or NaN for a quantity.
     label_doubt_ : ndarray of shape (n_rows,)
         Per labeled row, from 0 to 1, how much its label looks wrong; NaN elsewhere.
+    origin_ : object
+        Only in a model from `fewlabel.fill`: the name of its `target` column, and how it was spelt.
     """
 
     filter: Any
@@ -163,8 +189,6 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         y : array-like of shape (n_rows,)
             None, NaN, `pd.NA`, null or a blank string where there is no label. A classifier that was
             given `classes` needs no `y`. For a tagger, a label is a list of tags, which may be empty.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each labeled row counts. Only the ratios matter.
         sensitive_features : array-like or table, optional
             The groups that a group risk serves, and that `assessment_.by_group` reports on.
             Predictions do not need them.
@@ -184,15 +208,8 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         first_labels : array-like of shape (n_rows,), optional
             Where a label was changed after seeing the model's guess, what it was before; blank elsewhere.
             The row trains with its new label, and judges with this one.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
         """
-        # A fit that fails halfway must not leave the old model behind the new columns.
-        for name in "_model", *_NOT_STORED:
-            self.__dict__.pop(name, None)
+        self._forget()
         seed, X = seed_from(self.random_state), by_rows(X)
         columns = {
             "sample_weight": sample_weight,
@@ -212,6 +229,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             sample = all_rows(X, y, self.unlabeled, **columns)
         with numbered(sample.positions):
             model, table, reads_table = self._learn(sample, seed, links)
+        self.columns_, self.notices_ = model.reader.featurizer.columns, self._notices(model)
         model = model if reads_table else self._with_student(model, sample, table, seed)
         self._defer_blanks(model, X, sample, table, reads_table)
         self._model, self._partitions = model, sample.partitions
@@ -220,15 +238,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
     def unfamiliar(self, X: Any, *, links: Any = None) -> Bools:
         """Flag the rows that are unlike any labeled row, such as texts on another subject.
 
-        Their classes' probabilities are drawn towards equal
-        chances, and their intervals are wider.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
-        links : sparse matrix of shape (n_rows, n_training_rows), optional
-            The rows' links to the training rows, if `fit` had links.
+        Their classes' probabilities are drawn towards equal chances, and their intervals are wider.
 
         Returns
         -------
@@ -277,7 +287,10 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
     @property
     def origin_(self) -> Origin | None:
         """The name and the spelling of the target, for a model from `fill`."""
-        return self._origin()
+        model = fitted_model(self)
+        if model.origin is None and model.task.name != "tags":
+            raise NotKept("Only a model from fill has an origin_.")
+        return model.origin
 
     @origin_.setter
     def origin_(self, origin: Origin) -> None:
@@ -289,31 +302,25 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             self._model.finish_transduction(verbose=self.verbose)
         return {name: value for name, value in super().__getstate__().items() if name not in _NOT_STORED}
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
+    def _learn(self, sample: FitSample, seed: int, links: Any = None) -> Fit:
+        return self._trained(sample, self._reading(sample, seed, links), seed)
 
-    def _learn(self, sample: FitSample, seed: int, links: Any = None) -> tuple[FittedModel, Rows, bool]:
-        """The model, the sample's rows, and whether predicting will need them as the user gave them."""
-        return self._trained(sample, seed, links)
-
-    def _trained(
-        self, sample: FitSample, seed: int, links: Any, *, find_hints: bool = True
-    ) -> tuple[FittedModel, Rows, bool]:
-        values, known, column = sample.values, sample.known, sample.columns.get
+    def _reading(self, sample: FitSample, seed: int, links: Any) -> Reading:
+        """Without leaks, which are one target's own, even where several share a table."""
+        values, known = sample.values, sample.known
         if self.unlabeled is None:
             warn_of_marker(values, known)
         reader, table = self._fit_reader(sample.X, known, seed, links)
-        weights = as_weights(column("sample_weight"), known)
-        check_enough_labels(weights)
-        chosen = as_marks("chosen", column("chosen"), len(table))
-        checks = as_marks("spot_checks", column("spot_checks"), len(table))
-        task, encoded = self._encode(values, known, weights > 0)
-        reader, table = self._without_leaks(
-            sample.X, reader, table, GivenLabels(known, encoded[known], chosen), seed
-        )
-        added: Sequence[str] = ()
-        if find_hints:
-            reader, table, task, encoded, added = self._with_hints(sample, reader, table, task, encoded, seed)
+        check_enough_labels(sample.weights)
+        task, encoded = self._encode(values, known, sample.weights > 0)
+        labels = GivenLabels(known, encoded[known], sample.marks("chosen"))
+        featurizer = without_leaks(reader.featurizer, table.matrix, sample.own, self.preprocess, labels, seed)
+        return Reading(reader, table, task, encoded).through(featurizer, sample.own)
+
+    def _trained(self, sample: FitSample, read: Reading, seed: int) -> Fit:
+        reader, table, task, encoded = read.reader, read.table, read.task, read.encoded
+        known, weights, column = sample.known, sample.weights, sample.columns.get
+        chosen, checks = sample.marks("chosen"), sample.marks("spot_checks")
         features = column("sensitive_features")
         groups, codes = ((), None) if features is None else named_groups(features, len(table))
 
@@ -331,17 +338,15 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             labels = labels_of(pool, targets, weights[rows] * np.where(typos, LEFT_OUT, 1), units)
             objective = self._objective(None if codes is None else codes[rows])
             candidates = partial(self._candidates, pool, zero)
-            training = self._trainer(task, added)(pool, labels, objective, candidates, self.verbose)
-            hinted = train_with_hints(
-                training, reader.featurizer, task.names, came, added, self._hint_names()
-            )
+            training = self._trainer(read)(pool, labels, objective, candidates, self.verbose)
+            hinted = train_with_hints(training, reader.featurizer, task.names, came, read.added, read.named)
             training = hinted.training if hinted else training
             predictor, assessment, labeled = self._concluded(training, table, given)
             unhinted = self._concluded(hinted.unhinted, table, given) if hinted else None
             precedents = Precedents.fit(pool, labels, given.positions, given.labels)
 
         # Of the notices on the columns, those on a lacking encoder belong to the verdict.
-        lacking = with_code(self.notices_, *WITHOUT_ENCODER)
+        lacking = with_code(reader.featurizer.notices, *WITHOUT_ENCODER)
         for notice in *with_code(assessment.warnings, IDLE_WEIGHTS), *lacking:
             warn(notice, stacklevel=3)
         model = FittedModel(
@@ -364,23 +369,15 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             assessment = assessment._without_figures() if assessment.withheld else assessment
             report = hinted.report.unjudged() if np.isnan(assessment.error) else hinted.report
             model = replace(model, assessment=assessment, hints=report, unhinted=other)
-        return model, table, training.reads_table
+        return Fit(model, table, training.reads_table)
 
     def _concluded(
         self, training: Training, table: Rows, given: Given
     ) -> tuple[Predictor, Assessment, LabeledRows]:
-        if given.task.name == "classify" and isinstance(self.prior, str) and self.prior == "auto":
-            training = in_order(training, given.task.names, judging(given.came.chosen))
         return conclude(training, table, given)
 
-    def _with_hints(
-        self, sample: FitSample, reader: RowReader, table: Rows, task: TargetTask, encoded: Encoded, seed: int
-    ) -> tuple[RowReader, Rows, TargetTask, Encoded, Sequence[str]]:
-        """The same once the columns of hints are read as such, and the classes that only they name."""
-        return reader, table, task, encoded, ()
-
-    def _hint_names(self) -> list[str]:
-        return []
+    def _notices(self, model: FittedModel) -> tuple[str, ...]:
+        return model.reader.featurizer.notices
 
     def _checked_labels(self, X: Any, y: Any) -> Any:
         return required(y)
@@ -388,7 +385,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
     def _candidates(self, pool: Pool, zero: float, labels: Labels) -> Sequence[Candidate]:
         return candidates_for(self.prior, self.filter, pool, zero, labels)
 
-    def _trainer(self, task: TargetTask, added: Sequence[str]) -> Callable[..., Training]:
+    def _trainer(self, read: Reading) -> Callable[..., Training]:
         return train
 
     def _with_student(self, model: FittedModel, sample: FitSample, table: Rows, seed: int) -> FittedModel:
@@ -431,11 +428,6 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
                 "A model that was fitted on Dask and then stored keeps no array with an entry per row."
             )
         return spread_out(values, positions, self._partitions, gap)
-
-    def _origin(self) -> Origin | None:
-        if (origin := fitted_model(self).origin) is None:
-            raise NotKept("Only a model from fill has an origin_.")
-        return origin
 
     def _fitted_reader(self) -> RowReader:
         return fitted_model(self).reader

@@ -80,6 +80,7 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
     _support: Support
     _shares: Floats
 
+    _result = "_network"
     _only_to_fit = ("loss",)
 
     def __init__(
@@ -113,27 +114,16 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         sensitive_features: Any = None,
         validation: Any = None,
     ) -> Self:
-        """Train on the rows that have a label.
+        """Train on the rows that have a label. Their columns may be of any kind, or pretrained vectors.
 
         Parameters
         ----------
-        X : table or array
-            The rows: columns of any kind, or pretrained vectors.
-        y : array-like of shape (n_rows,)
-            None, NaN, `pd.NA`, null or a blank string where there is no label.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each labeled row counts. Only the ratios matter.
         sensitive_features : array-like or table, optional
             The groups that a group risk serves, and that `history_` reports on.
         validation : array-like of bool, of shape (n_rows,), optional
             True for the rows to hold out, such as those with trusted labels, in place of a random share.
-
-        Returns
-        -------
-        self
-            The fitted classifier.
         """
-        self.__dict__.pop("_network", None)  # if this fit fails, the last one no longer matches the columns
+        self._forget()
         settings, loss = LoopSettings.of(self), _margin_loss(self.loss)
         require_torch("Training a neural classifier")
         from fewlabel._neural import from_labels, loop
@@ -155,9 +145,7 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         self.classes_, codes = label_arrays.encode_classes(values, known)
         matrix = self._without_leaks(X, matrix, GivenLabels(known, codes), seed)
         codes, n_classes = codes[used[known]], len(self.classes_)
-        if np.ptp(codes) == 0:
-            only = self.classes_.tolist()[codes[0]]
-            raise InputError(f"The labels hold only one class, {only!r}. Label a row of another class.")
+        label_arrays.check_two_classes(self.classes_, codes)
         groups = (
             None if sensitive_features is None else named_groups(sensitive_features, len(matrix))[1][used]
         )
@@ -193,10 +181,7 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """Predict the softmax of the network's outputs, which is not calibrated.
 
-        Parameters
-        ----------
-        X : table or array
-            Rows with the columns that `fit` had. One far outside their range gets the classes' shares.
+        A row far outside the range of the training rows gets the classes' shares.
 
         Returns
         -------
@@ -210,11 +195,6 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict the likeliest class of each row.
 
-        Parameters
-        ----------
-        X : table or array
-            Rows with the columns that `fit` had.
-
         Returns
         -------
         ndarray of shape (n_rows,)
@@ -226,29 +206,13 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure the accuracy on the rows that have a label.
 
-        Parameters
-        ----------
-        X : table or array
-            Rows with the columns that `fit` had.
-        y : array-like of shape (n_rows,)
-            The labels. Rows without one do not count.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each row counts.
-
         Returns
         -------
         float
             The weighted share of them that is predicted rightly.
         """
-        label_arrays.check_row_order(X=X, y=y, sample_weight=sample_weight)
-        predicted, (values, known) = self.predict(X), label_arrays.values_and_mask(y, self.unlabeled)
-        label_arrays.check_one_per_row(known, len(predicted))
-        rows = label_arrays.scorable(np.flatnonzero(known))
-        right = values[rows].astype(object) == predicted[rows].astype(object)
-        return float(np.average(right, weights=label_arrays.as_weights(sample_weight, known)[rows]))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_network")
+        values, known, predicted, weights = self._scored(X, y, sample_weight)
+        return float(np.average(values[known].astype(object) == predicted.astype(object), weights=weights))
 
     @property
     def _plain(self) -> Bools:

@@ -97,6 +97,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralEst
     _paired_featurizer: Featurizer | None
     _functions: tuple[NeuralFunction, ...]  # per tower
 
+    _result = "_functions"
     _only_to_fit = ("objective",)
 
     def __init__(
@@ -126,12 +127,10 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralEst
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None, *, paired: Any = None, kernel: Any = None) -> Self:
-        """Train on the rows of a table.
+        """Train on the rows of a table, with numbers, categories, dates, text and gaps.
 
         Parameters
         ----------
-        X : table or array
-            The rows, with numbers, categories, dates, text and gaps.
         y : None
             Ignored.
         paired : table or array, optional
@@ -140,11 +139,6 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralEst
         kernel : dense or sparse array of shape (rows, rows), optional
             For the kernel objectives, in place of `prior`. The pairs that a sparse one does not store are
             unknown to "kernel", and 0 to "kernel_walk".
-
-        Returns
-        -------
-        NeuralEncoder
-            Itself, fitted.
         """
         settings = RunSettings.of_encoder(self, paired, kernel)
         check_row_order(X=X, paired=paired, kernel=kernel)
@@ -153,7 +147,7 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralEst
 
         device, machine = loop.choose_device(self.device), self._machine()
         seed = seed_from(self.random_state)
-        self._functions = ()  # if this fit fails, the last one no longer matches the columns
+        self._forget()
         matrix, layout = self._fit_columns(X, None, seed), self._featurizer.layout
         if len(matrix) < 2:
             raise InputError("X has only 1 sample, but an encoder needs at least 2 rows.")
@@ -177,11 +171,6 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralEst
 
     def transform(self, X: Any) -> Floats:
         """Encode rows.
-
-        Parameters
-        ----------
-        X : table or array
-            Rows with the columns that `fit` had.
 
         Returns
         -------
@@ -220,9 +209,6 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralEst
     @property
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return bool(getattr(self, "_functions", ()))
 
     def _fit_paired(self, paired: Any, n_rows: int, seed: int) -> list[Any]:
         self._paired_featurizer = None

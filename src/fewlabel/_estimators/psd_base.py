@@ -27,7 +27,6 @@ from fewlabel._target.label_arrays import (
     check_enough_labels,
     check_one_per_row,
     check_row_order,
-    scorable,
     values_and_mask,
 )
 from fewlabel._target.leakage import GivenLabels
@@ -58,11 +57,6 @@ class PSDEstimator(Estimator):
     n_iter_ : int
         The steps taken.
     """
-
-    def _forget(self) -> None:
-        """A fit that fails halfway must not leave the old model behind the new columns or scale."""
-        for name in [name for name in vars(self) if name.endswith("_") or name in ("_curves", "_density")]:
-            delattr(self, name)
 
     def _settings(self) -> PSDSettings:
         if not _is_auto(self.n_centres):
@@ -121,35 +115,24 @@ class PSDCurveEstimator(RegressorMixin, PSDEstimator, TableEstimator):
     _curves: Curves
     _origin: float  # a prediction is origin + unit · the curves' value
     _unit: float
+    _result = "_curves"
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that have a label.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            Rows with the columns that `fit` saw.
-        y : array of shape (n_rows,)
-            The quantity, with None or NaN where it is unknown.
-        sample_weight : array of shape (n_rows,), optional
-            How much each labeled row counts.
 
         Returns
         -------
         float
             1 for a perfect fit, 0 for one as good as the mean.
         """
-        targets, predicted, weights = self._labeled_part(X, y, sample_weight)
-        return float(r2_score(targets, predicted, sample_weight=weights))
+        values, known, predicted, weights = self._scored(X, y, sample_weight)
+        return float(r2_score(as_quantities(values, known)[known], predicted, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if self.features is not None:
             tags.input_tags.allow_nan = tags.input_tags.string = False
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_curves")
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()
@@ -194,9 +177,10 @@ class PSDCurveEstimator(RegressorMixin, PSDEstimator, TableEstimator):
             candidates = list[FeatureMap]([GivenFeatures.of(sample.rows)])
         return CurveSearch(examples, sample, candidates, settings, self._machine(), self.verbose)
 
-    def _keep_curves(self, curves: Curves) -> None:
+    def _keep_curves(self, curves: Curves, report: SolverReport) -> None:
         self._curves = curves
         self.width_ = curves.features.width if isinstance(curves.features, GaussianFeatures) else None
+        self._keep_report(report)
 
     def _outputs(self, X: Any) -> Floats:
         check_is_fitted(self)
@@ -204,15 +188,6 @@ class PSDCurveEstimator(RegressorMixin, PSDEstimator, TableEstimator):
             return self._curves(self._matrix(X), self._machine())
         validate_data(self, X, skip_check_array=True, reset=False)
         return self._curves(_encoded(self.features_.transform(X)), self._machine())
-
-    def _labeled_part(self, X: Any, y: Any, sample_weight: Any) -> tuple[Floats, Floats, Floats]:
-        """The targets, the predictions and the weights of the labeled rows."""
-        check_row_order(X=X, y=y, sample_weight=sample_weight)
-        values, known = values_and_mask(y)
-        predicted = self.predict(X)
-        check_one_per_row(known, len(predicted))
-        rows = scorable(np.flatnonzero(known))
-        return as_quantities(values, known)[rows], predicted[rows], as_weights(sample_weight, known)[rows]
 
     def _fit_encoder(self, X: Any, used: Bools) -> Floats:
         if not (hasattr(self.features, "fit") and hasattr(self.features, "transform")):
@@ -229,29 +204,13 @@ class PSDSpreadEstimator(PSDCurveEstimator, ABC):
     """Fits a kernel model for the middle of y, and PSD models for its spread."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from the rows that have a `y`.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            An array, or a pandas, Polars or Arrow frame.
-        y : array of shape (n_rows,)
-            The quantity, with None or NaN where it is unknown.
-        sample_weight : array of shape (n_rows,), optional
-            How much each labeled row counts.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
+        """Learn from the rows that have a `y`."""
         self._forget()
         settings = replace(self._settings(), ridge=_auto_or_number("ridge", self.ridge))
         targets, weights = self._read_targets(X, y, sample_weight)
         self._centre_on(targets[weights > 0])
         curves, report = self._solve(self._search(X, targets, weights, np.zeros(len(targets), int), settings))
-        self._keep_curves(curves)
-        self._keep_report(report)
+        self._keep_curves(curves, report)
         self.ridge_ = report.penalty.ridge
         return self
 

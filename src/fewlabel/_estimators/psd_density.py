@@ -53,6 +53,11 @@ class PSDDensity(DensityMixin, PSDEstimator):
     mean_, covariance_ : ndarray
         Those of the density.
 
+    Arguments
+    ---------
+    y : None
+        Ignored.
+
     Examples
     --------
     >>> import numpy as np
@@ -67,6 +72,7 @@ class PSDDensity(DensityMixin, PSDEstimator):
 
     _density: Density
     _positions: Ints  # of the modelled columns in X
+    _result = "_density"
 
     def __init__(
         self,
@@ -86,20 +92,7 @@ class PSDDensity(DensityMixin, PSDEstimator):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the rows of `X` that have no gap.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            An array, or a pandas, Polars or Arrow frame. The modelled columns must hold numbers.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
+        """Learn from the rows of `X` that have no gap. The modelled columns must hold numbers."""
         self._forget()
         settings, machine, table = self._settings(), self._machine(), as_frame(X)
         validate_data(self, X, skip_check_array=True)
@@ -119,11 +112,6 @@ class PSDDensity(DensityMixin, PSDEstimator):
 
     def score_samples(self, X: Any) -> Floats:
         """Each row's log density, in the columns' own units.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            Rows with the columns that `fit` saw.
 
         Returns
         -------
@@ -146,13 +134,6 @@ class PSDDensity(DensityMixin, PSDEstimator):
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log density of the rows.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            Rows with the columns that `fit` saw.
-        y : None
-            Ignored.
 
         Returns
         -------
@@ -250,9 +231,6 @@ class PSDDensity(DensityMixin, PSDEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_density")
 
     def _keep(self, density: Density, positions: Ints, names: tuple[str, ...]) -> None:
         self._density, self._positions, self.columns_ = density, positions, names

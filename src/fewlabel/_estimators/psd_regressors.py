@@ -25,7 +25,7 @@ from fewlabel._psd.row_losses import (
     quantiles_of,
 )
 from fewlabel._stored import listed
-from fewlabel._target.label_arrays import check_row_order, named_groups
+from fewlabel._target.label_arrays import as_quantities, check_row_order, named_groups
 from fewlabel.risks import Mean, Risk, _check_risk
 
 _LOSSES: dict[str, type[Squared | Poisson]] = {"squared": Squared, "poisson": Poisson}
@@ -87,19 +87,8 @@ class PSDRegressor(PSDCurveEstimator):
 
         Parameters
         ----------
-        X : table of shape (n_rows, n_columns)
-            An array, or a pandas, Polars or Arrow frame.
-        y : array of shape (n_rows,)
-            The quantity, with None or NaN where it is unknown.
-        sample_weight : array of shape (n_rows,), optional
-            How much each labeled row counts.
         sensitive_features : array of shape (n_rows,), optional
             Each row's group, which a group risk needs.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
         """
         self._forget()
         if callable(self.loss):
@@ -115,18 +104,11 @@ class PSDRegressor(PSDCurveEstimator):
         self._set_scale(targets, weights)
         search = self._search(X, targets, weights, groups, settings)
         loss = self._row_loss(search.sample.targets)
-        curves, report = fit_non_negative(search, loss, risk, dual=self.solver == "dual")
-        self._keep_curves(curves)
-        self._keep_report(report)
+        self._keep_curves(*fit_non_negative(search, loss, risk, dual=self.solver == "dual"))
         return self
 
     def predict(self, X: Any) -> Floats:
         """Predict each row's expected value.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            Rows with the columns that `fit` saw.
 
         Returns
         -------
@@ -245,11 +227,6 @@ class PSDQuantileRegressor(PSDSpreadEstimator):
     def predict(self, X: Any) -> Floats:
         """Predict each row's quantiles. A higher level is never lower, on any row.
 
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            Rows with the columns that `fit` saw.
-
         Returns
         -------
         ndarray of shape (n_rows, n_levels)
@@ -263,21 +240,13 @@ class PSDQuantileRegressor(PSDSpreadEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of a constant's pinball loss that is saved on the labeled rows.
 
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            Rows with the columns that `fit` saw.
-        y : array of shape (n_rows,)
-            The quantity, with None or NaN where it is unknown.
-        sample_weight : array of shape (n_rows,), optional
-            How much each labeled row counts.
-
         Returns
         -------
         float
             The mean over the levels; 1 for a perfect fit.
         """
-        targets, predicted, weights = self._labeled_part(X, y, sample_weight)
+        values, known, predicted, weights = self._scored(X, y, sample_weight)
+        targets = as_quantities(values, known)[known]
         columns = zip(self._asked.ravel(), predicted.reshape(len(targets), -1).T, strict=True)
         scores = [
             d2_pinball_score(targets, column, sample_weight=weights, alpha=at) for at, column in columns
@@ -363,8 +332,6 @@ class PSDMeanVariance(PSDSpreadEstimator):
 
         Parameters
         ----------
-        X : table of shape (n_rows, n_columns)
-            Rows with the columns that `fit` saw.
         return_std : bool, default False
             Whether to return the standard deviations too.
 

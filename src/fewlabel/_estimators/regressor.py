@@ -23,11 +23,6 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
     Each prior says which rows are alike. A ridge head is fitted on each, and the heads are blended on
     held-out predictions. The errors in `assessment_` are RMSEs in the target's units.
 
-    Attributes
-    ----------
-    origin_ : object
-        Only in a model from `fewlabel.fill`: the name of its `target` column, and how it was spelt.
-
     Examples
     --------
     >>> import numpy as np
@@ -43,13 +38,6 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
     def predict(self, X: Any, *, links: Any = None) -> Floats:
         """Predict the expected value of each row.
 
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
-        links : sparse matrix of shape (n_rows, n_training_rows), optional
-            The rows' links to the training rows, if `fit` had links.
-
         Returns
         -------
         ndarray of shape (n_rows,)
@@ -59,15 +47,6 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, links: Any = None) -> Floats:
         """Predict a conformal interval for each row.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
-        coverage : float, default=0.9
-            The share of rows for which it should hold the truth.
-        links : sparse matrix of shape (n_rows, n_training_rows), optional
-            The rows' links to the training rows, if `fit` had links.
 
         Returns
         -------
@@ -79,17 +58,6 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, links: Any = None) -> float:
         """Measure R² on the rows that have a label.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order.
-        y : array-like of shape (n_rows,)
-            The labels. Rows without one do not count.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each row counts.
-        links : sparse matrix of shape (n_rows, n_training_rows), optional
-            The rows' links to the training rows, if `fit` had links.
 
         Returns
         -------

@@ -18,7 +18,6 @@ from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
 from fewlabel._stored import listed
 from fewlabel._target.label_arrays import check_row_order, tag_sets
-from fewlabel._target.label_style import Origin
 from fewlabel._target.tasks import Tags, TaskName
 from fewlabel.priors import Trees
 from fewlabel.priors._clusters import SelfTaught
@@ -64,14 +63,7 @@ class SpectralTagger(FewLabelEstimator):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        self.prior = prior
-        self.effort = effort
-        self.preprocess = preprocess
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @property
     def tags_(self) -> list[str]:
@@ -81,14 +73,7 @@ class SpectralTagger(FewLabelEstimator):
     def predict(self, X: Any, *, links: Any = None) -> list[list[str]]:
         """Predict each row's tags: those more likely than not.
 
-        If every labeled row had a tag, each row gets at least its likeliest.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order.
-        links : sparse matrix of shape (n_rows, n_training_rows), optional
-            The rows' links to the training rows, if `fit` had links.
+        If every labeled row had a tag, each row gets at least its likeliest. It takes no Dask table.
 
         Returns
         -------
@@ -99,13 +84,6 @@ class SpectralTagger(FewLabelEstimator):
 
     def predict_proba(self, X: Any, *, links: Any = None) -> Floats:
         """Predict a calibrated probability for each tag.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order. A Dask table gives a lazy result.
-        links : sparse matrix of shape (n_rows, n_training_rows), optional
-            The rows' links to the training rows, if `fit` had links.
 
         Returns
         -------
@@ -119,14 +97,8 @@ class SpectralTagger(FewLabelEstimator):
 
         Parameters
         ----------
-        X : table of shape (n_rows, n_columns)
-            The columns that `fit` saw, in the same order.
         y : sequence of n_rows lists of str
             Each row's tags. Rows with None or NaN do not count.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each row counts.
-        links : sparse matrix of shape (n_rows, n_training_rows), optional
-            The rows' links to the training rows, if `fit` had links.
 
         Returns
         -------
@@ -137,9 +109,6 @@ class SpectralTagger(FewLabelEstimator):
         sets, predicted, weights = self._labeled_part(X, self._checked_labels(X, y), sample_weight, links)
         right = [given == set(found) for given, found in zip(sets, predicted, strict=True)]
         return float(np.average(right, weights=weights))
-
-    def _origin(self) -> Origin | None:
-        return fitted_model(self).origin
 
     def _checked_labels(self, X: Any, y: Any) -> NDArray[np.object_]:
         _in_memory(X)

@@ -129,6 +129,12 @@ def encode_classes(values: NDArray[Any], known: Bools) -> tuple[NDArray[Any], In
     return np.unique(labels, return_inverse=True)
 
 
+def check_two_classes(classes: NDArray[Any], codes: Ints) -> None:
+    if np.ptp(codes) == 0:
+        only = classes.tolist()[codes[0]]
+        raise InputError(f"The labels hold only one class, {only!r}. Label a row of another class.")
+
+
 def as_quantities(values: NDArray[Any], known: Bools) -> Floats:
     numbers = np.full(len(values), np.nan)
     if values.dtype.kind in "biuf":
