@@ -8,6 +8,7 @@ from typing import ClassVar, Self, cast
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.spatial.distance import pdist, squareform
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import slices
@@ -120,7 +121,11 @@ class RadialKernel(Kernel):
 
     def gram(self, rows: Ints, centres: Ints) -> Floats:
         points = self.pool.rows[self.route]
-        return kernel_matrix(self.shape, self.width, points[rows], points[centres])
+        if self.shape != "laplace" or not np.array_equal(rows, centres):
+            return kernel_matrix(self.shape, self.width, points[rows], points[centres])
+        # No GEMM gives these distances, so each pair's is found once for all widths.
+        pairs = self.pool.shared((self.route, "L1", rows.tobytes()), lambda: pdist(points[rows], "cityblock"))
+        return np.exp(squareform(pairs / -self.width))
 
     def expand(self, centres: Ints, coefficients: Floats) -> Function:
         points = self.pool.rows[self.route][centres]

@@ -106,13 +106,12 @@ class Evidence:
         factors, linear, noise = self._unpack(parameters)
         scaled = self.points * factors
         dots = scaled @ scaled.T
-        norms = dots.diagonal()
+        halves = dots.diagonal() / 2
         # Single precision halves the cost of the exponential; the noise term dwarfs its rounding.
-        radii = np.sqrt(np.abs(3 * (norms + norms[:, None] - 2 * dots)), dtype=np.float32)
+        radii = np.sqrt(6 * np.abs((dots - halves - halves[:, None]).astype(np.float32)))
         decay = np.exp(-radii)
-        kernel = linear * dots + 1 + (1 + radii) * decay
-        noises = (noise + 1e-4) / self.weights
-        kernel.flat[:: len(kernel) + 1] += noises
+        kernel = linear * dots + (1 + (1 + radii) * decay)
+        kernel.flat[:: len(kernel) + 1] += (noise + 1e-4) / self.weights
         factor, failed = dpotrf(kernel.T, overwrite_a=True)
         if failed:
             return 1e12, np.zeros_like(parameters)
@@ -123,12 +122,12 @@ class Evidence:
         outputs = free_outputs(self.targets)
         value = outputs / 2 * (len(kernel) * np.log(misfit) + log_determinant)
 
-        slope = outputs / 2 * (inverse - (len(kernel) / misfit * dual) @ dual.T)  # ∂value/∂kernel
+        slope = inverse - np.dot(len(kernel) / misfit * dual, dual.T)  # ∂value/∂kernel, over outputs / 2
         by_linear, by_noise = linear * np.vdot(slope, dots), slope.diagonal() @ (noise / self.weights)
         by_distance = 3 * decay * slope
         mixed = (linear * slope + by_distance) @ scaled - by_distance.sum(axis=1)[:, None] * scaled
         by_source = np.bincount(self.source, 2 * np.einsum("ij,ij->j", mixed, scaled))
-        gradient = np.r_[by_source, by_source.sum(), 1.5 * by_linear, 2 * by_noise]
+        gradient = outputs / 2 * np.append(by_source, [by_source.sum(), 1.5 * by_linear, 2 * by_noise])
         return value + parameters @ parameters / 2, gradient + parameters
 
 

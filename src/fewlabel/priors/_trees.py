@@ -153,10 +153,11 @@ class Trees(OnColumns, TeacherPrior):
         leaf = max(len(labels) // max(_MOST_LEAF_VALUES // targets.shape[1], 512), 1)
         # Trying every column finds sharp rules; trying a third of them averages out noise.
         widths = [min(-(-len(columns) // parts), _MOST_COLUMNS_PER_SPLIT) for parts in (1, 3)]
+        weights = labels.weights if np.ptp(labels.weights) > 0 else None  # Their check outlasts a small fit.
         with config_context(skip_parameter_validation=True, assume_finite=True):
             trees = [
                 ExtraTreeRegressor(max_features=width, min_samples_leaf=leaf, random_state=random_state)
-                .fit(points, targets, labels.weights, check_input=False)
+                .fit(points, targets, weights, check_input=False)
                 .tree_
                 for width in widths * (pool.effort.trees_per_fold // 2)
             ]
