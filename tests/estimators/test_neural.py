@@ -296,7 +296,7 @@ def test_mistakes_are_named(settings, arguments, message):
 
 
 def spectral(a, b):
-    return batch_losses.spectral(*map(batch_losses.with_constant, (a, b)))
+    return batch_losses.spectral_beside_constant(a, b)
 
 
 @pytest.mark.filterwarnings("ignore:Training never")

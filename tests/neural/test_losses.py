@@ -56,7 +56,7 @@ def test_spectral_contrastive_has_its_minimum_at_the_scaled_eigenfunctions():
     best, exact = torch.tensor(PSI[:, :3] * ROOTS[:3]), -np.sum(EIGENVALUES[:3] ** 2)
 
     def loss(table):
-        return batch_losses.spectral(*(batch_losses.with_constant(table[index]) for index in (a, b)))
+        return batch_losses.spectral_beside_constant(table[a], table[b])
 
     assert batch_losses.spectral(best[a], best[b]).item() == pytest.approx(exact, abs=2e-3)
     assert minimum(loss, (5, 2)) == pytest.approx(exact, abs=2e-3)

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -19,7 +20,7 @@ from fewlabel._columns.featurizer import Featurizer
 from fewlabel._columns.frame import as_frame
 from fewlabel._columns.sparse import Projection, fit_any_featurizer, shape_of
 from fewlabel._compute.machine import Machine
-from fewlabel._messages import InputError
+from fewlabel._messages import InputError, Notice, warn
 from fewlabel._target.label_arrays import (
     as_weights,
     check_one_per_row,
@@ -289,6 +290,11 @@ class NeuralEstimator(TableEstimator):
 
     history_: dict[str, np.ndarray]
     stopped_: str
+
+    def _keep_history(self, history: Any, *cautions: str, **more: Floats) -> None:
+        self.history_, self.stopped_ = history.arrays() | more, history.stopped
+        for message in *history.warnings(self.learning_rate), *cautions:
+            warn(Notice("not-converged", message), stacklevel=3, category=ConvergenceWarning)
 
 
 def seed_from(random_state: Any) -> int:

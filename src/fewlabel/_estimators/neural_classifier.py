@@ -1,16 +1,14 @@
 """Classes from a neural network that is trained under a risk."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._compute.machine import require_torch, single_threaded_blas
@@ -29,9 +27,6 @@ from fewlabel._target.label_arrays import named_groups
 from fewlabel._target.leakage import GivenLabels
 from fewlabel.losses import _margin_loss
 from fewlabel.risks import Mean
-
-if TYPE_CHECKING:
-    from fewlabel._neural.from_labels import Examples
 
 
 @listed("NeuralClassifier")
@@ -129,13 +124,8 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         from fewlabel._neural import from_labels, loop
 
         device, seed = loop.choose_device(self.device), seed_from(self.random_state)
-        label_arrays.check_row_order(
-            X=X,
-            y=y,
-            sample_weight=sample_weight,
-            sensitive_features=sensitive_features,
-            validation=validation,
-        )
+        per_row = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
+        label_arrays.check_row_order(X=X, y=y, **per_row, validation=validation)
         values, known = label_arrays.values_and_mask(y, self.unlabeled)
         if self.unlabeled is None:
             label_arrays.warn_of_marker(values, known)
@@ -159,7 +149,8 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         with single_threaded_blas():
             network, history, accuracies = from_labels.learn_classes(
                 settings,
-                *_apart(labeled, validation, used),
+                labeled,
+                None if validation is None else _held_out(validation, used),
                 replace(layout, continuous=np.pad(layout.continuous, (0, added), constant_values=True)),
                 n_classes,
                 (objective.risk, loss),
@@ -167,15 +158,10 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
                 self._machine(),
                 seed,
             )
-        self.history_ = history.arrays() | {
-            "accuracy": accuracies[:, 0],
-            "worst_group_accuracy": accuracies[:, 1],
-        }
         self._support = Support(matrix.min(axis=0)[self._plain], matrix.max(axis=0)[self._plain], None, 0.0)
         self._shares = np.bincount(codes, labeled.weights, n_classes) / labeled.weights.sum()
-        self._network, self.stopped_ = network, history.stopped
-        for message in history.warnings(self.learning_rate):
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self._network = network
+        self._keep_history(history, accuracy=accuracies[:, 0], worst_group_accuracy=accuracies[:, 1])
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -236,13 +222,10 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         return familiarity * softmax(logits, axis=1) + (1 - familiarity) * self._shares
 
 
-def _apart(labeled: "Examples", validation: Any, used: Bools) -> tuple["Examples", "Examples | None"]:
-    """Those to train on, and those that the user holds out."""
-    if validation is None:
-        return labeled, None
+def _held_out(validation: Any, used: Bools) -> Bools:
     mask = np.asarray(validation)
     if mask.shape != used.shape or mask.dtype != bool or mask[used].all() or not mask[used].any():
         raise InputError(
             f"validation must be True or False for each of the {len(used):,} rows, with labeled rows of both."
         )
-    return labeled[np.flatnonzero(~mask[used])], labeled[np.flatnonzero(mask[used])]
+    return mask[used]

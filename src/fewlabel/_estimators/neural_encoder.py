@@ -1,12 +1,10 @@
 """Eigenfunctions learned by a neural network, as a transformer."""
 
-import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._arrays import Floats
@@ -22,9 +20,6 @@ from fewlabel._neural.run_settings import PRIORS, RunSettings
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
 from fewlabel._target.label_arrays import check_row_order
-
-if TYPE_CHECKING:
-    from fewlabel._neural.fitting import Learned
 
 
 @listed("NeuralEncoder")
@@ -159,14 +154,15 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralEst
             elif settings.objective in PRIORS:
                 rows = Rows(matrix, machine, table=X, contents=self._featurizer.contents(X))
                 kernels = similarities.from_priors(settings, rows, layout, seed)
-            learned = fitting.learn(settings, tables, kernels, device, machine, seed)
+            towers, alive, shares, history = fitting.learn(settings, tables, kernels, device, machine, seed)
 
-        self._functions, self.weights_ = tuple(learned.functions), learned.shares
-        self.history_ = learned.history.arrays()
-        self.stopped_ = learned.history.stopped
-        self.eigenvalues_ = np.pad(learned.eigenvalues, (0, self.n_components - len(learned.eigenvalues)))
-        for message in self._convergence_warnings(learned):
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self._functions, self.weights_ = tuple(towers), shares
+        self.eigenvalues_ = np.pad(alive, (0, self.n_components - len(alive)))
+        collapsed = (
+            f"The outputs collapsed to {len(alive)} of {self.n_components} dimensions, so the others are 0. "
+            "If the rows vary in more ways than that, try a wider network or a lower learning_rate."
+        )
+        self._keep_history(history, *[collapsed] * (len(alive) < self.n_components))
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -224,12 +220,3 @@ class NeuralEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralEst
     def _encode(self, matrix: Floats, tower: int) -> Floats:
         rows = Rows(matrix, self._machine())
         return in_batches(self._functions[tower], rows, len(self.eigenvalues_), verbose=self.verbose)
-
-    def _convergence_warnings(self, learned: "Learned") -> list[str]:
-        found = learned.history.warnings(self.learning_rate)
-        if (alive := len(learned.eigenvalues)) < self.n_components:
-            found.append(
-                f"The outputs collapsed to {alive} of {self.n_components} dimensions, so the others are 0. "
-                "If the rows vary in more ways than that, try a wider network or a lower learning_rate."
-            )
-        return found

@@ -201,7 +201,13 @@ class PSDCurveEstimator(RegressorMixin, PSDEstimator, TableEstimator):
 
 
 class PSDSpreadEstimator(PSDCurveEstimator, ABC):
-    """Fits a kernel model for the middle of y, and PSD models for its spread."""
+    """Fits a kernel model for the middle of y, and PSD models for its spread.
+
+    Attributes
+    ----------
+    ridge_ : float
+        As given or chosen.
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from the rows that have a `y`."""

@@ -9,8 +9,9 @@ from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
 
 from fewlabel._arguments import check_choice, check_function
-from fewlabel._arrays import Floats, Ints
+from fewlabel._arrays import Floats
 from fewlabel._estimators.psd_base import PSDCurveEstimator, PSDSpreadEstimator
+from fewlabel._learn.select.objective import Objective
 from fewlabel._messages import InputError
 from fewlabel._psd.convex_problem import PSDSettings, SolverReport
 from fewlabel._psd.curve_fit import CurveSearch, fit_mean_variance, fit_non_negative, fit_quantiles
@@ -26,7 +27,7 @@ from fewlabel._psd.row_losses import (
 )
 from fewlabel._stored import listed
 from fewlabel._target.label_arrays import as_quantities, check_row_order, named_groups
-from fewlabel.risks import Mean, Risk, _check_risk
+from fewlabel.risks import Mean, Risk
 
 _LOSSES: dict[str, type[Squared | Poisson]] = {"squared": Squared, "poisson": Poisson}
 _MOST_DUAL_ROWS = 300
@@ -99,11 +100,17 @@ class PSDRegressor(PSDCurveEstimator):
         risk = Mean() if self.risk is None else self.risk
         targets, weights = self._read_targets(X, y, sample_weight)
         check_row_order(X=X, sensitive_features=sensitive_features)
-        groups = _groups_for(risk, sensitive_features, len(targets))
+        codes = None if sensitive_features is None else named_groups(sensitive_features, len(targets))[1]
+        by_groups = Objective(risk, groups=codes).for_quantity().by_groups
+        groups = codes if codes is not None and by_groups else np.zeros(len(targets), int)
         settings = self._settings_for_solver(risk, int(np.count_nonzero(weights)))
         self._set_scale(targets, weights)
         search = self._search(X, targets, weights, groups, settings)
-        loss = self._row_loss(search.sample.targets)
+        loss: Callable[[Floats], RowLoss] = (
+            GivenLoss(self.loss, self._origin, self._unit, search.sample.targets).on
+            if callable(self.loss)
+            else _LOSSES[self.loss]
+        )
         self._keep_curves(*fit_non_negative(search, loss, risk, dual=self.solver == "dual"))
         return self
 
@@ -122,11 +129,6 @@ class PSDRegressor(PSDCurveEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = True
         return tags
-
-    def _row_loss(self, targets: Floats) -> Callable[[Floats], RowLoss]:
-        if callable(self.loss):
-            return GivenLoss(self.loss, self._origin, self._unit, targets).on
-        return _LOSSES[self.loss]
 
     def _settings_for_solver(self, risk: Risk, n_labels: int) -> PSDSettings:
         settings = self._settings()
@@ -157,18 +159,6 @@ class PSDRegressor(PSDCurveEstimator):
         self._floor = 0.0 if self.loss == "squared" else POISSON_FLOOR
 
 
-def _groups_for(risk: Risk, sensitive_features: Any, n_rows: int) -> Ints:
-    _check_risk(risk)
-    codes = None if sensitive_features is None else named_groups(sensitive_features, n_rows)[1]
-    if (group_risk := risk._examined(codes)._group_risk()) is None:
-        return np.zeros(n_rows, int)
-    if group_risk.per_class:
-        raise InputError("per_class=True needs classes, but y is a quantity. Leave it out.")
-    if codes is None:
-        raise InputError(f"{risk!r} needs groups. Pass them as fit(X, y, sensitive_features=...).")
-    return codes
-
-
 @listed("PSDQuantileRegressor")
 class PSDQuantileRegressor(PSDSpreadEstimator):
     """Predicts quantiles of y that cannot cross.
@@ -182,11 +172,6 @@ class PSDQuantileRegressor(PSDSpreadEstimator):
         Levels between 0 and 1, in any order. A lone number gives 1-d predictions.
     ridge : float or "auto", default "auto"
         The penalty on the median. "auto" chooses it on held-out rows.
-
-    Attributes
-    ----------
-    ridge_ : float
-        As given or chosen.
 
     Examples
     --------
@@ -287,11 +272,6 @@ class PSDMeanVariance(PSDSpreadEstimator):
         The penalty on h. "auto" chooses it on held-out rows.
     tol : float, default 1e-3
         The gap to the optimum, in nats per row, at which the fit stops.
-
-    Attributes
-    ----------
-    ridge_ : float
-        As given or chosen.
 
     Examples
     --------

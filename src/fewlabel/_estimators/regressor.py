@@ -10,7 +10,6 @@ from sklearn.metrics import r2_score
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._estimators.few_labels import FewLabelEstimator
 from fewlabel._learn.select.objective import Objective
-from fewlabel._messages import InputError
 from fewlabel._stored import listed
 from fewlabel._target.label_arrays import as_quantities
 from fewlabel._target.tasks import Quantity
@@ -68,10 +67,7 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
         return float(r2_score(labels.astype(float), predicted, sample_weight=weights))
 
     def _objective(self, groups: Ints | None) -> Objective:
-        objective = super()._objective(groups)
-        if objective.per_class:
-            raise InputError("per_class=True needs classes. Leave it out for a quantity.")
-        return objective
+        return super()._objective(groups).for_quantity()
 
     def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> tuple[Quantity, Floats]:
         return Quantity(), as_quantities(values, known)

@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize, relu
+from torch.nn.functional import cross_entropy, normalize, pad, relu
 
 _RIDGE = 1e-4
 
@@ -20,9 +20,9 @@ def spectral(a: Tensor, b: Tensor) -> Tensor:
     return (all_pairs - own.square().sum()) / (n * (n - 1)) - 2 * own.mean()
 
 
-def with_constant(outputs: Tensor) -> Tensor:
+def spectral_beside_constant(a: Tensor, b: Tensor) -> Tensor:
     """The top eigenfunction of any views is 1, so the network need not learn it."""
-    return torch.nn.functional.pad(outputs, (1, 0), value=1.0)
+    return spectral(pad(a, (1, 0), value=1.0), pad(b, (1, 0), value=1.0))
 
 
 def barlow_twins(a: Tensor, b: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """From rows and settings to ordered eigenfunctions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from fewlabel._columns.layout import Layout
 from fewlabel._compute.machine import Machine
 from fewlabel._neural.loop import History, seeded, threads, train
 from fewlabel._neural.networks import NeuralFunction, Ordering, whitened
-from fewlabel._neural.objectives import DeviceMatrix, PretextTask, pretext_task
+from fewlabel._neural.objectives import TASKS, DeviceMatrix, PretextTask
 from fewlabel._neural.run_settings import LoopSettings, RunSettings
 from fewlabel._neural.similarities import Similarity
 
@@ -21,14 +21,6 @@ _ROWS_TO_WHITEN = 5000
 _WORK_PER_THREAD = 20_000_000
 
 
-@dataclass(frozen=True)
-class Learned:
-    functions: list[NeuralFunction]  # per tower
-    eigenvalues: Floats  # of those that did not collapse
-    shares: Floats
-    history: History
-
-
 def learn(
     settings: RunSettings,
     tables: Sequence[tuple[Floats, Layout]],
@@ -36,37 +28,30 @@ def learn(
     device: torch.device,
     machine: Machine,
     seed: int,
-) -> Learned:
-    """`tables` holds X, and the paired table if there is one."""
+) -> tuple[list[NeuralFunction], Floats, Floats, History]:
+    """From X and any paired table: the towers, the eigenvalues that did not collapse, the members' shares."""
     rng, X = np.random.default_rng(seed), tables[0][0]
     n_threads = useful_threads(settings, X, settings.n_components, machine)
     if device.type == "cpu":
         machine.require(_working_bytes(settings, X), f"Training on batches of {settings.batch_size:,}")
     with threads(n_threads), seeded(seed, device):
         inputs = [DeviceMatrix.of(matrix, layout, device, rng) for matrix, layout in tables]
-        task = pretext_task(settings, inputs, kernels, rng)
+        task = TASKS[settings.objective](settings, inputs, kernels, rng)
         history = train(task, rng)
         shares = history.best.shares / history.best.shares.sum(dtype=np.float64)
         with torch.no_grad():
             spectrum = task.spectrum(shares)
-        functions, eigenvalues = _eigenfunctions(task, inputs, spectrum, shares, n_threads, rng)
-    return Learned(functions, eigenvalues, shares, history)
+        return *_eigenfunctions(task, spectrum, shares, n_threads), shares, history
 
 
 def _eigenfunctions(
-    task: PretextTask,
-    inputs: Sequence[DeviceMatrix],
-    spectrum: Ordering,
-    shares: Floats,
-    n_threads: int,
-    rng: np.random.Generator,
+    task: PretextTask, spectrum: Ordering, shares: Floats, n_threads: int
 ) -> tuple[list[NeuralFunction], Floats]:
     """Per tower, white on the rows, with the collapsed ones last and 0; and the others' eigenvalues."""
     samplers = tuple(sampler.frozen() for sampler in task.averaged())
-    rows = np.sort(rng.permutation(len(inputs[0].matrix))[:_ROWS_TO_WHITEN])
+    rows = np.sort(task.rng.permutation(len(task.data.matrix))[:_ROWS_TO_WHITEN])
     functions, values = [], []
-    per_tower = zip(task.towers, (inputs[0], inputs[-1]), spectrum.directions, strict=False)
-    for tower, data, directions in per_tower:
+    for tower, data, directions in zip(task.towers, task.inputs, spectrum.directions, strict=True):
         network, view_shares = tower.frozen(n_threads), tuple(shares[: len(samplers)].tolist())
         rough = NeuralFunction(tower.columns, network, samplers, view_shares, np.zeros(0), directions)
         outputs = rough.outputs(data.matrix[rows])

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewlabel._arrays import Floats, Ints
+from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.layout import Layout
 from fewlabel._compute.machine import Machine, slices
 from fewlabel._neural.fitting import useful_threads
@@ -92,7 +92,7 @@ class Classification(TrainingTask):
 def learn_classes(
     settings: LoopSettings,
     examples: Examples,
-    validation: Examples | None,
+    held_out: Bools | None,
     layout: Layout,
     n_classes: int,
     objective: tuple[Risk, _MarginLoss],
@@ -103,10 +103,12 @@ def learn_classes(
     """Also gives the accuracies at each check."""
     rng = np.random.default_rng(seed)
     n_threads = useful_threads(settings, examples.matrix, n_classes, machine)
-    if validation is None:
+    if held_out is None:
         strata = examples.groups * n_classes + examples.classes
-        trained, held_out = settings.split(np.arange(len(strata)), rng, strata)
-        examples, validation = examples[trained], examples[held_out]
+        parts = settings.split(np.arange(len(strata)), rng, strata)
+    else:
+        parts = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+    examples, validation = examples[parts[0]], examples[parts[1]]
     with threads(n_threads), seeded(seed, device):
         data = DeviceMatrix.of(examples.matrix, layout, device, rng)
         task = Classification(settings, examples, validation, data, n_classes, *objective)

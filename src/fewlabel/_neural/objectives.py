@@ -42,6 +42,11 @@ _MOST_NEGATIVE_SHARE = 0.3
 
 
 Kernels = Sequence[Similarity]
+_PAIR_LOSSES = {
+    "spectral_contrastive": batch_losses.spectral_beside_constant,
+    "barlow_twins": batch_losses.barlow_twins,
+    "vicreg": batch_losses.vicreg,
+}
 
 
 class ViewSampler:
@@ -81,9 +86,6 @@ class ViewSampler:
         return [on_device(part, device) for part in self._augmentation._draw(count, self._stage, self._rng)]
 
 
-# What the objectives without labels share.
-
-
 @dataclass(frozen=True)
 class DeviceMatrix:
     """A matrix of rows, on the host and on the device."""
@@ -107,10 +109,6 @@ class DeviceMatrix:
         tower = Tower(self.sample, self.layout.continuous, columns, outputs, settings.hidden, network)
         return tower.to(self.tensor.device)
 
-    def samplers(self, settings: RunSettings, rng: Generator) -> list[ViewSampler]:
-        stage = _Stage(self.sample, self.layout.source, self.layout.continuous)
-        return [ViewSampler(augmentation, stage, rng) for augmentation in settings.augmentations()]
-
 
 class PretextTask(TrainingTask):
     """One objective on one table. Its members are the priors or augmentations that it learns from."""
@@ -118,6 +116,27 @@ class PretextTask(TrainingTask):
     settings: RunSettings
     held_out: Ints
     towers: list[Tower]
+
+    def __init__(
+        self, settings: RunSettings, inputs: Sequence[DeviceMatrix], kernels: Kernels, rng: Generator
+    ) -> None:
+        """`inputs` holds X, and the paired table if there is one."""
+        self.settings, self.data, self.inputs, self.rng = settings, inputs[0], inputs, rng
+        from_views = not kernels and len(inputs) == 1 and settings.column_sets is None
+        stage = _Stage(self.data.sample, self.data.layout.source, self.data.layout.continuous)
+        self.samplers = [ViewSampler(a, stage, rng) for a in settings.augmentations()] if from_views else []
+        self.n_members = len(kernels or self.samplers) or 1
+        self._prepare(kernels)
+
+    def _prepare(self, kernels: Kernels) -> None:
+        """Split the rows, and build the towers."""
+        self.trained, self.held_out = self.settings.split(np.arange(len(self.data.matrix)), self.rng)
+        self._build_tower()
+
+    def _build_tower(self, more_outputs: int = 0) -> None:
+        outputs = self.settings.outputs(self.n_members) + more_outputs
+        self.model = self.tower = self.data.tower(self.settings, outputs, self.settings.network)
+        self.towers = [self.tower]
 
     @abstractmethod
     def spectrum(self, shares: Floats) -> Ordering:
@@ -181,12 +200,8 @@ def _to_measure(rows: Ints, tile_rows: int = 1024) -> tuple[list[Ints], int]:
 class FromViews(PretextTask):
     """A batch starts with two views of each row, one block above the other."""
 
-    def __init__(self, settings: RunSettings, data: DeviceMatrix, rng: Generator) -> None:
-        self.settings, self.data, self.samplers = settings, data, data.samplers(settings, rng)
-        self.n_members = len(self.samplers)
-        self.trained, self.held_out = settings.split(np.arange(len(data.matrix)), rng)
-        self.tower = data.tower(settings, settings.outputs(self.n_members), settings.network)
-        self.towers, self.model = [self.tower], self.tower
+    def loss(self, batch: Batch) -> Tensor:
+        return self.pair_loss(_PAIR_LOSSES[self.settings.objective], *self._pair(batch))
 
     def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
         return (self.samplers[member](self.data[np.tile(rows, 2)], fresh=held_out),)
@@ -214,21 +229,6 @@ class FromViews(PretextTask):
         return reduce(add, map(of, batches))
 
 
-class SpectralContrastive(FromViews):
-    def loss(self, batch: Batch) -> Tensor:
-        return batch_losses.spectral(*batch_losses.with_constant(self.tower(batch[0])).chunk(2))
-
-
-class BarlowTwins(FromViews):
-    def loss(self, batch: Batch) -> Tensor:
-        return self.pair_loss(batch_losses.barlow_twins, *self._pair(batch))
-
-
-class Vicreg(FromViews):
-    def loss(self, batch: Batch) -> Tensor:
-        return batch_losses.vicreg(*self._pair(batch))
-
-
 class Scarf(FromViews):
     """The first view is the row itself."""
 
@@ -241,9 +241,9 @@ class Scarf(FromViews):
 
 
 class GlobalContrastive(FromViews):
-    def __init__(self, settings: RunSettings, data: DeviceMatrix, rng: Generator) -> None:
-        super().__init__(settings, data, rng)
-        self._log_means = data.tensor.new_full((self.n_members, len(data.matrix)), torch.nan)
+    def _prepare(self, kernels: Kernels) -> None:
+        super()._prepare(kernels)
+        self._log_means = self.data.tensor.new_full((self.n_members, len(self.data.matrix)), torch.nan)
 
     def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
         place = None if held_out else (member, on_device(rows, self._log_means.device))
@@ -261,10 +261,10 @@ class GlobalContrastive(FromViews):
 class Reconstruction(FromViews):
     """The decoder is linear, so that what the outputs know of a column, a linear probe can read."""
 
-    def __init__(self, settings: RunSettings, data: DeviceMatrix, rng: Generator) -> None:
-        super().__init__(settings, data, rng)
-        shape = self.tower.head.out_features, data.matrix.shape[1]
-        self._decoder = nn.Linear(*shape, dtype=torch.float32).to(data.tensor.device)
+    def _prepare(self, kernels: Kernels) -> None:
+        super()._prepare(kernels)
+        shape = self.tower.head.out_features, self.data.matrix.shape[1]
+        self._decoder = nn.Linear(*shape, dtype=torch.float32).to(self.data.tensor.device)
         self.model = nn.ModuleList([self.tower, self._decoder])
 
     def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
@@ -283,12 +283,10 @@ class Reconstruction(FromViews):
 class KernelWalk(PretextTask):
     """Two steps from the same row, each to a row drawn in proportion to the kernel, are its two views."""
 
-    def __init__(self, settings: RunSettings, data: DeviceMatrix, kernels: Kernels, rng: Generator) -> None:
-        self.settings, self.data, self.rng, self.n_members = settings, data, rng, len(kernels)
+    def _prepare(self, kernels: Kernels) -> None:
         self.kernels = [_walkable(kernel) for kernel in kernels]
-        self.trained, self.held_out = settings.split(self.kernels[0].rows, rng)
-        self.tower = data.tower(settings, settings.outputs(self.n_members), settings.network)
-        self.towers, self.model = [self.tower], self.tower
+        self.trained, self.held_out = self.settings.split(self.kernels[0].rows, self.rng)
+        self._build_tower()
 
     def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
         reached, index = np.unique(self.kernels[member].steps(rows, 2, self.rng).T, return_inverse=True)
@@ -315,8 +313,8 @@ class KernelFit(PretextTask):
     Centring removes b and nothing else, so Φ learns the centred kernel even where no row's mean is known.
     """
 
-    def __init__(self, settings: RunSettings, data: DeviceMatrix, kernels: Kernels, rng: Generator) -> None:
-        self.settings, self.data, self.rng, self.n_members = settings, data, rng, len(kernels)
+    def _prepare(self, kernels: Kernels) -> None:
+        settings, rng = self.settings, self.rng
         samples = [kernel.some_values(rng) / kernel.variance for kernel in kernels]
         self._means = [float(values.mean()) for values in samples]
         self._unit = max(float(values.std()) for values in samples) or 1.0
@@ -327,8 +325,7 @@ class KernelFit(PretextTask):
         else:
             self._kernels = [kernels, kernels]
             self.trained, self.held_out = settings.split(known.rows, rng)
-        self.tower = data.tower(settings, settings.outputs(self.n_members) + 1, settings.network)
-        self.towers, self.model = [self.tower], self.tower
+        self._build_tower(1)
 
     def draw(self, member: int, rows: Ints, *, held_out: bool) -> Batch:
         kernel, device = self._kernels[held_out][member], self.data.tensor.device
@@ -382,14 +379,9 @@ def _walkable(kernel: Similarity) -> Walk:
 class SpectralClip(PretextTask):
     """The second half is a row of the paired table, other columns of the same row, or a view of it."""
 
-    def __init__(
-        self, settings: RunSettings, data: DeviceMatrix, paired: DeviceMatrix | None, rng: Generator
-    ) -> None:
-        self.settings, self.inputs = settings, (data, paired or data)
-        from_views = paired is None and settings.column_sets is None
-        self.samplers = data.samplers(settings, rng) if from_views else []
-        self.n_members = len(self.samplers) or 1
-        self.trained, self.held_out = settings.split(np.arange(len(data.matrix)), rng)
+    def _prepare(self, kernels: Kernels) -> None:
+        settings, data, self.inputs = self.settings, self.data, (self.data, self.inputs[-1])
+        self.trained, self.held_out = settings.split(np.arange(len(data.matrix)), self.rng)
         networks = settings.network if isinstance(settings.network, list | tuple) else [settings.network] * 2
         if len(networks) != 2:
             raise InputError(f"network must be one module or a pair, one per tower; got {len(networks)}.")
@@ -406,8 +398,8 @@ class SpectralClip(PretextTask):
         return first, self.samplers[member](second, fresh=held_out) if self.samplers else second
 
     def loss(self, batch: Batch) -> Tensor:
-        halves = zip(self.towers, batch, strict=True)
-        return self.pair_loss(_spectral, *(tower(half) for tower, half in halves))
+        outputs = (tower(half) for tower, half in zip(self.towers, batch, strict=True))
+        return self.pair_loss(batch_losses.spectral_beside_constant, *outputs)
 
     def spectrum(self, shares: Floats) -> Ordering:
         trained, held_out = (self._covariance(rows, shares) for rows in (self.trained, self.held_out))
@@ -426,10 +418,6 @@ class SpectralClip(PretextTask):
         return np.cov(joint.T, aweights=shares.repeat(len(joint) // self.n_members), bias=True)
 
 
-def _spectral(a: Tensor, b: Tensor) -> Tensor:
-    return batch_losses.spectral(batch_losses.with_constant(a), batch_losses.with_constant(b))
-
-
 def _column_sets(settings: RunSettings, data: DeviceMatrix) -> list[Ints | None]:
     if settings.column_sets is None:
         return [None, None]
@@ -442,22 +430,11 @@ def _column_sets(settings: RunSettings, data: DeviceMatrix) -> list[Ints | None]
     return [first, second]
 
 
-_FROM_VIEWS: dict[str, type[FromViews]] = {
-    "spectral_contrastive": SpectralContrastive,
-    "barlow_twins": BarlowTwins,
-    "vicreg": Vicreg,
+TASKS: dict[str, type[PretextTask]] = dict.fromkeys(_PAIR_LOSSES, FromViews) | {
     "scarf": Scarf,
     "global_contrastive": GlobalContrastive,
     "reconstruction": Reconstruction,
+    "kernel_walk": KernelWalk,
+    "kernel": KernelFit,
+    "spectral_clip": SpectralClip,
 }
-_FROM_KERNELS = {"kernel_walk": KernelWalk, "kernel": KernelFit}
-
-
-def pretext_task(
-    settings: RunSettings, inputs: Sequence[DeviceMatrix], kernels: Kernels, rng: Generator
-) -> PretextTask:
-    if settings.objective in _FROM_VIEWS:
-        return _FROM_VIEWS[settings.objective](settings, inputs[0], rng)
-    if settings.objective in _FROM_KERNELS:
-        return _FROM_KERNELS[settings.objective](settings, inputs[0], kernels, rng)
-    return SpectralClip(settings, inputs[0], inputs[1] if len(inputs) > 1 else None, rng)

@@ -16,15 +16,8 @@ from fewlabel.priors import Gaussian
 from fewlabel.priors._base import label_free
 
 # What each objective learns from unless told otherwise.
-AUGMENTATIONS = {
-    "spectral_contrastive": Corrupt(0.6),
-    "barlow_twins": Corrupt(0.6),
-    "vicreg": Corrupt(0.6),
-    "scarf": Corrupt(0.6),
-    "global_contrastive": Corrupt(0.6),
-    "reconstruction": Mask(0.3),
-    "spectral_clip": Corrupt(0.6),
-}
+_OF_VIEWS = "spectral_contrastive", "barlow_twins", "vicreg", "scarf", "global_contrastive", "spectral_clip"
+AUGMENTATIONS = dict.fromkeys(_OF_VIEWS, Corrupt(0.6)) | {"reconstruction": Mask(0.3)}
 PRIORS = {"kernel_walk": Gaussian(), "kernel": Gaussian()}
 OBJECTIVES = (*AUGMENTATIONS, *PRIORS)
 TEMPERATURES = {"scarf": 1.0, "global_contrastive": 0.3}

@@ -62,6 +62,11 @@ class Objective:
         """Whether the row weights depend on the losses."""
         return self.traits.adaptive
 
+    def for_quantity(self) -> "Objective":
+        if self.per_class:
+            raise InputError("per_class=True needs classes. Leave it out for a quantity.")
+        return self
+
     def cells(self, labels: Labels, per_class: bool) -> Ints:
         """Each labeled row's group, crossed with its class if asked."""
         groups = np.zeros(len(labels), int) if self.groups is None else self.groups
