@@ -8,6 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from fewlabel import ColumnRules
 from fewlabel._columns.featurizer import fit_featurizer
+from fewlabel._columns.text import ngram_hashes
 
 
 def fit(values, **rules):
@@ -101,13 +102,16 @@ def test_text_puts_like_with_like_and_weighs_two_columns(reviews):
     assert ((new @ matrix.T).argmax(axis=1) % 2).tolist() == [0, 1]
 
 
-def test_counting_by_word_matches_scikit_learn_on_whole_texts(reviews, monkeypatch):
-    monkeypatch.setattr("fewlabel._columns.text._BATCH_CHARACTERS", 500)
+@pytest.mark.parametrize(("start", "sizes"), [("A é\t", (3, 4)), ("很 ", (1, 2))])
+def test_counting_by_word_matches_scikit_learn_on_whole_texts(reviews, monkeypatch, start, sizes):
+    monkeypatch.setattr("fewlabel._columns.text._BATCH_BYTES", 500)
+    reviews = sorted({start + review for review in reviews})
     featurizer = fit(reviews)
     text = featurizer.encoders[0]
-    plain = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), sublinear_tf=True, vocabulary=text.ngrams)
+    plain = TfidfVectorizer(analyzer="char_wb", ngram_range=sizes, sublinear_tf=True, min_df=2).fit(reviews)
+    order = np.argsort(ngram_hashes(plain.get_feature_names_out()))
 
-    expected = plain.fit_transform(reviews) @ text.directions - text.mean
+    expected = plain.transform(reviews)[:, order] @ text.directions - text.mean
 
     np.testing.assert_allclose(encode(featurizer, reviews), expected, atol=1e-5)
 

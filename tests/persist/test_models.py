@@ -108,7 +108,7 @@ def test_a_released_model_reads_each_cell_as_it_did(fixture):
 @pytest.mark.parametrize(
     ("name", "tag", "change"),
     [
-        ("classifier", "Text", {"ngram_range": (3, 3)}),
+        ("classifier", "Text", {"shortest": 1}),
         ("classifier", "Text", {"read_characters": 5}),
         ("classifier", "Dates", {"radius": 2.0}),
         ("classifier", "SoftClip", {"limit": 1.0}),
@@ -124,9 +124,7 @@ def test_predictions_follow_the_file_and_not_a_constant(name, tag, change):
     document, arrays = to_document(fewlabel.load(fixture.with_suffix(".fewlabel")))
     for entry in document["objects"]:
         if entry.get("class") == tag:
-            entry["fields"] |= {
-                key: {"tuple": list(v)} if type(v) is tuple else v for key, v in change.items()
-            }
+            entry["fields"] |= change
 
     found = recipes["answers"](from_document(document, arrays), stored, recipes["new_plants"]())
 

@@ -16,11 +16,11 @@ from fewlabel import (
 from fewlabel._compute.machine import Machine
 from fewlabel._learn.model.row_reader import RowReader
 from fewlabel._spectral.pool import draw_pool
-from fewlabel.priors._embeddings import embedding_route, smoothed_route, terms_route
+from fewlabel.priors._embeddings import dense_route, smoothed_route, terms_route
 
 
-def pool_of(texts):
-    reader, rows = RowReader.fit(pa.table({"text": texts}), "auto", None, 0, Machine())
+def pool_of(texts, encoder="auto"):
+    reader, rows = RowReader.fit(pa.table({"text": texts}), ColumnRules(encoder=encoder), None, 0, Machine())
     return draw_pool(rows, np.arange(10), reader.layout, seed=0)
 
 
@@ -32,11 +32,12 @@ def unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def test_smoothing_matches_the_dense_inverse_laplacian(tickets, monkeypatch):
+@pytest.mark.parametrize("encoder", ["auto", "none"])
+def test_smoothing_matches_the_dense_inverse_laplacian(tickets, monkeypatch, encoder):
     monkeypatch.setattr("fewlabel.priors._embeddings._DENSE_TERMS", 30)
-    pool = pool_of(list({frozenset(text.split()): text for text in tickets(120)[0]}.values()))
-    E, G = pool.rows[embedding_route(pool)].astype(float), unit(pool.rows[terms_route(pool)].toarray())
-    likeness, count = E @ E.T + G @ G.T - 9 * np.eye(len(E)), len(E) // 8
+    pool = pool_of(list({frozenset(text.split()): text for text in tickets(120)[0]}.values()), encoder)
+    E, G = pool.rows[dense_route(pool)].astype(float), unit(pool.rows[terms_route(pool)].toarray())
+    likeness, count = (encoder != "none") * E @ E.T + G @ G.T - 9 * np.eye(len(E)), len(E) // 8
     W = (likeness - np.sort(likeness)[:, [-count - 1]]).clip(min=0)
     W /= W.sum(axis=1, keepdims=True)
     P = (W + W.T) / (W + W.T).sum(axis=1, keepdims=True)

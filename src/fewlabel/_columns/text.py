@@ -1,6 +1,7 @@
 """Columns of text: the message in a cell, its terms, and its summary in the matrix."""
 
 import html
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import TypeAlias
@@ -10,13 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
-from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from fewlabel._arrays import Floats, Ints
+from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.cells import Cells, matches, positions, read_cells
-from fewlabel._stored import derived, fitted
+from fewlabel._stored import fitted
 
 # Arrow's regular expressions take linear time, whatever a cell holds.
 _IS_HTML = (
@@ -26,26 +25,27 @@ _IS_HTML = (
 _UNSEEN = r"(?is)<!--.*?-->|<style\b.*?</style\s*>|<script\b.*?</script\s*>"
 _TAG = r"<[!/]?[a-zA-Z][^<>]*>"
 _QUOTED = r"(?ms)^>[^\n]*|^On [^\n]{5,200}wrote:\s*$|^-{2,} ?Original Message ?-{2,}.*"
+_MAY_QUOTE = r"(?m)^>|wrote:|Original Message"  # far quicker to compile
 # A reply as short as "Yes, please" says what it is about only in what it quotes.
 _SHORTEST_REPLY = 30
 
 Hashes: TypeAlias = NDArray[np.uint64]
+# How often each text uses each term, and which terms those are.
+Counts: TypeAlias = tuple[sparse.csr_array, Hashes]
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words.
 UNSPACED = r"\x{0e00}-\x{109f}\x{1780}-\x{17ff}\x{3040}-\x{30ff}\x{3400}-\x{9fff}"
-# Such a run, or a sign such as "?" or an emoji, is a word of its own.
-_SET_APART = rf"[{UNSPACED}]+|[^\pL\pN\pM ]"
+# N-grams have this many characters, or one more.
+_SHORTEST_NGRAM, _SHORTEST_UNSPACED = 3, 1
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _MOST_TERMS = 2**17
 _BATCH_BYTES, _FITTED_BYTES = 2**20, 2**23
 
 _FITTED_TEXTS = 5_000
-_NGRAM_RANGE, _UNSPACED_RANGE = (3, 4), (1, 2)
 _READ_CHARACTERS = 2_000
 _MAX_NGRAMS = 8_192
 _COMPONENTS = 24
 _VARIANCE = 2.0  # in all, so that a text counts like two columns of numbers
-_BATCH_CHARACTERS = 2_000_000
 
 
 def plain_text(texts: pa.Array) -> pa.Array:
@@ -57,8 +57,10 @@ def plain_text(texts: pa.Array) -> pa.Array:
         plain = pc.replace_with_mask(
             texts, is_html, pa.array(map(html.unescape, bare.to_pylist()), texts.type)
         )
-    reply, plain = _one_line(pc.replace_substring_regex(plain, _QUOTED, " ")), _one_line(plain)
-    plain = pc.if_else(pc.less(pc.utf8_length(reply), _SHORTEST_REPLY), plain, reply)
+    marked, plain = plain, _one_line(plain)
+    if matches(marked.drop_null(), _MAY_QUOTE).any():
+        reply = _one_line(pc.replace_substring_regex(marked, _QUOTED, " "))
+        plain = pc.if_else(pc.less(pc.utf8_length(reply), _SHORTEST_REPLY), plain, reply)
     return pc.if_else(pc.equal(plain, ""), texts, plain)
 
 
@@ -73,12 +75,12 @@ class Vocabulary:
     idf: Floats
 
     @classmethod
-    def fit(cls, found: list[tuple[sparse.csr_array, Hashes]]) -> "Vocabulary":
+    def fit(cls, found: list[Counts], most: int = _MOST_TERMS) -> "Vocabulary":
         """The commonest terms, of those that more than one text has."""
         hashes, index = np.unique(np.concatenate([hashes for _, hashes in found]), return_inverse=True)
         uses = [np.bincount(counts.indices, minlength=counts.shape[1]) for counts, _ in found]
         texts_with = np.bincount(index, np.concatenate(uses))
-        count = min(_MOST_TERMS, np.count_nonzero(texts_with > 1))
+        count = min(most, np.count_nonzero(texts_with > 1))
         kept = np.sort(np.argsort(-texts_with, kind="stable")[:count])
         n_texts = sum(counts.shape[0] for counts, _ in found)
         idf = 1 + np.log((1 + n_texts) / (1 + texts_with[kept]))
@@ -86,15 +88,25 @@ class Vocabulary:
 
     def tfidf(self, counts: sparse.csr_array, hashes: Hashes) -> sparse.csr_array:
         """Rows of unit length, or empty ones."""
-        known = self.hashes.view(np.uint64)
-        places = known.searchsorted(hashes)
-        theirs = np.flatnonzero(places < known.searchsorted(hashes, "right"))
-        counts, own = counts[:, theirs], places[theirs]
-        columns, rows = own[counts.indices], np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-        weights = (1 + np.log(counts.data)) * self.idf[columns]
-        weights /= np.sqrt(np.bincount(rows, np.square(weights)))[rows]
-        entries = weights, columns.astype(np.int32), counts.indptr
-        return sparse.csr_array(entries, (counts.shape[0], len(known)))
+        columns = look_up(hashes, self.hashes)[counts.indices]
+        kept = np.flatnonzero(columns >= 0)
+        columns, starts = columns[kept], kept.searchsorted(counts.indptr).astype(np.int32)
+        weights = (1 + np.log(counts.data[kept])) * self.idf[columns]
+        return unit_rows(weights, columns, starts, len(self.idf))
+
+
+def unit_rows(weights: Floats, columns: Ints, starts: Ints, width: int) -> sparse.csr_array:
+    """From the parts of a CSR array, whose `weights` it scales in place."""
+    rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    weights /= np.sqrt(np.bincount(rows, np.square(weights)))[rows]
+    return sparse.csr_array((weights, columns, starts), (len(starts) - 1, width))
+
+
+def look_up(hashes: Hashes, stored: Ints) -> Ints:
+    """The place of each among the ascending `stored` ones, or -1."""
+    known = stored.view(np.uint64)
+    places = known.searchsorted(hashes)
+    return np.where(places < known.searchsorted(hashes, "right"), places, -1).astype(np.int32)
 
 
 @fitted("Terms")
@@ -123,7 +135,9 @@ class Terms:
             sparse.hstack([self.words.tfidf(*words), self.characters.tfidf(*characters)], format="csr")
             for words, characters in map(count_terms, _batches(texts))
         ]
-        return sparse.csr_array(sparse.vstack(parts, format="csr") * np.float32(0.5**0.5))
+        terms = parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+        terms.data *= np.float32(0.5**0.5)
+        return terms
 
 
 def _batches(texts: pa.Array) -> Iterator[pa.Array]:
@@ -132,49 +146,77 @@ def _batches(texts: pa.Array) -> Iterator[pa.Array]:
     return (texts[start:stop] for start, stop in pairwise(cuts))
 
 
-def count_terms(texts: pa.Array) -> tuple[tuple[sparse.csr_array, Hashes], tuple[sparse.csr_array, Hashes]]:
-    """How often each text uses each word or pair, and each character n-gram; and which those are."""
-    spaced = pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")), _SET_APART, r" \0 ")
-    split = pc.utf8_split_whitespace(spaced)
-    filled = pc.not_equal(split.flatten(), "")
-    rows = pc.list_parent_indices(split).filter(filled).to_numpy()
-    encoded = split.flatten().filter(filled).dictionary_encode()
-    words, used = encoded.dictionary, positions(encoded.indices)
+def count_terms(texts: pa.Array) -> tuple[Counts, Counts]:
+    """Of words and pairs of words, and of character n-grams."""
+    texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+    # A run without spaces, or a sign such as "?" or an emoji, is a word of its own. Only the signs at hand
+    # are listed, since a pattern for all of Unicode's takes longer to compile than a text does to count.
+    signs = {sign for sign in {*"".join(texts.to_pylist())} if unicodedata.category(sign)[0] not in "LNM"}
+    listed = "".join(rf"\x{{{ord(sign):x}}}" for sign in signs - {" "})
+    uses, words = _words(pc.replace_substring_regex(texts, rf"[{UNSPACED}]+|[?{listed}]", r" \0 "))
+    codes, owners = _characters(words)
+    starts = owners.searchsorted(np.arange(len(words)))
+    places = (np.arange(len(codes)) - starts[owners]).astype(np.uint64)
+    used = np.add.reduceat(_joined(codes, places), starts)[uses.indices]
+    rows = np.repeat(np.arange(len(texts)), np.diff(uses.indptr))
+    hashes = np.column_stack([used, _joined(used, np.roll(used, -1))])
+    wanted = np.column_stack([np.ones(len(rows), bool), np.diff(rows, append=-1) == 0])
 
-    padded = "".join(f" {word} " for word in words.to_pylist())
+    shortest = np.where(matches(words, f"^[{UNSPACED}]"), _SHORTEST_UNSPACED, _SHORTEST_NGRAM)
+    by_word, ngrams = _ngrams(codes, owners, shortest, spaces=False)
+    return _tally(rows, hashes, wanted, len(texts)), (uses @ by_word, ngrams)
+
+
+def _words(texts: pa.Array) -> tuple[sparse.csr_array, pa.Array]:
+    """A 1 for each word of each text, in their order; and the distinct words.
+
+    N-grams stop at spaces, so they need be found only once for each distinct word.
+    """
+    split = pc.utf8_split_whitespace(texts)
+    filled = np.flatnonzero(pc.binary_length(split.flatten()).to_numpy())
+    words, starts = split.flatten().take(filled).dictionary_encode(), filled.searchsorted(split.offsets)
+    entries = np.ones(len(filled), np.float32), positions(words.indices), starts.astype(np.int32)
+    return sparse.csr_array(entries, (len(texts), len(words.dictionary))), words.dictionary
+
+
+def _characters(words: pa.Array) -> tuple[Hashes, Ints]:
+    """The words' code points, each word between two spaces; and the word that each belongs to."""
+    padded = "  ".join(["", *words.to_pylist(), ""])[1:-1]
     codes = np.frombuffer(padded.encode("utf-32-le"), np.uint32).astype(np.uint64)
-    lengths = pc.utf8_length(words).to_numpy() + 2
-    owners = np.repeat(np.arange(len(words)), lengths)
-    places = np.arange(len(codes)) - (np.cumsum(lengths) - lengths)[owners]
-    of_words = np.zeros(len(words), np.uint64)
-    np.add.at(of_words, owners, _joined(codes, places.astype(np.uint64)))
-
-    pairs = np.flatnonzero(rows[1:] == rows[:-1])
-    hashes = np.r_[of_words[used], _joined(of_words[used[pairs]], of_words[used[pairs + 1]])]
-    by_word, ngrams = _character_ngrams(codes, owners, matches(words, f"^[{UNSPACED}]"))
-    uses = sparse.csr_array((np.ones(len(rows), np.float32), (rows, used)), (len(texts), len(words)))
-    return _tally(np.r_[rows, rows[pairs]], hashes, len(texts)), (uses @ by_word, ngrams)
+    return codes, np.repeat(np.arange(len(words)), pc.utf8_length(words).to_numpy() + 2)
 
 
-def _character_ngrams(
-    codes: Hashes, owners: Ints, unspaced: NDArray[np.bool_]
-) -> tuple[sparse.csr_array, Hashes]:
-    """Per word, its runs of 3 and 4 characters, or of 1 and 2 in a script without spaces."""
-    words, hashes, running = [], [], np.zeros(len(codes) + 1, np.uint64)
-    for size in range(1, 5):
-        running = _joined(running[:-1], codes[size - 1 :])
-        first = owners[: len(running)]
-        wanted = (first == owners[size - 1 :]) & (unspaced[first] == (size <= 2))
-        wanted &= size > 1 or codes != ord(" ")
-        words.append(first[wanted])
-        hashes.append(running[wanted])
-    return _tally(np.concatenate(words), np.concatenate(hashes), len(unspaced))
+def _ngrams(codes: Hashes, owners: Ints, shortest: Ints, *, spaces: bool) -> Counts:
+    """Per word, its runs of `shortest` characters and of one more. With `spaces`, a lone one is a run."""
+    hashes, wanted = np.zeros((len(codes), 4), np.uint64), np.zeros((len(codes), 4), bool)
+    running, least = np.zeros(len(codes) + 1, np.uint64), shortest[owners]
+    for last in range(4):
+        running = _joined(running[:-1], codes[last:])
+        own = slice(len(running))
+        hashes[own, last] = running
+        wanted[own, last] = (owners[own] == owners[last:]) & (last <= least[own]) & (least[own] <= last + 1)
+    wanted[:, 0] &= spaces | (codes != ord(" "))
+    return _tally(owners, hashes, wanted, len(shortest))
 
 
-def _tally(rows: Ints, hashes: Hashes, n_rows: int) -> tuple[sparse.csr_array, Hashes]:
-    distinct, columns = np.unique(hashes, return_inverse=True)
-    entries = np.ones(len(rows), np.float32), (rows, columns)
-    return sparse.csr_array(entries, (n_rows, len(distinct))), distinct
+def ngram_hashes(ngrams: Sequence[str]) -> Hashes:
+    """By which a vocabulary knows these runs of characters."""
+    codes = np.array([[*map(ord, ngram), 0, 0, 0][:4] for ngram in ngrams], np.uint64)
+    hashes, sizes = np.zeros(len(ngrams), np.uint64), np.array([len(ngram) for ngram in ngrams])
+    for last in range(4):
+        hashes = np.where(last < sizes, _joined(hashes, codes[:, last]), hashes)
+    return hashes
+
+
+def _tally(rows: Ints, hashes: Hashes, wanted: Bools, n_rows: int) -> Counts:
+    """`hashes` has a few terms for each of the ascending `rows`, of which the `wanted` ones count."""
+    at = np.flatnonzero(wanted)
+    distinct, columns = np.unique(hashes.ravel()[at], return_inverse=True)
+    starts = rows[at // wanted.shape[1]].searchsorted(np.arange(n_rows + 1))
+    entries = np.ones(len(at), np.float32), columns.astype(np.int32), starts.astype(np.int32)
+    counts = sparse.csr_array(entries, (n_rows, len(distinct)))
+    counts.sum_duplicates()
+    return counts, distinct
 
 
 def _joined(first: Hashes, second: Hashes) -> Hashes:
@@ -188,11 +230,10 @@ def _joined(first: Hashes, second: Hashes) -> Hashes:
 class NgramComponents:
     """A text's summary in the matrix: the leading singular directions of its character n-grams' TF-IDF."""
 
-    ngrams: tuple[str, ...]
-    idf: Floats
+    ngrams: Vocabulary
     directions: Floats  # (n-grams, components)
     mean: Floats
-    ngram_range: tuple[int, int] = (3, 4)
+    shortest: int = 3  # of the n-grams
     read_characters: int = 2_000  # of each text
     drops_markup: bool = False  # format 1 was fitted on texts with their markup
 
@@ -200,21 +241,15 @@ class NgramComponents:
     def continuous(self) -> list[bool]:
         return [False] * len(self.mean)
 
-    @derived
-    def _counter(self) -> CountVectorizer:
-        return _vectorizer(self.ngram_range, self.ngrams).fit([""])
-
     def encode(self, column: pa.Array, name: str, missing: Sequence[str]) -> Floats:
         cells = read_cells(column, missing)
         texts = plain_text(cells.values) if self.drops_markup else cells.values
         texts = pc.utf8_slice_codeunits(texts, 0, self.read_characters)
-        codes = np.zeros((len(texts) + 1, len(self.mean)), dtype=np.float32)  # the last row is for gaps
-        step = max(1, _BATCH_CHARACTERS * len(texts) // max(1, texts.nbytes))
-        for start in range(0, len(texts), step):
-            uses, words = _words(texts[start : start + step])
-            tfidf = _tfidf(uses @ self._counter().transform(words), self.idf)
-            codes[start : start + tfidf.shape[0]] = tfidf @ self.directions - self.mean
-        return codes[cells.index]
+        codes = [
+            self.ngrams.tfidf(*_count_ngrams(batch, self.shortest)) @ self.directions - self.mean
+            for batch in _batches(texts)
+        ]
+        return np.vstack([*codes, np.zeros_like(self.mean)], dtype=np.float32)[cells.index]  # Gaps are last.
 
 
 def fit_text(cells: Cells, seed: Sequence[int]) -> NgramComponents | None:
@@ -222,17 +257,12 @@ def fit_text(cells: Cells, seed: Sequence[int]) -> NgramComponents | None:
     rng = np.random.default_rng(seed)
     sample = rng.permutation(pc.sort_indices(cells.values).to_numpy())[:_FITTED_TEXTS]
     texts = pc.utf8_slice_codeunits(plain_text(cells.values.take(sample)), 0, _READ_CHARACTERS)
-    sizes = _UNSPACED_RANGE if matches(texts, f"[{UNSPACED}]").mean() > 0.5 else _NGRAM_RANGE
-    uses, words = _words(texts)
-    vectorizer = _vectorizer(sizes)
-    counts = uses @ vectorizer.fit_transform(words)
-    texts_with = np.bincount(counts.indices, minlength=counts.shape[1])
-    shared = np.argsort(-texts_with, kind="stable")[: min(_MAX_NGRAMS, np.count_nonzero(texts_with > 1))]
-    n_components = min(_COMPONENTS, len(sample) - 1, len(shared))
-    if n_components < 2:
+    shortest = _SHORTEST_UNSPACED if matches(texts, f"[{UNSPACED}]").mean() > 0.5 else _SHORTEST_NGRAM
+    counts = _count_ngrams(texts, shortest)
+    ngrams = Vocabulary.fit([counts], _MAX_NGRAMS)
+    if (n_components := min(_COMPONENTS, len(sample) - 1, len(ngrams.idf))) < 2:
         return None
-    idf = TfidfTransformer().fit(counts[:, shared]).idf_
-    tfidf = _tfidf(counts[:, shared], idf)
+    tfidf = ngrams.tfidf(*counts)
     directions = randomized_svd(tfidf, n_components, n_iter=4, random_state=int(rng.integers(2**31)))[2].T
     codes, weights = tfidf @ directions, cells.counts[sample]
     mean = np.average(codes, axis=0, weights=weights)
@@ -242,26 +272,12 @@ def fit_text(cells: Cells, seed: Sequence[int]) -> NgramComponents | None:
     # Along a direction that holds only rounding errors, any new text would lie far outside the table.
     real = variances > 1e-10 * variances.max()
     directions, mean, gain = directions[:, real], mean[real], np.sqrt(_VARIANCE / variances.sum())
-    ngrams = tuple(vectorizer.get_feature_names_out()[shared])
     directions = (gain * directions).astype(np.float32, order="C")
-    return NgramComponents(ngrams, idf, directions, gain * mean, sizes, _READ_CHARACTERS, drops_markup=True)
+    return NgramComponents(ngrams, directions, gain * mean, shortest, _READ_CHARACTERS, drops_markup=True)
 
 
-def _vectorizer(sizes: tuple[int, int], vocabulary: Sequence[str] | None = None) -> CountVectorizer:
-    return CountVectorizer(analyzer="char_wb", ngram_range=sizes, vocabulary=vocabulary, dtype=np.float32)
-
-
-def _words(texts: pa.Array) -> tuple[sparse.csr_matrix, list[str]]:
-    """How often each text uses each word, and the words.
-
-    N-grams stop at spaces, so scikit-learn's loop in Python need only see each distinct word once.
-    """
-    split = pc.utf8_split_whitespace(pc.utf8_lower(texts))
-    words = split.flatten().dictionary_encode()
-    entries = (np.ones(len(words), dtype=np.float32), positions(words.indices), split.offsets.to_numpy())
-    return sparse.csr_matrix(entries, (len(texts), len(words.dictionary))), words.dictionary.to_pylist()
-
-
-def _tfidf(counts: sparse.csr_matrix, idf: Floats) -> sparse.csr_matrix:
-    weighted = (1 + np.log(counts.data, dtype=np.float64)) * idf[counts.indices]
-    return normalize(sparse.csr_matrix((weighted, counts.indices, counts.indptr), counts.shape), copy=False)
+def _count_ngrams(texts: pa.Array, shortest: int) -> Counts:
+    uses, words = _words(pc.utf8_lower(texts))
+    by_word, ngrams = _ngrams(*_characters(words), np.full(len(words), shortest), spaces=True)
+    uses.data = uses.data.astype(float)  # Some models of format 1 would magnify float32's rounding.
+    return uses @ by_word, ngrams

@@ -7,7 +7,7 @@ from sklearn.cluster import kmeans_plusplus
 from fewlabel._arrays import Floats, Ints
 from fewlabel._compute.machine import NUMPY, Array, Device, Machine
 
-_GROUP = 16
+GROUP = 16  # Scores whose columns are a multiple of this are searched without a copy.
 _TILE_ROWS = 96
 # Coordinates become whole numbers up to these, so that float64 adds their products without rounding.
 _NODE_RANGE, _ROW_RANGE = 2**20, 2**24
@@ -26,7 +26,7 @@ def nearest(rows: Floats, nodes: Floats, k: int, machine: Machine) -> Ints:
     scale = _NODE_RANGE / float(np.abs(nodes - origin).max(initial=0) or 1.0)
     grid = np.rint((nodes - origin) * scale)
     # A row's own norm does not change its ranking, so the score is ‖z‖² - 2x·z. Padding never wins.
-    folded = np.zeros((nodes.shape[1] + 1, (len(nodes) // _GROUP + 1) * _GROUP))
+    folded = np.zeros((nodes.shape[1] + 1, (len(nodes) // GROUP + 1) * GROUP))
     folded[-1] = 1e30
     folded[:-1, : len(nodes)] = -2 * grid.T
     folded[-1, : len(nodes)] = np.einsum("ij,ij->i", grid, grid)
@@ -80,18 +80,16 @@ def kmeans(points: Floats, size: int, rng: np.random.Generator) -> tuple[Floats,
 
 def smallest(scores: Floats, k: int) -> tuple[Ints, Floats]:
     """Per row, the columns of the `k` smallest scores and those scores, ascending."""
-    return _smallest(
-        np.pad(scores, ((0, 0), (0, -scores.shape[1] % _GROUP)), constant_values=np.inf), k, NUMPY
-    )
+    if short := -scores.shape[1] % GROUP:
+        scores = np.hstack([scores, np.full((len(scores), short), np.inf, scores.dtype)])
+    return _smallest(scores, k, NUMPY)
 
 
 def _smallest(scores: Array, k: int, device: Device) -> tuple[Array, Array]:
     """The k smallest per row lie in the k groups with the smallest minima, which are far cheaper to find."""
-    xp, n_rows, n_groups = device.xp, len(scores), scores.shape[1] // _GROUP
-    groups = device.lowest(xp.min(xp.reshape(scores, (n_rows, _GROUP, n_groups)), axis=1), min(k, n_groups))
-    columns = xp.reshape(
-        groups[:, :, None] + n_groups * xp.arange(_GROUP, device=scores.device), (n_rows, -1)
-    )
+    xp, n_rows, n_groups = device.xp, len(scores), scores.shape[1] // GROUP
+    groups = device.lowest(xp.min(xp.reshape(scores, (n_rows, GROUP, n_groups)), axis=1), min(k, n_groups))
+    columns = xp.reshape(groups[:, :, None] + n_groups * xp.arange(GROUP, device=scores.device), (n_rows, -1))
     row = xp.arange(n_rows, device=scores.device)[:, None]
     places = xp.reshape(columns + row * scores.shape[1], (-1,))
     contenders = xp.reshape(xp.take(xp.reshape(scores, (-1,)), places), columns.shape)

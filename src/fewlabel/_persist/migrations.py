@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel._columns.text import ngram_hashes
 from fewlabel._persist.archive import VERSION, Damaged
 
 # A file's objects before their classes are built, and the edits that a migration makes to them.
@@ -138,6 +139,12 @@ def _to_format_3(record: Record) -> None:
         record.fields["levels"] = tuple(
             old if new in taken else new for old, new in zip(levels, bare, strict=True)
         )
+    elif record.tag == "Text":
+        fields, hashes = record.fields, ngram_hashes(record.fields.pop("ngrams"))
+        order = np.argsort(hashes)
+        known = {"hashes": hashes[order].view(np.int64), "idf": fields.pop("idf")[order]}
+        fields |= {"ngrams": Record("Vocabulary", known), "directions": fields["directions"][order]}
+        fields["shortest"] = fields.pop("ngram_range", (3, 4))[0]
     elif record.tag == "FittedModel":
         classes = record.fields.pop("classes")
         record.fields["task"] = (

@@ -8,16 +8,15 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array, diags_array, vstack
+from scipy.sparse import csr_array, diags_array
 from scipy.special import softmax
-from sklearn.preprocessing import normalize
 
 from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.cells import positions
 from fewlabel._columns.layout import EmbeddedColumn, JoinedText
-from fewlabel._columns.text import Terms
-from fewlabel._compute.machine import Machine, slices
-from fewlabel._compute.neighbors import smallest
+from fewlabel._columns.text import Terms, unit_rows
+from fewlabel._compute.machine import Machine
+from fewlabel._compute.neighbors import GROUP, smallest
 from fewlabel._compute.tiles import sparse_product
 from fewlabel._pretrained.text_encoder import TextEncoder
 from fewlabel._spectral.functions import Function
@@ -71,7 +70,8 @@ class CountTerms:
 
     def __call__(self, matrix: Floats, rows: Rows) -> csr_array:
         texts = self.text.texts(rows.contents).dictionary_encode()
-        return self.terms.encode(texts.dictionary)[positions(texts.indices)]
+        terms = self.terms.encode(texts.dictionary)
+        return terms if len(texts.dictionary) == len(texts) else terms[positions(texts.indices)]
 
 
 @fitted("Sketch")
@@ -155,7 +155,7 @@ class NearestNodes:
     continuously, and neither a tie nor rounding can make a row's answer depend on its batch.
     """
 
-    vectors: Floats
+    vectors: Floats  # without columns where the terms alone say which rows are alike
     terms: SparseRows
     terms_route: Route
     count: int
@@ -167,27 +167,34 @@ class NearestNodes:
 
     @derived
     def _by_use(self) -> tuple[Ints, Floats, csr_array]:
-        """The commonest terms; the nodes' vectors with those terms; and their other terms."""
-        theirs = self.terms.array
-        common = np.argsort(-np.bincount(theirs.indices, minlength=theirs.shape[1]), kind="stable")
-        common, rare = common[:_DENSE_TERMS].copy(), theirs.astype(np.float32)
-        rare.data[np.isin(rare.indices, common)] = 0
-        rare.eliminate_zeros()
-        dense = np.hstack([self.vectors, theirs[:, common].toarray()], dtype=np.float32)
-        return common, dense.T, rare.T.tocsr()
+        """Each term's place among the commonest, or -1; the nodes' vectors with those; and their other terms.
+
+        Both are negated, so that the likest nodes score least.
+        """
+        theirs, padding = -self.terms.array.astype(np.float32), -len(self.vectors) % GROUP
+        uses, places = np.bincount(theirs.indices, minlength=theirs.shape[1]), np.full(theirs.shape[1], -1)
+        common = np.argsort(-uses, kind="stable")[:_DENSE_TERMS]
+        places[common] = np.arange(len(common))
+        dense = np.pad(_with_common(-self.vectors, theirs, places), ((0, padding), (0, 0)))
+        theirs.data[places[theirs.indices] >= 0] = 0
+        theirs.eliminate_zeros()
+        theirs.resize(len(dense), len(places))
+        return places, dense.T, theirs.T.tocsr()
 
     def weights(self, vectors: Floats, terms: csr_array, machine: Machine) -> csr_array:
-        common, dense, rare = self._by_use()
-        own_common = terms[:, common]
+        places, dense, rare = self._by_use()
+        vectors = vectors[:, : self.vectors.shape[1]]
         own_likeness = np.square(vectors).sum(axis=1) + (np.diff(terms.indptr) > 0)
         found, weights = np.empty((len(vectors), self.count), np.int32), np.empty((len(vectors), self.count))
 
         def search(tile: slice) -> None:
-            likeness = sparse_product(terms[tile], rare)
-            likeness += np.hstack([vectors[tile], own_common[tile].toarray()]) @ dense
-            likeness[likeness > own_likeness[tile, None] - self.same_within] = -2
-            nodes, unlikeness = smallest(np.negative(likeness, out=likeness), self.count + 1)
-            found[tile], weights[tile] = nodes[:, :-1], unlikeness[:, -1:] - unlikeness[:, :-1]
+            own = terms if tile == slice(0, len(vectors)) else terms[tile]
+            unlikeness = sparse_product(own, rare)
+            unlikeness += _with_common(vectors[tile], own, places) @ dense
+            unlikeness[unlikeness < self.same_within - own_likeness[tile, None]] = 2
+            unlikeness[:, len(self.vectors) :] = np.inf
+            nodes, least = smallest(unlikeness, self.count + 1)
+            found[tile], weights[tile] = nodes[:, :-1], least[:, -1:] - least[:, :-1]
 
         machine.for_tiles(
             search, len(vectors), machine.tile_rows(24 * len(self.vectors), at_least=_TILE_ROWS)
@@ -195,6 +202,13 @@ class NearestNodes:
         weights /= weights.sum(axis=1, keepdims=True) + self.same_within
         entries = weights.astype(np.float32).ravel(), found.ravel(), np.arange(len(found) + 1) * self.count
         return csr_array(entries, (len(found), len(self.vectors)))
+
+
+def _with_common(vectors: Floats, terms: csr_array, places: Ints) -> Floats:
+    """The vectors, and then the terms that have a place."""
+    common = np.zeros((len(vectors), _DENSE_TERMS + 1), np.float32)
+    common[np.repeat(np.arange(len(vectors)), np.diff(terms.indptr)), places[terms.indices]] = terms.data
+    return np.hstack([vectors, common[:, :-1]], dtype=np.float32)
 
 
 @fitted("Smooth")
@@ -205,8 +219,12 @@ class Smooth:
     values: Floats  # per node
     eta: float
 
+    @derived
+    def _single(self) -> Floats:
+        return self.values.astype(np.float32)
+
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
-        around = sparse_points(rows, self.links) @ self.values.astype(np.float32)
+        around = sparse_points(rows, self.links) @ self._single()
         return unit_length((1 - self.eta) * matrix + self.eta * around)
 
 
@@ -225,7 +243,9 @@ def smoothed_route(pool: Pool, eta: float, routes: tuple[Route, Route] | None = 
 
     def fit() -> Route:
         wording = routes[1] if routes else terms_route(pool)
-        walk = pool.shared(("walk", routes), lambda: _walk(pool, route, wording))
+        # A sketch of the terms would only repeat what they say, with noise.
+        by_vectors = bool(routes or pool.layout.embedded)
+        walk = pool.shared(("walk", routes), lambda: _walk(pool, route, wording, by_vectors))
         if walk is None:
             return route
         shares = [(1 - eta) * eta**step for step in range(_WALK_STEPS)] + [eta**_WALK_STEPS]
@@ -239,15 +259,14 @@ def dense_route(pool: Pool) -> Route:
     return embedding_route(pool) or _sketch_route(pool)
 
 
-def _walk(pool: Pool, route: Route, wording: Route) -> _Walk | None:
+def _walk(pool: Pool, route: Route, wording: Route, by_vectors: bool) -> _Walk | None:
     """None if too few rows differ for a graph."""
     vectors, terms = pool.rows[route], _main_terms(pool.rows, wording, _TERMS_PER_ROW)
     nodes = distinct_rows(vectors, pool.sample())
     if not (count := min(_NEIGHBORS, len(nodes) // _NODES_PER_NEIGHBOR)):
         return None
-    nearest = NearestNodes(
-        vectors[nodes].astype(np.float16), SparseRows.of(terms[nodes]), wording, count, _TERMS_PER_ROW
-    )
+    compared = vectors[nodes, : None if by_vectors else 0].astype(np.float16)
+    nearest = NearestNodes(compared, SparseRows.of(terms[nodes]), wording, count, _TERMS_PER_ROW)
     weights = nearest.weights(vectors, terms, pool.machine)
     pool.rows.remember((*route, nearest), weights)
     both_ways = weights[nodes] + weights[nodes].T
@@ -267,21 +286,16 @@ def distinct_rows(vectors: Floats, among: Ints) -> Ints:
 
 def _main_terms(rows: Rows, route: Route, count: int) -> csr_array:
     """Each row's heaviest terms, at unit length, so that a long text costs no more than a short one."""
-    if not route or not sparse_points(rows, route).nnz:
-        return csr_array((len(rows), sparse_points(rows, route).shape[1] if route else 0), dtype=np.float32)
+    if not route:
+        return csr_array((len(rows), 0), dtype=np.float32)
     terms = sparse_points(rows, route)
-    return csr_array(
-        vstack([_heaviest(terms[tile], count) for tile in slices(len(rows), 4096)], format="csr")
-    )
-
-
-def _heaviest(terms: csr_array, count: int) -> csr_array:
-    terms = terms.copy()
+    heavy = np.ones(terms.nnz, bool)
     for row in np.flatnonzero(np.diff(terms.indptr) > count).tolist():
-        weights = terms.data[terms.indptr[row] : terms.indptr[row + 1]]
-        weights[weights < np.partition(weights, -count)[-count]] = 0
-    terms.eliminate_zeros()
-    return normalize(terms, copy=False)
+        own = slice(terms.indptr[row], terms.indptr[row + 1])
+        heavy[own] = terms.data[own] >= np.partition(terms.data[own], -count)[-count]
+    kept = np.flatnonzero(heavy)
+    starts = kept.searchsorted(terms.indptr).astype(np.int32)
+    return unit_rows(terms.data[kept], terms.indices[kept], starts, terms.shape[1])
 
 
 @fitted("NearestPrototype")

@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.layout import EmbeddedColumn, JoinedText
-from fewlabel._columns.text import Hashes, count_terms
+from fewlabel._columns.text import Hashes, count_terms, look_up
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.neighbors import nearest, nearest_distances
 from fewlabel._spectral.pool import Pool
@@ -112,17 +112,13 @@ class TermRarity:
         """Also gives each text's mean, as if it were not among them."""
         n_texts, uses = counts.shape[0], np.bincount(counts.indices, minlength=len(hashes))
         own, others = (np.log(n_texts / np.where(each > 1, each, 0.5)) for each in (uses, uses - 1))
-        known, unseen = uses > 1, float(np.log(2 * n_texts))
-        return cls(hashes[known].view(np.int64), own[known].astype(np.float32), unseen), _means(
-            counts, others
-        )
+        unseen = float(np.log(2 * n_texts))
+        rarity = cls(hashes[uses > 1].view(np.int64), own[uses > 1].astype(np.float32), unseen)
+        return rarity, _means(counts, others)
 
     def __call__(self, counts: csr_array, hashes: Hashes) -> Floats:
         """The mean over each text's terms."""
-        known, rarities = self.hashes.view(np.uint64), np.full(len(hashes), self.unseen)
-        _, theirs, own = np.intersect1d(hashes, known, assume_unique=True, return_indices=True)
-        rarities[theirs] = self.rarities[own]
-        return _means(counts, rarities)
+        return _means(counts, np.append(self.rarities, self.unseen)[look_up(hashes, self.hashes)])
 
 
 @fitted("TextLimit")
