@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.cells import Cells, marks_without, matches, positions, read_cells
 from fewlabel._columns.number_text import FULL_WIDTH, NumberFormat
-from fewlabel._stored import fitted
+from fewlabel._stored import derived, fitted
 
 _MAX_ONE_HOT = 64
 # With more levels, the commonest keep a column each and the rest share columns of random signs.
 _COMMON_LEVELS, _SHARED_COLUMNS = 48, 32
 _GAP = ""
+_REMEMBERED_SPELLINGS = 1_000
 # Full-width letters, and the quotes and dashes that a word processor puts in.
 _PLAIN_FORMS = FULL_WIDTH | str.maketrans("‘’“”‐‑–—", "''\"\"----")
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
@@ -41,17 +42,34 @@ class Categories:
         return [False] * len(self.mean)
 
     def encode(self, column: pa.Array, name: str, missing: Sequence[str]) -> Floats:
-        cells = read_cells(column, missing, marks_without(self.not_missing))
-        keys = level_keys(cells.values, self.case_matters)
-        # A gap has the index -1, and so gets the last code.
-        found = self._look_up(keys if cells.filled.all() else [*keys, _GAP], cells.typed)
+        encoded = column.dictionary_encode()
+        typed = encoded.dictionary.type != pa.large_string()
+        # A null has the index -1, and so gets the last code.
+        spellings = [*encoded.dictionary.cast(pa.large_string()).to_pylist(), None]
+        places = self._met().get((typed, *missing), {})
+        if new := [spelling for spelling in spellings if spelling not in places]:
+            cells = read_cells(pa.array(new, pa.large_string()), missing, marks_without(self.not_missing))
+            found = self._look_up([*level_keys(cells.values, self.case_matters), _GAP], typed)
+            places = places | dict(zip(new, found[cells.index].tolist(), strict=True))
+            if len(places) <= _REMEMBERED_SPELLINGS:
+                self._met()[typed, *missing] = places
+        codes = self._codes()[[places[spelling] for spelling in spellings]]
+        return codes.take(positions(encoded.indices), axis=0)
+
+    @derived
+    def _met(self) -> dict[tuple[bool | str, ...], dict[str | None, int]]:
+        """The level of each spelling that has come up, by the column's kind and missing marks."""
+        return {}
+
+    @derived
+    def _codes(self) -> Floats:
+        """A row for each level, and a last one of zeros for any other."""
         n_common = len(self.levels) - len(self.rare_signs)
-        codes = np.zeros((len(found), len(self.mean)), dtype=np.float32)
-        common, rare = (found >= 0) & (found < n_common), found >= n_common
-        codes[common, found[common]] = 1
-        codes[rare, n_common:] = _unit_codes(self.rare_signs[found[rare] - n_common])
-        codes[found >= 0] -= self.mean
-        return codes[cells.index]
+        codes = np.zeros((len(self.levels) + 1, len(self.mean)), dtype=np.float32)
+        codes[:n_common, :n_common] = np.eye(n_common)
+        codes[n_common:-1, n_common:] = _unit_codes(self.rare_signs)
+        codes[:-1] -= self.mean
+        return codes
 
     def _look_up(self, keys: list[str], typed: bool) -> Ints:
         index = {level: i for i, level in enumerate(self.levels)}

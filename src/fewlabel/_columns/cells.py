@@ -15,7 +15,6 @@ MISSING_MARKS = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "<na>", "nan", "nat", "null", "\\n", "?", "-", "--", "–", "—", "."}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
-_USUAL_MARKS = MISSING_MARKS | {mark.upper() for mark in MISSING_MARKS} | {"NaN"}
 
 
 @dataclass(frozen=True)
@@ -57,11 +56,6 @@ def read_cells(column: pa.Array, missing: Sequence[str], known: frozenset[str] =
 def marks_without(kept: Sequence[str]) -> frozenset[str]:
     """The usual missing marks, but for those that the user means as values."""
     return MISSING_MARKS - {mark.strip().lower() for mark in kept} | {""}
-
-
-def is_usual_gap(texts: pa.Array, missing: Sequence[str]) -> pa.Array:
-    """The gaps that one look-up finds, without trimming every cell or lowering its case."""
-    return pc.is_in(texts, pa.array([None, *_USUAL_MARKS, *missing], texts.type))
 
 
 def positions(indices: pa.Array) -> Ints:

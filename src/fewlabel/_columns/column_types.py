@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools, Floats
 from fewlabel._columns.categories import Categories, Choices, fit_categories, fit_choices, lists_choices
@@ -14,7 +13,6 @@ from fewlabel._columns.cells import (
     Cells,
     Readings,
     counted,
-    is_usual_gap,
     marks_without,
     matches,
     quoted,
@@ -25,6 +23,7 @@ from fewlabel._columns.frame import CellTypeError, Frame, plain_array
 from fewlabel._columns.notation import clashing_currencies
 from fewlabel._columns.number_text import (
     NumberFormat,
+    PlainNumbers,
     ascii_digits,
     guess_number_format,
     typed_numbers,
@@ -51,6 +50,7 @@ from fewlabel._columns.quantities import (
     fit_amounts,
     flagged_share,
     measure,
+    plain_blocks,
     read_numbers,
 )
 from fewlabel._columns.rules import ColumnRules
@@ -76,7 +76,8 @@ _FEWEST_WHOLE_NUMBERS = 8
 _EMBEDDED_ROWS_TRIED, _EMBEDDED_VALUES_TRIED = 256, 32
 
 _SAMPLED_VALUES = 256
-_SAMPLED_ROWS = 2_000
+_FIRST_CELLS = 16
+_PADDED, _PADDED_SHARE = r"^0\d{2,}$", 0.02  # Nobody pads a measurement: these are postcodes and the like.
 _TELLING_MARK = r"[.,](?:\d\d?|\d{4,})$|^-?(?:0|\d{4,})[.,]"  # a mark that cannot separate thousands
 
 _CODES = Notice("numbers-as-codes", "named like a code, so read as categories; `keep=` reads it as numbers.")
@@ -106,7 +107,7 @@ class ColumnType:
     guesses: Sequence[Notice] = ()
 
     def after(self, *guesses: Notice) -> "ColumnType":
-        return replace(self, guesses=[*guesses, *self.guesses])
+        return replace(self, guesses=[*guesses, *self.guesses]) if guesses else self
 
 
 _EMPTY = ColumnType("empty", "no values")
@@ -124,7 +125,12 @@ class TypeInference:
         self.default_form = NumberFormat(rules.decimal or ".")
 
     def column_types(self) -> list[ColumnType]:
-        decided = [self._by_type(j) for j in range(len(self.table.names))]
+        everything, types = range(len(self.table.names)), {}
+        spoken_for = self.ignored | self.categorical | self.text | self.images
+        free = (j for j in everything if j not in spoken_for)
+        for columns, plain in plain_blocks(self.table, free, self.rules.missing):
+            types.update(self._plain_numbers(columns, plain))
+        decided = [types.get(j) or self._by_type(j) for j in everything]
         types = {j: found for j, found in enumerate(decided) if found}
         # Columns that are typed as numbers are measured many at a time.
         typed = np.array([j for j, found in enumerate(decided) if not found], dtype=int)
@@ -147,10 +153,8 @@ class TypeInference:
             return None
         try:
             column = self.table.column(j, lists=True)
-            if j not in self.categorical and (
-                numeric := self._plain_numbers(j, column) or self._vectors(j, column)
-            ):
-                return numeric
+            if j not in self.categorical and (vectors := self._vectors(j, column)):
+                return vectors
             column = plain_array(column, self.table.names[j])
         except CellTypeError:
             if j in self.kept or not self.table.named:
@@ -177,23 +181,27 @@ class TypeInference:
         levels = found.encoder.levels if isinstance(found.encoder, Categories) else ()
         return found.after(*_marks([mark for mark in cells.marks if mark.lower() not in levels]))
 
-    def _plain_numbers(self, j: int, column: pa.Array) -> ColumnType | None:
+    def _plain_numbers(self, columns: list[int], plain: PlainNumbers) -> Iterator[tuple[int, ColumnType]]:
         """The short cut for the commonest text: bare numbers and gaps, with a clear decimal mark."""
-        for form in (replace(self.default_form, decimal=mark) for mark in ".,"):
-            if (values := form.read_plain(column, self.rules.missing)) is not None:
-                break
-        else:
-            return None
-        is_gap = is_usual_gap(column, self.rules.missing)
-        sample = column.filter(pc.invert(is_gap))
-        sample = sample.take(np.arange(0, len(sample), len(sample) // _SAMPLED_ROWS + 1))
-        whole = not pc.any(pc.match_substring(column, form.decimal)).as_py()
-        if not len(sample) or _padded(sample) or not (whole or matches(sample, _TELLING_MARK).any()):
-            return None
-        if not whole and form.decimal == "," and self._lists_choices(j, sample.unique()):
-            return None
-        found = self._measured(j, self.default_form if whole else form, values)
-        return found.after(*_marks(sorted(set(column.filter(is_gap).unique().to_pylist()) - {"", None})))
+        marks = {i: mark for i in range(len(columns)) if (mark := plain.decimal(i)) is not None}
+        if not marks:
+            return
+        unpadded = plain.matching(_PADDED) < _PADDED_SHARE * plain.counts
+        told, gap_marks = plain.matching(_TELLING_MARK, _FIRST_CELLS), plain.gap_marks()
+        forms = {"": self.default_form, ".": NumberFormat("."), ",": NumberFormat(",")}
+        statistics = measure(plain.values.copy().T)
+        # Where the file has a decimal comma, only a list that is no number makes a column one of lists.
+        may_list = (
+            plain.matching(",$" if self.rules.decimal == "," else ",") if "," in marks.values() else None
+        )
+        for i, mark in marks.items():
+            j = columns[i]
+            if not unpadded[i] or (mark and not (told[i] or matches(plain.filled(i), _TELLING_MARK).any())):
+                continue
+            if may_list is not None and may_list[i] and self._lists_choices(j, plain.filled(i).unique()):
+                continue
+            found = self._number(j, forms[mark], statistics, i, partial(plain.values.__getitem__, i))
+            yield j, found.after(*_marks(gap_marks[i]))
 
     def _parsed(self, j: int, cells: Cells) -> ColumnType | None:
         """Text that spells numbers or dates."""
@@ -203,7 +211,7 @@ class TypeInference:
             detail = f"lists of {counted(sum(map(bool, choices.answers)), 'answer')}"
             return self._one_sided(j, cells.filled) or ColumnType("category", detail, choices, [_CHOICES])
         plain = ascii_digits(sample.values)
-        if matches(plain, r"\d").mean() < 0.5 or _padded(plain):
+        if matches(plain, r"\d").mean() < 0.5 or matches(plain, _PADDED).mean() >= _PADDED_SHARE:
             return None
         if _promising(guess_number_format(sample, self.rules)[1]):
             form, readings, assumed = guess_number_format(cells, self.rules)
@@ -400,11 +408,6 @@ def _spells_lists(column: pa.Array, missing: Sequence[str]) -> bool:
 
 def may_be_photos(cells: Cells, rules: ColumnRules) -> bool:
     return rules.encoder != "none" and named_like_photos(cells)
-
-
-def _padded(values: pa.Array) -> bool:
-    """Nobody pads a measurement with zeros: these are postcodes and the like."""
-    return bool(matches(values, r"^0\d{2,}$").mean() >= 0.02)
 
 
 def _marks(marks: Sequence[str]) -> Iterator[Notice]:

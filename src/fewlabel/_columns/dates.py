@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fewlabel._arrays import Floats
 from fewlabel._columns.cells import Cells, Readings, matches, positions, quoted, read_cells
-from fewlabel._columns.number_text import NumberFormat, clock_seconds, digits, typed_numbers
+from fewlabel._columns.number_text import NumberFormat, cast_whole, clock_seconds, digits, typed_numbers
 from fewlabel._columns.quantities import flagged_share, measure, z_scores
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._messages import Notice
@@ -44,9 +44,11 @@ _MONTH_NUMBER = {
 _ZONES = {"wet": 0, "bst": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2, "eest": 3, "msk": 3}
 _ZONES |= {"jst": 9, "kst": 9, "aest": 10, "aedt": 11, "edt": -4, "est": -5, "cdt": -5, "cst": -6}
 _ZONES |= {"mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
+# Those of the names here, in lower case. A pattern that repeats \pL takes milliseconds to compile.
+_LETTER = "[a-zß-öø-ɏа-џ]"
 _WEEKDAY = (
-    r"(?:mon|tue|wed|thu|fri|sat|sun|lun|mer|mié|jeu|jue|gio|ven|vie|s[aá][bm]|dim|dom)\pL*|\pL+(?:tag|dag|-feira)"
-    r"|mittwoch|mardi|marte\pL+|mo|di|mi|do|fr|sa|so"
+    rf"(?:mon|tue|wed|thu|fri|sat|sun|lun|mer|mié|jeu|jue|gio|ven|vie|s[aá][bm]|dim|dom){_LETTER}*"
+    rf"|{_LETTER}+(?:tag|dag|-feira)|mittwoch|mardi|marte{_LETTER}+|mo|di|mi|do|fr|sa|so"
 )
 # Each turns other ways to write a date into one that `_DATE` reads.
 _RESPELLINGS = (
@@ -56,16 +58,16 @@ _RESPELLINGS = (
     (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일号]$", r"\1-\2-\3"),
     (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월]$", r"\1-\2-1"),
     (r"(\d) ?[時时시] ?(\d\d) ?[分분](?: ?\d\d? ?[秒초])?$", r"\1:\2"),
-    (r"^(\d\d?)(\pL{3})(\d\d(?:\d\d)?)($|[ :])", r"\1-\2-\3\4"),  # SAS and Stata
+    (rf"^(\d\d?)({_LETTER}{{3}})(\d\d(?:\d\d)?)($|[ :])", r"\1-\2-\3\4"),  # SAS and Stata
     (r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", r"\1-\2-\3t\4:\5:\6"),
-    (r"^(\pL{3} \d\d?) (\d\d:\d\d:\d\d.*) (\d{4})$", r"\1 \3 \2"),  # C's ctime
+    (rf"^({_LETTER}{{3}} \d\d?) (\d\d:\d\d:\d\d.*) (\d{{4}})$", r"\1 \3 \2"),  # C's ctime
     (r",? (?:of|del?|at|um|à|a las|às|om|kl\.?) ", " "),
-    (r"(\pL)\.([ ,-])", r"\1\2"),
+    (rf"({_LETTER})\.([ ,-])", r"\1\2"),
     (r"([ap])\.? ?m\.?($| )", r"\1m\2"),
 )
 _DATE = (
-    r"^(?P<first>\d{1,4}|\pL{3,12})(?:st|nd|rd|th|er|º)?(?P<mark>[-/. ]) ?"
-    r"(?P<second>\d{1,4}|\pL{3,12})(?:st|nd|rd|th)?(?:[-/., ] ?(?P<third>\d{1,4})\.?)?"
+    rf"^(?P<first>\d{{1,4}}|{_LETTER}{{3,12}})(?:st|nd|rd|th|er|º)?(?P<mark>[-/. ]) ?"
+    rf"(?P<second>\d{{1,4}}|{_LETTER}{{3,12}})(?:st|nd|rd|th)?(?:[-/., ] ?(?P<third>\d{{1,4}})\.?)?"
     r"(?:(?:[t:]|,? )(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?)"
     r" ?(?P<zone>[a-z]{1,4})? ?(?:(?P<hours>[-+]\d\d?):?(?P<minutes>\d\d)?)?)?$"
 )
@@ -141,11 +143,11 @@ def guess_date_order(
 
 def _read(texts: pa.Array, first_short_year: int) -> Readings:
     """Each text with the day first, and with the month first. A leading year or a month's name decides."""
-    if (iso := _cast_iso(texts)) is not None:
+    if (cast := cast_whole(texts, pa.timestamp("us"))) is not None and (iso := typed_dates(cast)) is not None:
         return Readings(iso, iso)
     first, mark, second, third, clock, zone_name, zone_hours, zone_minutes = _parts(pc.utf8_lower(texts))
     (a, a_size), (b, b_size), (c, c_size) = _field(first), _field(second), _field(third)
-    a_named, b_named = matches(first, r"^\pL"), matches(second, r"^\pL")
+    a_named, b_named = matches(first, r"^\D"), matches(second, r"^\D")
 
     # Short fields between points or spaces are more often versions and codes: 1.2.10, 2024.5, 12 34 56.
     loose = matches(mark, "[. ]") & ~a_named & ~b_named
@@ -190,15 +192,6 @@ def _looked_up(texts: pa.Array, numbers: Mapping[str, int]) -> Floats:
     return np.array([*numbers.values(), np.nan])[
         positions(pc.index_in(texts, pa.array([*numbers], texts.type)))
     ]
-
-
-def _cast_iso(texts: pa.Array) -> Floats | None:
-    """Arrow's own parser, far faster than the pattern, if it accepts every text."""
-    try:
-        texts[:64].cast(pa.timestamp("us"))  # a failing cast still visits every cell, so fail early
-        return typed_dates(texts.cast(pa.timestamp("us")))
-    except pa.ArrowInvalid:
-        return None
 
 
 def _field(texts: pa.Array) -> tuple[Floats, Floats]:

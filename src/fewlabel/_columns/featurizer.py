@@ -65,7 +65,11 @@ class Featurizer:
         for i, (j, encoder) in enumerate(zip(self.layout.positions, self.encoders, strict=True)):
             if encoder is not None:
                 column = table.column(j, lists=isinstance(encoder, Vectors))
-                out[:, starts[i] : starts[i + 1]] = encoder.encode(column, table.names[j], self.missing)
+                codes = np.ascontiguousarray(encoder.encode(column, table.names[j], self.missing), out.dtype)
+                row = (
+                    f"V{codes.shape[1] * codes.itemsize}"  # NumPy copies a short row far faster as one item.
+                )
+                out[:, starts[i] : starts[i + 1]].view(row)[:] = codes.view(row)
         return out
 
     def contents(self, X: Any) -> pa.Table:

@@ -1,7 +1,8 @@
 """One view of arrays and of pandas, Polars and Arrow tables, converting a column only when asked for it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Complex, Real
 from typing import Any
@@ -15,6 +16,7 @@ from fewlabel._arrays import untensored
 from fewlabel._messages import InputError
 
 MAX_COLUMNS = 100_000
+_TEXT = {pa.string().id, pa.large_string().id}
 
 
 class CellTypeError(InputError, TypeError):
@@ -28,6 +30,7 @@ class Frame:
     n_rows: int
     sources: Sequence[Any]  # per column: a NumPy vector, a pandas series or an Arrow array
     matrix: np.ndarray | None = None  # all columns at once, when the input is one array of numbers
+    _converted: dict[int, pa.Array | pa.ChunkedArray] = field(default_factory=dict)
 
     def holds_numbers(self, position: int) -> bool:
         """Whether the column's own type says that it is numbers."""
@@ -36,15 +39,31 @@ class Frame:
             return pa.types.is_integer(source.type) or pa.types.is_floating(source.type)
         return isinstance(source, np.ndarray) and source.dtype.kind in "iuf"
 
+    def texts(self, positions: Iterable[int]) -> dict[int, pa.Array | pa.ChunkedArray]:
+        """Those of the columns whose own type is text, by position."""
+        found = {}
+        for position in positions:
+            if not self.holds_numbers(position):
+                with suppress(CellTypeError):
+                    found[position] = self._arrow(position)
+        return {position: column for position, column in found.items() if column.type.id in _TEXT}
+
     def column(self, position: int, *, lists: bool = False) -> pa.Array:
         """With `lists`, its cells may be lists of numbers."""
-        source, name = self.sources[position], self.names[position]
-        if not isinstance(source, pa.ChunkedArray):
-            source = to_arrow(source, name)
+        source, name = self._arrow(position), self.names[position]
         if lists and _holds_number_lists(kind := getattr(source.type, "storage_type", source.type)):
             source = source.combine_chunks() if isinstance(source, pa.ChunkedArray) else source
             return source if kind == source.type else source.storage
         return plain_array(source, name)
+
+    def _arrow(self, position: int) -> pa.Array | pa.ChunkedArray:
+        if position not in self._converted:
+            source = self.sources[position]
+            if not isinstance(source, pa.ChunkedArray):
+                source = to_arrow(source, self.names[position])
+            is_view = pa.types.is_string_view(source.type)
+            self._converted[position] = source.cast(pa.large_string()) if is_view else source
+        return self._converted[position]
 
 
 def _holds_number_lists(kind: pa.DataType) -> bool:
@@ -147,7 +166,7 @@ def _from_array(X: Any) -> Frame:
 
 
 def to_arrow(source: Any, name: str) -> pa.Array | pa.ChunkedArray:
-    if hasattr(source, "sparse"):
+    if hasattr(source.dtype, "fill_value"):
         source = source.sparse.to_dense()
     if source.dtype.kind == "S":
         source = np.char.decode(source, "utf-8", "replace")

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress, pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._arrays import Bools, Floats
-from fewlabel._columns.cells import Cells, Readings, counted, is_usual_gap, matches, quoted, read_cells
+from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._columns.cells import MISSING_MARKS, Cells, Readings, counted, matches, quoted, read_cells
 from fewlabel._columns.notation import Notation, guess_notation
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._messages import Notice
@@ -26,6 +27,9 @@ _CLOCK = (
 )
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+# The gaps that one look-up finds, without trimming every cell or lowering its case.
+_USUAL_MARKS = MISSING_MARKS | {mark.upper() for mark in MISSING_MARKS} | {"NaN"}
+_TRIED_CELLS = 64
 
 
 @setting("NumberFormat")
@@ -54,17 +58,10 @@ class NumberFormat:
             column = column.dictionary_decode()
         if (typed := typed_numbers(column)) is not None:
             return without_marks(typed, missing)
-        if (plain := self.read_plain(column, missing)) is not None:
-            return plain
+        if pa.types.is_large_string(column.type) and (plain := PlainNumbers([column], missing)).fits(0, self):
+            return plain.values[0]
         cells = read_cells(column, missing)
         return self.in_units(cells, self.face_values(cells.values).per_row(cells, name, str(self)), missing)
-
-    def read_plain(self, texts: pa.Array, missing: Sequence[str]) -> Floats | None:
-        """The short cut for text that holds nothing but gaps and undecorated numbers; None for any other."""
-        if self.percent or not pa.types.is_large_string(texts.type):
-            return None
-        values = self._cast(pc.if_else(is_usual_gap(texts, missing), pa.scalar(None, texts.type), texts))
-        return None if values is None else without_marks(values, missing)
 
     def face_values(self, texts: pa.Array) -> Readings:
         """The number that each text shows: 12 for 12%, and seconds for a time."""
@@ -103,16 +100,93 @@ class NumberFormat:
         return texts
 
     def _cast(self, texts: pa.Array) -> Floats | None:
-        """Arrow's own parser, faster than the patterns, if it accepts every text."""
         if self.decimal == ",":
             if pc.any(pc.match_substring(texts, ".")).as_py():
                 return None
             texts = pc.replace_substring(texts, ",", ".")
-        try:
-            texts[:64].cast(pa.float64())  # a failing cast still visits every cell, so fail early
-            return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            return None
+        return _as_floats(texts)
+
+
+class PlainNumbers:
+    """The short cut for columns of text that hold nothing but gaps and undecorated numbers.
+
+    Their cells are laid end to end, so that a call to Arrow serves them all.
+    """
+
+    def __init__(self, columns: Sequence[pa.Array | pa.ChunkedArray], missing: Sequence[str]) -> None:
+        cells = _end_to_end(columns)
+        is_gap = pc.is_in(cells, pa.array([None, *_USUAL_MARKS, *missing], cells.type))
+        self._is_gap = is_gap.to_numpy(zero_copy_only=False).reshape(len(columns), len(columns[0]))
+        self._gaps = cells.filter(is_gap)
+        self._filled = cells.filter(pc.invert(is_gap)) if len(self._gaps) else cells
+        self.counts = len(columns[0]) - np.count_nonzero(self._is_gap, axis=1)  # of the filled cells
+        self._starts = np.r_[0, np.cumsum(self.counts)]
+
+        _, offsets, data = self._filled.buffers()
+        text = data.to_pybytes()
+        spans = list(pairwise(np.frombuffer(offsets, np.int64)[self._filled.offset + self._starts].tolist()))
+        self._marks = [{mark for mark in ".," if text.find(mark.encode(), *span) >= 0} for span in spans]
+        buffers = [None, offsets, pa.py_buffer(text.replace(b",", b"."))]
+        dotted = pa.Array.from_buffers(cells.type, len(self._filled), buffers, 0, self._filled.offset)
+
+        self._readable = np.ones(len(columns), bool)
+        if (numbers := _as_floats(dotted)) is None:
+            numbers = np.full(len(dotted), np.nan)
+            for i, (start, stop) in enumerate(pairwise(self._starts.tolist())):
+                own = _as_floats(dotted[start:stop]) if len(columns) > 1 else None
+                self._readable[i], numbers[start:stop] = own is not None, own
+        values = np.full(self._is_gap.shape, np.nan)
+        values[~self._is_gap] = numbers
+        self.values = without_marks(values, missing)  # a row for each column
+
+    def decimal(self, i: int) -> str | None:
+        """The mark in column `i`, or "" if its numbers have none. None if it is not plain numbers."""
+        return "".join(self._marks[i]) if self._readable[i] and len(self._marks[i]) < 2 else None
+
+    def fits(self, i: int, form: NumberFormat) -> bool:
+        return not form.percent and self.decimal(i) in ("", form.decimal)
+
+    def filled(self, i: int) -> pa.Array:
+        return self._filled[self._starts[i] : self._starts[i + 1]]
+
+    def matching(self, pattern: str, first: int | None = None) -> Ints:
+        """Per column, how many of its filled cells match, or how many of the `first` of them."""
+        cells, starts = self._filled, self._starts
+        if first is not None:
+            leading = np.arange(first) < self.counts[:, None]
+            cells = cells.take((starts[:-1, None] + np.arange(first))[leading])
+            starts = np.r_[0, np.cumsum(leading.sum(axis=1))]
+        return np.diff(np.searchsorted(np.flatnonzero(matches(cells, pattern)), starts))
+
+    def gap_marks(self) -> list[list[str]]:
+        """Per column, the missing marks that occur, other than a blank."""
+        encoded, owners = self._gaps.fill_null("").dictionary_encode(), np.nonzero(self._is_gap)[0]
+        seen = np.zeros((len(self.counts), len(encoded.dictionary)), bool)
+        seen[owners, encoded.indices.to_numpy()] = True
+        marks = encoded.dictionary.to_pylist()
+        return [sorted(filter(None, compress(marks, own))) for own in seen.tolist()]
+
+
+def _end_to_end(columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Array:
+    if len({column.type.id for column in columns}) > 1:
+        columns = [column.cast(pa.large_string()) for column in columns]
+    chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
+    return pa.chunked_array(chunks, columns[0].type).cast(pa.large_string()).combine_chunks()
+
+
+def _as_floats(texts: pa.Array) -> Floats | None:
+    cast = cast_whole(texts, pa.float64())
+    return None if cast is None else cast.to_numpy(zero_copy_only=False)
+
+
+def cast_whole(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """Arrow's own parser, faster than the patterns, if it accepts every text."""
+    try:
+        if len(texts) > 8 * _TRIED_CELLS:  # A failing cast still visits every cell, so fail early.
+            texts.take(np.arange(0, len(texts), len(texts) // _TRIED_CELLS)).cast(kind)
+        return texts.cast(kind)
+    except pa.ArrowInvalid:
+        return None
 
 
 def guess_number_format(cells: Cells, rules: ColumnRules) -> tuple[NumberFormat, Readings, list[Notice]]:

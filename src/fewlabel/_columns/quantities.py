@@ -1,6 +1,6 @@
 """Columns of numbers as z-scores, a block at a time, so that wide tables cost no Python loop per cell."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,8 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.cells import Cells, read_cells
 from fewlabel._columns.frame import Frame
 from fewlabel._columns.notation import currency_keys
-from fewlabel._columns.number_text import NumberFormat, without_marks
+from fewlabel._columns.number_text import NumberFormat, PlainNumbers, without_marks
+from fewlabel._compute.machine import slices
 from fewlabel._stored import fitted
 
 MAX_Z = 1e6  # keeps squared distances finite in float32
@@ -23,6 +24,7 @@ _GAP_CODES = {float(kind(code)): code for code in _NINES for kind in (np.float32
 _NEGATIVE_CODE_DISTANCE = 2  # -999 is far less often a true value than 999 is
 
 _FIT_CELLS = 2**21  # whole columns, 16 MB
+_TEXT_CELLS = 2**17  # likewise, where each cell is copied several times
 _TRANSFORM_CELLS = 2**16  # whole rows, within the cache
 
 
@@ -174,14 +176,31 @@ def column_blocks(
     table: Frame, positions: Ints, formats: Sequence[NumberFormat], missing: Sequence[str]
 ) -> Iterator[tuple[slice, Floats]]:
     """Slices of `positions`, each with a fresh float64 (rows, columns) block of those columns."""
-    step = max(1, _FIT_CELLS // table.n_rows)
-    for start in range(0, len(positions), step):
-        part = slice(start, start + step)
+    for part in slices(len(positions), max(1, _FIT_CELLS // table.n_rows)):
         if table.matrix is not None:
             yield part, without_marks(table.matrix[:, _as_slice(positions[part])].astype(np.float64), missing)
-        else:
-            chosen = zip(positions[part], formats[part], strict=True)
-            yield part, np.array([read_numbers(table, j, form, missing) for j, form in chosen]).T
+            continue
+        forms = dict(zip(positions[part].tolist(), formats[part], strict=True))
+        known = {
+            j: without_marks(plain.values[i], forms[j].gap_codes)
+            for columns, plain in plain_blocks(table, forms, missing)
+            for i, j in enumerate(columns)
+            if plain.fits(i, forms[j])
+        }
+        read = [
+            known[j] if j in known else read_numbers(table, j, form, missing) for j, form in forms.items()
+        ]
+        yield part, np.array(read).T
+
+
+def plain_blocks(
+    table: Frame, positions: Iterable[int], missing: Sequence[str]
+) -> Iterator[tuple[list[int], PlainNumbers]]:
+    """Those of the columns that are text, a few positions at a time."""
+    texts = table.texts(positions)
+    columns = list(texts)
+    for part in slices(len(columns), max(1, _TEXT_CELLS // table.n_rows)):
+        yield columns[part], PlainNumbers([texts[j] for j in columns[part]], missing)
 
 
 def read_numbers(table: Frame, position: int, form: NumberFormat, missing: Sequence[str]) -> Floats:
