@@ -87,6 +87,8 @@ def test_a_real_line_break_stays_in_its_cell(run, mark):
         lambda n, total: [f"Week {n} Total", "all", total, ""],
         lambda n, total: ["", "", total, f"Week {n} total"],
         lambda n, total: ["2024-01-31", "Summe", total, ""],
+        lambda n, total: ["2024-01-31", "Result", total, ""],
+        lambda n, total: [f"Week {n} Result", "all", total, ""],
         lambda n, total: ["Subtotal", "", "20", ""],
         lambda n, total: ["", "", total, ""],
     ],
@@ -129,6 +131,8 @@ def test_headings_and_averages_go_with_their_subtotals(run):
         {30: "Subtotal is wrong on my invoice"},
         {30: "Wrong subtotal"},
         {1: "Total disaster"},
+        dict.fromkeys(range(0, 60, 3), "Result"),
+        {20: "No result", 59: "Result missing"},
         {at: f"Total mess {at}" for at in range(0, 60, 3)},
     ],
 )

@@ -31,8 +31,9 @@ _COPIED = {
 }
 
 _SUM = (
-    r"(grand |sub[ -]?|sous-|zwischen|gesamt)?"
-    r"(totals?|totale?|totaal|sum|summe|suma|somme|gesamt|ergebnis|razem|[合小总][计計]|итого?)"
+    r"(grand |overall |sub[ -]?|sous-|zwischen|gesamt)?"
+    r"(totals?|totale?|totaal|sum|summe|suma|somme|gesamt|razem|[合小总][计計]|итого?"
+    r"|result|r[eé]sultaa?t|resultado|risultato|ergebnis)"
 )
 _SUMS = re.compile(rf"{_SUM}\b.*")
 _SUBTOTAL = rf"(?i)^[^\pL\d]*{_SUM}(\PL.{{0,60}})?$|^.{{1,60}}\PL{_SUM}\PL{{0,3}}$"
