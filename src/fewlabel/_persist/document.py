@@ -20,6 +20,8 @@ from fewlabel._stored import TAGS
 MAX_DEPTH = 64
 MAX_OBJECTS = 5_000_000  # counting a shared one at each use, as predicting does
 _PLAIN = (type(None), bool, int, str)
+_MOMENTS: tuple[Any, ...] = datetime, date, time
+_FROM_TEXT = {"float": float, "decimal": Decimal} | {kind.__name__: kind.fromisoformat for kind in _MOMENTS}
 
 
 def to_document(model: object) -> tuple[dict[str, Any], list[np.ndarray]]:
@@ -65,9 +67,9 @@ class _Writer:
             return items if type(value) is list else {"tuple": items}
         if type(value) is dict:
             return {"dict": [self._items(half, where, depth) for half in (value, value.values())]}
-        for kind in (datetime, date, time):
+        for kind in _MOMENTS:
             if isinstance(value, kind):
-                return {kind.__name__: kind.isoformat(value)}  # type: ignore[arg-type]
+                return {kind.__name__: kind.isoformat(value)}
         if isinstance(value, timedelta):
             return {"timedelta": [value.days, value.seconds, value.microseconds]}
         if isinstance(value, Decimal):
@@ -97,11 +99,8 @@ class _Writer:
             if undeclared := [name for name in state if name not in declared_fields(cls)]:
                 entry["undeclared"] = undeclared
         else:
-            what = (
-                f"the function {value.__name__}"
-                if hasattr(value, "__code__")
-                else f"a {type(value).__name__}"
-            )
+            is_function = hasattr(value, "__code__")
+            what = f"the function {value.__name__}" if is_function else f"a {type(value).__name__}"
             raise UnusableModel(
                 f"{where} is {what}, and a model file holds only fewlabel's own classes, arrays and plain "
                 "values. Replace it, or use pickle for a file that only you will open"
@@ -169,20 +168,13 @@ class _Reader:
         match node:
             case {"dict": [list(keys), list(values)]}:
                 return dict(zip(self._value(keys, depth), self._value(values, depth), strict=True))
-            case {"float": str(text)}:
-                return float(text)
-            case {"decimal": str(text)}:
-                return Decimal(text)
             case {"notice": [str(code), str(text)]}:
                 return Notice(code, text)
-            case {"datetime": str(text)}:
-                return datetime.fromisoformat(text)
-            case {"date": str(text)}:
-                return date.fromisoformat(text)
-            case {"time": str(text)}:
-                return time.fromisoformat(text)
             case {"timedelta": [int(days), int(seconds), int(microseconds)]}:
                 return timedelta(days, seconds, microseconds)
+        for kind, parse in _FROM_TEXT.items():
+            if isinstance(node.get(kind), str):
+                return parse(node[kind])
         raise Damaged("a value is of no known kind, or refers to a part that is not there")
 
     def _reach(self, depth: int, objects: int = 0) -> None:

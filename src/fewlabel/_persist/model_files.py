@@ -8,8 +8,6 @@ from typing import Any, BinaryIO
 from weakref import WeakKeyDictionary
 
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._io.safe_writing import current_run, guarded_run, replacing
 from fewlabel._messages import InputError
@@ -58,9 +56,10 @@ def save(model: BaseEstimator | Mapping[str, BaseEstimator], path: str | os.Path
         raise InputError(
             f"save(model, path) takes a fitted fewlabel estimator, got a {type(model).__name__}."
         )
+    stored = EstimatorsByTarget(dict(model)) if isinstance(model, Mapping) else model
     try:
-        document, arrays = to_document(_as_stored(model))
-        if not all(map(_is_fitted, estimators)):
+        document, arrays = to_document(stored)
+        if not all(each.__sklearn_is_fitted__() for each in estimators):
             raise UnusableModel("it is not fitted. Call fit first")
         from_document(document, arrays)  # so that no file is written that `load` would refuse
         with replacing_from(estimators, path) as file:
@@ -107,7 +106,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         with Path(path).open("rb") as file:
             model = from_document(*read_archive(file))
         model = model.estimators if isinstance(model, EstimatorsByTarget) else model
-        if not (estimators := _estimators(model)) or not all(map(_is_fitted, estimators)):
+        estimators = _estimators(model)
+        if not (estimators and all(each.__sklearn_is_fitted__() for each in estimators)):
             raise Damaged("it holds no fitted estimator")
     except UnusableModel as error:
         raise InputError(f"Cannot load {path}: {error}.") from None
@@ -137,15 +137,3 @@ def _estimators(model: object) -> list[BaseEstimator]:
     named = model if isinstance(model, Mapping) else {"": model}
     usable = all(isinstance(name, str) and isinstance(each, BaseEstimator) for name, each in named.items())
     return list(named.values()) if usable else []
-
-
-def _as_stored(model: object) -> object:
-    return EstimatorsByTarget(dict(model)) if isinstance(model, Mapping) else model
-
-
-def _is_fitted(model: BaseEstimator) -> bool:
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True

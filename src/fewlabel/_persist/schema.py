@@ -105,7 +105,14 @@ def build(record: Record, state: dict[str, Any]) -> object:
             raise _unknown(f"a {tag} with the field {name[:60]!r}")
         if name in hints and not conforms(value, hints[name]):
             raise Damaged(f"{tag}.{name} cannot be this {type(value).__name__}")
-    return _build_dataclass(tag, cls, state) if is_dataclass(cls) else _build_estimator(tag, cls, state)
+    parameters = signature(cls).parameters
+    _require(tag, state, [name for name, one in parameters.items() if one.default is one.empty])
+    if not is_dataclass(cls):
+        return _build_estimator(tag, cls, state)
+    try:
+        return cls(**state)
+    except (ValueError, TypeError) as error:
+        raise Damaged(f"{tag} refuses its fields: {error}") from error
 
 
 @cache
@@ -118,7 +125,7 @@ def declared_fields(cls: type) -> frozenset[str]:
 
 def conforms(value: Any, hint: Any) -> bool:
     """Whether `value` has the annotated type, as far as the annotation can be checked."""
-    if hint is Any:
+    if hint is Any or type(value) is hint:
         return True
     if hint in _ARRAY_KINDS:
         return isinstance(value, np.ndarray) and value.dtype.kind in _ARRAY_KINDS[hint]
@@ -138,14 +145,10 @@ def conforms(value: Any, hint: Any) -> bool:
     if not arguments or origin not in (tuple, list, Sequence, dict, Mapping):
         return True
     if origin in (dict, Mapping):
-        return _all_conform(value, arguments[0]) and _all_conform(value.values(), arguments[1])
+        return all(conforms(key, arguments[0]) and conforms(value[key], arguments[1]) for key in value)
     if origin is tuple and arguments[-1] is not Ellipsis:
         return len(value) == len(arguments) and all(map(conforms, value, arguments))
-    return _all_conform(value, arguments[0])
-
-
-def _all_conform(items: Any, hint: Any) -> bool:
-    return all(type(item) is hint or conforms(item, hint) for item in items)
+    return all(conforms(item, arguments[0]) for item in value)
 
 
 @cache
@@ -155,28 +158,17 @@ def _hints(cls: type) -> dict[str, Any]:
     return {name: hint for name, hint in get_type_hints(cls).items() if name not in loose}
 
 
-def _build_dataclass(tag: str, cls: Any, state: dict[str, Any]) -> object:
-    _require(
-        tag, state, [name for name, one in signature(cls).parameters.items() if one.default is one.empty]
-    )
-    try:
-        return cls(**state)
-    except (ValueError, TypeError) as error:
-        raise Damaged(f"{tag} refuses its fields: {error}") from error
-
-
 def _build_estimator(tag: str, cls: Any, state: dict[str, Any]) -> object:
     parameters, requests = signature(cls).parameters, state.pop(_REQUESTS, {})
-    state = {name: one.default for name, one in parameters.items() if one.default is not one.empty} | state
-    _require(tag, state, parameters)
+    state = {name: one.default for name, one in parameters.items()} | state
     # A prior may hold an unfitted encoder, which has only its parameters.
     if state.keys() - parameters:
         # An attribute that has a value in the class falls back on that.
-        _require(
-            tag, state, [name for name in _hints(cls) if name.startswith("_") and not hasattr(cls, name)]
-        )
+        private = [name for name in _hints(cls) if name.startswith("_") and not hasattr(cls, name)]
+        _require(tag, state, private)
     for name in state:
-        if name.startswith("__") or _is_code(getattr(cls, name, None)):
+        hidden = getattr(cls, name, None)
+        if name.startswith("__") or callable(hidden) or hasattr(hidden, "__get__"):
             raise Damaged(f"{tag} cannot have the field {name[:60]!r}")
     estimator = object.__new__(cls)
     vars(estimator).update(state)
@@ -193,7 +185,3 @@ def _unknown(what: str) -> UnusableModel:
     return UnusableModel(
         f"it holds {what}, which this fewlabel does not know. If a newer fewlabel wrote it, upgrade"
     )
-
-
-def _is_code(attribute: object) -> bool:
-    return callable(attribute) or hasattr(attribute, "__get__")

@@ -221,8 +221,7 @@ def as_units(units: Any, n_rows: int, rows: Ints) -> Ints:
     if len(getattr(units, "shape", [0])) != 1:
         raise InputError("units must be one column. Join several into one value for each row.")
     values, known = values_and_mask(units)
-    if len(values) != n_rows:
-        raise InputError(f"units has {len(values)} entries, but there are {n_rows} rows.")
+    check_length("units", values, n_rows)
     codes: dict[Any, int] = {}
     return np.array([codes.setdefault(values[row] if known[row] else object(), len(codes)) for row in rows])
 
@@ -230,13 +229,10 @@ def as_units(units: Any, n_rows: int, rows: Ints) -> Ints:
 def tag_sets(y: Any) -> list[frozenset[str] | None]:
     sets: list[frozenset[str] | None] = []
     for at, cell in enumerate(y.to_pylist() if hasattr(y, "to_pylist") else required(y)):
-        if (
-            isinstance(cell, Iterable)
-            and all(isinstance(tag, str) for tag in cell)
-            and not isinstance(cell, str)
-        ):
+        is_text = isinstance(cell, str)
+        if not is_text and isinstance(cell, Iterable) and all(isinstance(tag, str) for tag in cell):
             sets.append(frozenset(map(str, cell)))
-        elif str(cell) in ("None", "nan", "<NA>") and not isinstance(cell, str):
+        elif not is_text and str(cell) in ("None", "nan", "<NA>"):
             sets.append(None)
         else:
             raise InputError(
@@ -254,9 +250,6 @@ def are_tags(y: Any) -> bool:
         return any(each is not None for each in tag_sets(y))
     except InputError:
         return False
-
-
-# Groups of rows, from the values of one column or several.
 
 
 def named_groups(groups: Any, n_rows: int) -> tuple[list[Any], Ints]:
