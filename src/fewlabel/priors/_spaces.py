@@ -10,12 +10,14 @@ from scipy.spatial.distance import pdist
 from sklearn.utils.extmath import randomized_svd
 
 from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._compute.machine import slices
 from fewlabel._compute.neighbors import nearest
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Route, Rows, Step
-from fewlabel._stored import fitted
+from fewlabel._stored import derived, fitted
 
-_QUANTILES = 128
+_QUANTILES, _GRID_CELLS = 128, 512
+_TILE_CELLS = 2**14
 _SHIFTS = (3, 1, 0.3, 0.1, 0.03)  # in deviations
 _YES_OR_NO_STEP = 1.6
 
@@ -51,7 +53,7 @@ class Rescale:
     factors: Floats
 
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
-        return matrix * self.factors
+        return matrix * self.factors.astype(matrix.dtype)
 
 
 @fitted("Project")
@@ -81,11 +83,53 @@ class Ranks:
         return cls(columns, knots, (ranks / len(sample) - 1) * np.sqrt(3))
 
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
-        ranked = matrix.T.copy()
-        for column, knots, ranks in zip(self.columns, self.knots, self.ranks, strict=True):
-            order = ranked[column].argsort()  # Sorting costs less than a search for each value.
-            ranked[column, order] = np.interp(ranked[column, order], knots, ranks)
+        ranked, curves = matrix.T.copy(), self._curves()
+        for part in slices(len(self.columns), _TILE_CELLS // (len(matrix) + 1) + 1):
+            ranked[self.columns[part]] = curves(ranked[self.columns[part]], part)
         return np.ascontiguousarray(ranked.T)
+
+    @derived
+    def _curves(self) -> "_Polylines":
+        return _Polylines(self.knots, self.ranks)
+
+
+class _Polylines:
+    """`np.interp` for many curves at once, several times as fast: a grid takes the place of its search."""
+
+    def __init__(self, knots: Floats, heights: Floats) -> None:
+        ends = np.pad(knots[:, 1:], ((0, 0), (0, 1)), constant_values=np.inf)
+        distinct = ends > knots
+        self._starts, self._ends, self._heights = knots[distinct], ends[distinct], heights[distinct]
+        self._slopes = np.diff(heights, append=0)[distinct] / (self._ends - self._starts)
+        counts = distinct.sum(axis=1, keepdims=True)
+        lower, upper = (self._starts[counts.cumsum(axis=0) - 1 - counts * each // 4] for each in (3, 1))
+        self._middle, self._spread = lower / 2 + upper / 2, upper / 2 - lower / 2 + 1e-300
+        self._low, self._high = knots[:, :1], knots[:, -1:]
+        self._offsets = _GRID_CELLS * (np.arange(len(knots))[:, None] + 0.5)
+        cells = self._cells(ends.clip(max=self._high), slice(None))
+        self._first = cells[distinct].searchsorted(np.arange(_GRID_CELLS * len(knots)))
+
+    def __call__(self, values: Floats, part: slice) -> Floats:
+        """`values` has a row for each curve of `part`."""
+        values = values.clip(self._low[part], self._high[part])
+        segments, flat = self._first.take(self._cells(values, part).ravel()), values.ravel()
+        segments += flat >= self._ends.take(segments)
+        behind = np.flatnonzero(flat >= self._ends.take(segments))
+        while len(behind):  # Few cells hold several knots.
+            segments[behind] += 1
+            behind = behind[flat[behind] >= self._ends[segments[behind]]]
+        flat -= self._starts.take(segments)
+        flat *= self._slopes.take(segments)
+        flat += self._heights.take(segments)
+        return flat.reshape(values.shape)
+
+    def _cells(self, values: Floats, part: slice) -> Ints:
+        """They widen away from the middle, so that a long tail leaves enough of them for the bulk."""
+        places = values - self._middle[part]
+        places /= np.abs(places) + self._spread[part]
+        places *= _GRID_CELLS / 2 - 1
+        places += self._offsets[part]
+        return places.astype(np.intp)
 
 
 @fitted("Waves")
@@ -97,7 +141,7 @@ class CosineBasis:
     amplitudes: Floats
 
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
-        cosine = np.cos((self.ranks(matrix[:, self.columns], rows) / np.sqrt(3) + 1) * (np.pi / 2))
+        cosine = np.cos((self.ranks(matrix[:, self.columns], rows) / 3**0.5 + 1) * (np.pi / 2))
         before, current, parts = np.ones_like(cosine), cosine, [matrix]
         for amplitude in self.amplitudes.tolist():
             before, current = current, 2 * cosine * current - before  # cos(kθ), for k = 2, 3, ...
