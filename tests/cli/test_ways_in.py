@@ -240,6 +240,12 @@ def test_a_bad_line_of_json_is_named(run, line):
     assert "line 3 is not the JSON of a row" in run("fill t.jsonl -t kind").err
 
 
+@pytest.mark.parametrize("whole", [{"data": ROWS}, {"kind": KINDS}, {"kind": dict(enumerate(KINDS))}])
+def test_a_table_inside_one_object_is_not_read_as_one_row(run, whole):
+    Path("t.json").write_text(json.dumps(whole))
+    assert "one object, and not one for each row" in run("fill t.json -t kind").err
+
+
 def test_doccano(run):
     write_lines(
         "t.jsonl", ({"height": row["height"], "label": [row["kind"]] * bool(row["kind"])} for row in ROWS)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy.linalg import subspace_angles
 from sklearn.decomposition import PCA, KernelPCA
+from sklearn.exceptions import NotFittedError
 
 from fewlabel import InputError, KernelEncoder, priors
 
@@ -63,3 +64,11 @@ def test_named_columns_and_set_output():
 def test_mistakes_are_named(encoder, message):
     with pytest.raises(InputError, match=message):
         encoder.fit(X)
+
+
+def test_a_failed_fit_leaves_no_earlier_encoder_behind():
+    encoder = KernelEncoder(n_components=2).fit(X[:50])
+    with pytest.raises(InputError):
+        encoder.set_params(prior="gaussian").fit(100 * X[:50])
+    with pytest.raises(NotFittedError):
+        encoder.transform(NEW)

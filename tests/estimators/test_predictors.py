@@ -194,6 +194,7 @@ def test_a_big_table_needs_no_rows_by_rows_array(blobs):
         (SpectralClassifier(), ["a", 1, None, None], "mixes labels of different types"),
         (SpectralClassifier(), [0.5, 1, None, None], "Use SpectralRegressor"),
         (SpectralClassifier(), [0, 1], "X has 4 rows but y has 2"),
+        (SpectralClassifier(classes=3), [0, 1, 2, 0], "takes the names of the classes"),
         (SpectralRegressor(), [1, "tall", None, None], "row 1 .* is 'tall'"),
         (SpectralRegressor(), [1, np.inf, 2, 3], "row 1 .* must be a finite"),
         (SpectralRegressor(prior="gaussian"), [0, 1, 2, 3], "prior must be"),
@@ -204,6 +205,26 @@ def test_a_big_table_needs_no_rows_by_rows_array(blobs):
 def test_mistakes_are_named(model, y, message):
     with pytest.raises(InputError, match=message):
         model.fit(np.arange(8).reshape(4, 2) / 7, y)
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "message"),
+    [
+        (SpectralClassifier(effort="fast"), ["0", "0", "1", "1"], "text never equals a number"),
+        (SpectralRegressor(effort="fast"), [None, 0, "tall", 1], "row 2 .* is 'tall'"),
+    ],
+)
+def test_labels_of_another_kind_are_not_scored(model, y, message):
+    X = np.arange(8).reshape(4, 2) / 7
+    with pytest.raises(InputError, match=message):
+        model.fit(X, [0, 0, 1, 1]).score(X, y)
+
+
+def test_only_a_labeled_row_needs_a_weight():
+    X, y, model = np.arange(8).reshape(4, 2) / 7, [0, None, 1, 1], SpectralClassifier(effort="fast")
+    assert model.fit(X, y, [1, pd.NA, 1, 2]).transduction_[2] == 1
+    with pytest.raises(InputError, match="sample_weight, row 2"):
+        model.fit(X, y, [1, 1, pd.NA, 2])
 
 
 def test_more_cores_do_not_shrink_a_fits_memory(blobs):

@@ -37,3 +37,8 @@ def test_tags_spread_over_links(columns):
     table, given = (X[:, 1:], {"links": links}) if columns else (links, {})
     model = SpectralTagger(prior="auto" if columns else "precomputed", effort="fast").fit(table, Y, **given)
     assert model.score(table, TRUTH, **given) == 1
+
+
+def test_the_keys_of_a_dict_are_not_taken_for_tags():
+    with pytest.raises(fewlabel.InputError, match="Give each row a list"):
+        SpectralTagger().fit(X[:4], [{"tall": False}, {"old": True}] * 2)

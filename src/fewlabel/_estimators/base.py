@@ -1,7 +1,7 @@
 """What the estimators share: their set-up, the docs of their parameters, and their reading of tables."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import fields, is_dataclass, replace
 from inspect import Parameter, cleandoc, isfunction, signature
@@ -29,6 +29,9 @@ from fewlabel._target.label_arrays import (
     values_and_mask,
 )
 from fewlabel._target.leakage import GivenLabels, without_leaks
+
+ReadLabels = Callable[[NDArray[Any], Bools], NDArray[Any]]  # from y and where it has labels
+Scored = tuple[NDArray[Any], NDArray[Any], Floats]  # the labeled rows' labels, predictions and weights
 
 _SECTION = re.compile(r"(?m)^(?=\w[\w ]*\n-+$)")
 _ENTRY = re.compile(r"(?m)^(\w[\w, ]*).*\n(?: .*\n)+")
@@ -251,13 +254,16 @@ class TableEstimator(CheckedEstimator):
         self._check_columns(X)
         return self._featurizer.transform(X)
 
-    def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[NDArray[Any], Bools, NDArray[Any], Floats]:
-        """All of `y` and where it has labels; and the predictions and the weights of those rows."""
+    def _scored(self, X: Any, y: Any, sample_weight: Any, read: ReadLabels | None = None) -> Scored:
         check_row_order(X=X, y=y, sample_weight=sample_weight)
         predicted, (values, known) = self.predict(X), values_and_mask(y, getattr(self, "unlabeled", None))
         check_one_per_row(known, len(predicted))
         rows = scorable(np.flatnonzero(known))
-        return values, known, predicted[rows], as_weights(sample_weight, known)[rows]
+        return (
+            (read(values, known) if read else values)[rows],
+            predicted[rows],
+            as_weights(sample_weight, known)[rows],
+        )
 
 
 class NeuralEstimator(TableEstimator):

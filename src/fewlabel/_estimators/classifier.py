@@ -38,7 +38,7 @@ from fewlabel._spectral.pool import Effort, draw_pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import listed
 from fewlabel._target.hint_columns import NO_CLASSES, added_classes, with_hint_gaps, with_hints
-from fewlabel._target.label_arrays import check_two_classes, encode_classes
+from fewlabel._target.label_arrays import check_two_classes, encode_classes, mistakes
 from fewlabel._target.leakage import GivenLabels
 from fewlabel._target.target_column import MAX_CLASSES, class_names
 from fewlabel._target.tasks import Classes, Encoded, TargetTask
@@ -196,8 +196,8 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         float
             The weighted share of them that is predicted rightly.
         """
-        labels, predicted, weights = self._labeled_part(X, y, sample_weight, links)
-        return float(np.average(labels.astype(object) == predicted.astype(object), weights=weights))
+        labels, predicted, weights = self._scored(X, y, sample_weight, links)
+        return float(np.average(1 - mistakes(labels, predicted), weights=weights))
 
     def _objective(self, groups: Ints | None) -> Objective:
         head = Head.of(self.loss, self.ridge)
@@ -301,7 +301,8 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
         if self.classes is None:
             classes, codes[known] = encode_classes(values, known)
             return classes, codes
-        names = list(class_names(self.classes) if isinstance(self.classes, str) else self.classes)
+        as_given = np.iterable(self.classes) and not isinstance(self.classes, str)
+        names = list(self.classes if as_given else class_names(self.classes))
         if len(set(names)) < 2:
             raise InputError(f"`classes=` needs two names or more, got {self.classes!r}.")
         both = np.array([None, *values[known].tolist(), *names], dtype=object)

@@ -18,7 +18,7 @@ from fewlabel._columns.sparse import Projection
 from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._dask import PartitionScan, sent_once, spread_out
 from fewlabel._estimators.any_size import NO_LINKS, AnySizeEstimator, FitSample, all_rows, draw
-from fewlabel._estimators.base import seed_from
+from fewlabel._estimators.base import ReadLabels, Scored, seed_from
 from fewlabel._learn.assess.assessment import Assessment
 from fewlabel._learn.assess.drift import ColumnProfile
 from fewlabel._learn.assess.judging import Provenance
@@ -439,10 +439,9 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         risk = Mean() if self.risk is None else self.risk
         return Objective(risk, Head.of("squared", self.ridge), oversample=self.oversample, groups=groups)
 
-    def _labeled_part(
-        self, X: Any, y: Any, sample_weight: Any, links: Any
-    ) -> tuple[NDArray[Any], NDArray[Any], Floats]:
-        """The labels, the predictions and the weights of the labeled rows."""
+    def _scored(
+        self, X: Any, y: Any, sample_weight: Any, links: Any, read: ReadLabels | None = None
+    ) -> Scored:
         predict, reader = self._predicting().predict, self._checked_reader(X, links)
         if is_dask(X):
             weighted = {"sample_weight": sample_weight} if has_entries(sample_weight) else {}
@@ -450,14 +449,16 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
             predicted, taken = scan.gather(scorable(scan.labeled), sent_once(self._for_workers(predict)))
             values, known = values_and_mask(taken["y"], self.unlabeled)
             with numbered(scan.labeled):
-                return values, predicted, as_weights(taken.get("sample_weight", sample_weight), known)
+                weights = as_weights(taken.get("sample_weight", sample_weight), known)
+                return read(values, known) if read else values, predicted, weights
         check_row_order(X=X, y=y, sample_weight=sample_weight)
         values, known = values_and_mask(y, self.unlabeled)
         table = self._read(X, links)
         check_one_per_row(known, len(table))
         rows = scorable(np.flatnonzero(known))
         predicted = in_chunks(predict, table, reader.featurizer, rows, verbose=self.verbose)
-        return values[known], predicted, as_weights(sample_weight, known)[known]
+        labels = read(values, known) if read else values
+        return labels[rows], predicted, as_weights(sample_weight, known)[rows]
 
     @abstractmethod
     def _encode(self, values: NDArray[Any], known: Bools, used: Bools) -> tuple[TargetTask, Encoded]:

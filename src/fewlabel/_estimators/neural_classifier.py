@@ -197,8 +197,8 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         float
             The weighted share of them that is predicted rightly.
         """
-        values, known, predicted, weights = self._scored(X, y, sample_weight)
-        return float(np.average(values[known].astype(object) == predicted.astype(object), weights=weights))
+        labels, predicted, weights = self._scored(X, y, sample_weight)
+        return float(np.average(1 - label_arrays.mistakes(labels, predicted), weights=weights))
 
     @property
     def _plain(self) -> Bools:

@@ -125,8 +125,8 @@ class PSDCurveEstimator(RegressorMixin, PSDEstimator, TableEstimator):
         float
             1 for a perfect fit, 0 for one as good as the mean.
         """
-        values, known, predicted, weights = self._scored(X, y, sample_weight)
-        return float(r2_score(as_quantities(values, known)[known], predicted, sample_weight=weights))
+        targets, predicted, weights = self._scored(X, y, sample_weight, as_quantities)
+        return float(r2_score(targets, predicted, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -230,8 +230,7 @@ class PSDQuantileRegressor(PSDSpreadEstimator):
         float
             The mean over the levels; 1 for a perfect fit.
         """
-        values, known, predicted, weights = self._scored(X, y, sample_weight)
-        targets = as_quantities(values, known)[known]
+        targets, predicted, weights = self._scored(X, y, sample_weight, as_quantities)
         columns = zip(self._asked.ravel(), predicted.reshape(len(targets), -1).T, strict=True)
         scores = [
             d2_pinball_score(targets, column, sample_weight=weights, alpha=at) for at, column in columns

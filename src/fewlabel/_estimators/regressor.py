@@ -63,8 +63,8 @@ class SpectralRegressor(RegressorMixin, FewLabelEstimator):
         float
             1 for a perfect fit, and 0 for one as good as their mean.
         """
-        labels, predicted, weights = self._labeled_part(X, y, sample_weight, links)
-        return float(r2_score(labels.astype(float), predicted, sample_weight=weights))
+        labels, predicted, weights = self._scored(X, y, sample_weight, links, as_quantities)
+        return float(r2_score(labels, predicted, sample_weight=weights))
 
     def _objective(self, groups: Ints | None) -> Objective:
         return super()._objective(groups).for_quantity()

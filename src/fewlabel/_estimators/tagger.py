@@ -106,7 +106,7 @@ class SpectralTagger(FewLabelEstimator):
             What `1 - assessment_.error` estimates.
         """
         check_row_order(X=X, y=y, sample_weight=sample_weight)
-        sets, predicted, weights = self._labeled_part(X, self._checked_labels(X, y), sample_weight, links)
+        sets, predicted, weights = self._scored(X, self._checked_labels(X, y), sample_weight, links)
         right = [given == set(found) for given, found in zip(sets, predicted, strict=True)]
         return float(np.average(right, weights=weights))
 

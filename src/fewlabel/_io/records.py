@@ -40,6 +40,11 @@ def read_records(path: Path, format: Format, options: ReadOptions) -> Table:
     records = list(_objects(text))
     if all(isinstance(each.get("data"), dict) and "annotations" in each for each in records):
         records = _annotated_tasks(records)
+    elif format == "json" and len(records) == 1 and set(map(type, records[0].values())) <= {list, dict}:
+        raise InputError(
+            "it holds one object, and not one for each row. Save the rows as an array of objects, as pandas "
+            "does with to_json(orient='records')."
+        )
     return _json_table(columns_of(records), options)
 
 

@@ -1,7 +1,7 @@
 """Read `y` and the other per-row arguments of `fit`, whatever holds them and however gaps are written."""
 
 import warnings
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Mapping, Sized
 from itertools import combinations
 from numbers import Number
 from typing import Any
@@ -137,10 +137,7 @@ def check_two_classes(classes: NDArray[Any], codes: Ints) -> None:
 
 def as_quantities(values: NDArray[Any], known: Bools) -> Floats:
     numbers = np.full(len(values), np.nan)
-    if values.dtype.kind in "biuf":
-        numbers[known] = values[known]
-    else:
-        numbers[known] = [_as_float(value) for value in values[known]]
+    numbers[known] = _as_floats(values[known])
     if len(bad := np.flatnonzero(known & ~np.isfinite(numbers))):
         raise RowError(
             "y, row ",
@@ -149,6 +146,11 @@ def as_quantities(values: NDArray[Any], known: Bools) -> Floats:
             "Correct it, make it NaN or None if it is unknown, or use SpectralClassifier for classes.",
         )
     return numbers
+
+
+def _as_floats(values: NDArray[Any]) -> Floats:
+    """NaN for what is no number."""
+    return values.astype(float) if values.dtype.kind in "biuf" else np.array([*map(_as_float, values.flat)])
 
 
 def _as_float(value: Any) -> float:
@@ -176,10 +178,10 @@ def as_weights(sample_weight: Any, known: Bools) -> Floats:
     """Per row; 0 for rows without a label."""
     if sample_weight is None:
         return known.astype(float)
-    weights = np.asarray(untensored(sample_weight), dtype=float)
+    weights = np.asarray(untensored(sample_weight))
     if weights.ndim and weights.shape != known.shape:
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {len(known)} rows.")
-    weights = np.where(known, weights, 0)
+    weights = np.where(known, _as_floats(weights), 0)
     if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
         raise RowError(
             "sample_weight, row ", int(bad[0]), f" is {weights[bad[0]]}, but weights must be finite and ≥ 0."
@@ -195,6 +197,17 @@ def check_enough_labels(weights: Floats) -> None:
     if (n_labels := np.count_nonzero(weights)) < 2:
         found = "no label" if n_labels == 0 else "a label for only 1 sample"
         raise InputError(f"y has {found}, but at least 2 are needed. Label a few more rows.")
+
+
+def mistakes(labels: NDArray[Any], predicted: NDArray[Any]) -> Floats:
+    """1 for each row whose class is not the predicted one."""
+    labels, predicted = labels.astype(object), predicted.astype(object)
+    if isinstance(labels[0], str) != isinstance(predicted[0], str):
+        raise InputError(
+            f"The labels hold {labels[0]!r} and the predictions {predicted[0]!r}, but text never equals a "
+            "number. Give both in one type."
+        )
+    return (labels != predicted).astype(float)
 
 
 def scorable(labeled: Ints) -> Ints:
@@ -229,10 +242,10 @@ def as_units(units: Any, n_rows: int, rows: Ints) -> Ints:
 def tag_sets(y: Any) -> list[frozenset[str] | None]:
     sets: list[frozenset[str] | None] = []
     for at, cell in enumerate(y.to_pylist() if hasattr(y, "to_pylist") else required(y)):
-        is_text = isinstance(cell, str)
-        if not is_text and isinstance(cell, Iterable) and all(isinstance(tag, str) for tag in cell):
+        is_list = isinstance(cell, Iterable) and not isinstance(cell, str | Mapping)
+        if is_list and all(isinstance(tag, str) for tag in cell):
             sets.append(frozenset(map(str, cell)))
-        elif not is_text and str(cell) in ("None", "nan", "<NA>"):
+        elif str(cell) in ("None", "nan", "<NA>") and not isinstance(cell, str):
             sets.append(None)
         else:
             raise InputError(

@@ -7,7 +7,13 @@ import numpy as np
 from fewlabel._arguments import check_choice
 from fewlabel._learn.assess.intervals import GroupScores
 from fewlabel._messages import InputError
-from fewlabel._target.label_arrays import as_quantities, check_row_order, named_groups, values_and_mask
+from fewlabel._target.label_arrays import (
+    as_quantities,
+    check_row_order,
+    mistakes,
+    named_groups,
+    values_and_mask,
+)
 from fewlabel._target.target_column import Task
 
 
@@ -49,12 +55,7 @@ def by_group(y_true: Any, y_pred: Any, groups: Any, *, task: Task | None = None)
     values = (*truth[known].tolist(), *predicted[known].tolist())
     fractional = any(isinstance(value, float) and not value.is_integer() for value in values)
     if classify := task == "classify" or (task is None and not fractional):
-        if isinstance(values[0], str) != isinstance(values[-1], str):
-            raise InputError(
-                f"y_true holds {values[0]!r} and y_pred {values[-1]!r}, but text never equals a number. "
-                "Give both in one type."
-            )
-        errors = (truth[known].astype(object) != predicted[known].astype(object)).astype(float)
+        errors = mistakes(truth[known], predicted[known])
     else:
         errors = np.square(as_quantities(truth, known) - as_quantities(predicted, known))[known]
     return GroupScores._of(
