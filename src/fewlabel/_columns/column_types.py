@@ -125,22 +125,21 @@ class TypeInference:
         self.default_form = NumberFormat(rules.decimal or ".")
 
     def column_types(self) -> list[ColumnType]:
-        everything, types = range(len(self.table.names)), {}
+        everything, form, missing = range(len(self.table.names)), self.default_form, self.rules.missing
         spoken_for = self.ignored | self.categorical | self.text | self.images
-        free = (j for j in everything if j not in spoken_for)
-        for columns, plain in plain_blocks(self.table, free, self.rules.missing):
+        types: dict[int, ColumnType] = {}
+        for columns, plain in plain_blocks(self.table, sorted({*everything} - spoken_for), missing):
             types.update(self._plain_numbers(columns, plain))
-        decided = [types.get(j) or self._by_type(j) for j in everything]
-        types = {j: found for j, found in enumerate(decided) if found}
-        # Columns that are typed as numbers are measured many at a time.
-        typed = np.array([j for j, found in enumerate(decided) if not found], dtype=int)
-        form = self.default_form
-        for part, block in column_blocks(self.table, typed, [form] * len(typed), self.rules.missing):
+        types |= {j: found for j in everything if j not in types and (found := self._by_type(j))}
+        # The rest are typed as numbers, and are measured many at a time too.
+        typed = np.array([j for j in everything if j not in types], dtype=int)
+        for part, block in column_blocks(self.table, typed, [form] * len(typed), missing):
             statistics = measure(block)
             for i, j in enumerate(typed[part].tolist()):
-                values = partial(read_numbers, self.table, j, form, self.rules.missing)
-                types[j] = self._number(j, form, statistics, i, values)
-        return [types[j] for j in range(len(decided))]
+                types[j] = self._number(
+                    j, form, statistics, i, partial(read_numbers, self.table, j, form, missing)
+                )
+        return [types[j] for j in everything]
 
     def _by_type(self, j: int) -> ColumnType | None:
         """None for a column that is typed as numbers."""
@@ -191,14 +190,13 @@ class TypeInference:
         forms = {"": self.default_form, ".": NumberFormat("."), ",": NumberFormat(",")}
         statistics = measure(plain.values.copy().T)
         # Where the file has a decimal comma, only a list that is no number makes a column one of lists.
-        may_list = (
-            plain.matching(",$" if self.rules.decimal == "," else ",") if "," in marks.values() else None
-        )
+        like_list = r"^\d\d?,$" if self.rules.decimal == "," else r"^\d\d?,\d?\d?$"
+        may_list = plain.matching(like_list, None if "," in marks.values() else 0)
         for i, mark in marks.items():
             j = columns[i]
             if not unpadded[i] or (mark and not (told[i] or matches(plain.filled(i), _TELLING_MARK).any())):
                 continue
-            if may_list is not None and may_list[i] and self._lists_choices(j, plain.filled(i).unique()):
+            if may_list[i] and self._lists_choices(j, plain.filled(i).unique()):
                 continue
             found = self._number(j, forms[mark], statistics, i, partial(plain.values.__getitem__, i))
             yield j, found.after(*_marks(gap_marks[i]))

@@ -102,7 +102,7 @@ def fit_featurizer(
 
     `overruled` has, by position, the columns that the labels have shown to be leaks or hints.
     """
-    table = as_frame(X)
+    table = as_frame(X.toarray() if issparse(X) else X)
     if preprocess is None:
         return _identity(table)
     if not (isinstance(preprocess, ColumnRules) or preprocess == "auto"):

@@ -171,7 +171,10 @@ def _end_to_end(columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Array:
     if len({column.type.id for column in columns}) > 1:
         columns = [column.cast(pa.large_string()) for column in columns]
     chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
-    return pa.chunked_array(chunks, columns[0].type).cast(pa.large_string()).combine_chunks()
+    cells = pa.chunked_array(chunks, columns[0].type)
+    if cells.get_total_buffer_size() < 2**31:  # They fit in one array, which is quicker to cast than many.
+        return cells.combine_chunks().cast(pa.large_string())
+    return cells.cast(pa.large_string()).combine_chunks()
 
 
 def _as_floats(texts: pa.Array) -> Floats | None:

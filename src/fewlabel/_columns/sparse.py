@@ -75,7 +75,7 @@ def shape_of(X: Any) -> tuple[int, int]:
 def fit_any_featurizer(X: Any, preprocess: Any, labeled: Bools | None, seed: int) -> Featurizer | Projection:
     """`fit_featurizer` for a table that may be sparse."""
     if not is_sparse(X) or X.shape[1] <= _NARROW:
-        return fit_featurizer(X.toarray() if issparse(X) else X, preprocess, labeled, seed)
+        return fit_featurizer(X, preprocess, labeled, seed)
     if preprocess not in (None, "auto", ColumnRules()):
         raise InputError(
             f"A sparse X of over {_NARROW} columns is read as a whole, so preprocess must be 'auto' or None, "

@@ -64,7 +64,7 @@ def open_source(listing: Listing, options: ReadOptions, batch_bytes: int, *, ver
 def open_file(
     path: Path, options: ReadOptions, batch_bytes: int, advance: Advance | None = None, *, keep: bool = False
 ) -> Source:
-    """With `keep`, text of one batch stays in memory. A workbook and records always do."""
+    """With `keep`, a file of one batch stays in memory. A workbook and records always do."""
     format = format_of(path)
     with reading(path):
         if format in ("xlsx", "sheets"):
@@ -74,7 +74,7 @@ def open_file(
         elif options.sheet is not None:
             raise InputError("only a workbook has sheets. Leave out `sheet=`.")
         elif format == "parquet":
-            source = open_parquet(path, batch_bytes)
+            source = open_parquet(path, batch_bytes, keep=keep)
         elif format in ("csv", "tsv"):
             source = open_delimited(path, format, options, batch_bytes, advance, keep=keep)
         else:

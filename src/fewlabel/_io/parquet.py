@@ -28,7 +28,7 @@ _BYTES = pa.BinaryArray, pa.LargeBinaryArray
 _WIDE = 100  # columns, beyond which each remembers fewer spellings
 
 
-def open_parquet(path: Path, batch_bytes: int) -> Source:
+def open_parquet(path: Path, batch_bytes: int, *, keep: bool = False) -> Source:
     with _opened(path) as file:
         about, schema = file.metadata, file.schema_arrow
         groups = [about.row_group(at) for at in range(about.num_row_groups)]
@@ -52,6 +52,8 @@ def open_parquet(path: Path, batch_bytes: int) -> Source:
                 Piece(path, partial(_rows, path, names, index, range(first, at), start, step), end - start)
             )
             first, start = at, end
+    if keep and n_rows <= step:
+        pieces = [replace(piece, read=partial(iter, list(piece.read()))) for piece in pieces]
     typed_names = {name: typed for name, typed in zip(names, header, strict=True) if name != typed}
     empty = Table(_renamed(nothing, names), np.zeros(0, int), "parquet", typed_names=typed_names)
     set_aside = frozenset(names[-1:] if index else ())

@@ -158,6 +158,10 @@ class Table:
     def names(self) -> list[str]:
         return self.cells.column_names
 
+    @cached_property
+    def _exact_names(self) -> frozenset[str]:
+        return frozenset(self.names)
+
     @property
     def header(self) -> list[str]:
         return [self.typed_names.get(name, name) for name in self.names]
@@ -187,7 +191,7 @@ class Table:
         yield slice(start, len(self)), ()
 
     def find(self, wanted: str) -> str | None:
-        name = find_name(wanted, self.names)
+        name = wanted if wanted in self._exact_names else find_name(wanted, self.names)
         if name is None:
             alike = [
                 own for own, typed in self.typed_names.items() if typed.strip() and find_name(wanted, [typed])
