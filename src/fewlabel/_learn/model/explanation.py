@@ -34,9 +34,7 @@ class Explanation:
     columns: list[int]  # indices into the columns in use, the most decisive first
     words: list[str]  # where a text is among those columns
     blank: bool = False  # the row has nothing to read
-    hints: tuple[
-        tuple[str, str], ...
-    ] = ()  # each column with a hint for the row, and the class that it names
+    hints: tuple[tuple[str, str], ...] = ()  # each column with a hint for the row, and the class it names
 
 
 def explain(rows: Rows, model: FittedModel, precedents: Precedents | None) -> NDArray[np.object_]:

@@ -1,7 +1,7 @@
 """What the classes' names add to a fit, and the fit that has nothing else."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -50,7 +50,8 @@ def train_with_names(
     The names are no labels, so they never judge. They count for as much as they explain the labels.
     Unless the classes were `declared`, they are known only from the labels.
     """
-    if not reads_names(pool.layout) or not any(map(_is_worded, classes)):
+    words = "".join(name for name in classes if isinstance(name, str))
+    if not reads_names(pool.layout) or not any(map(str.isalpha, words)):
         return train(pool, labels, objective, candidates_for, verbose)
     sharp = from_names(pool, classes, _SHARP)
     guessed = sharp(pool.rows)[labels.rows]
@@ -66,12 +67,8 @@ def train_with_names(
     blend, shares = training.blend, np.where(labels.targets.any(axis=0), 0, _UNLABELED_SHARE * trust)
     if not shares.any():
         return training
-    held_out = _raised(blend.held_out, guessed, shares)
-    return replace(training, blend=_NamedBlend(blend.trials, blend.by_replicate, held_out, sharp, shares))
-
-
-def _is_worded(name: object) -> bool:
-    return isinstance(name, str) and any(map(str.isalpha, name))
+    held_out, scores = _raised(blend.held_out, guessed, shares), AtLeast(blend.function(), sharp, shares)
+    return replace(training, blend=replace(blend, held_out=held_out, scores=scores))
 
 
 def without_own_name(blend: Blend, labels: Labels) -> Blend:
@@ -98,15 +95,6 @@ class AtLeast(Function):
 
     def __call__(self, rows: Rows) -> Floats:
         return _raised(self.scores(rows), self.floors(rows), self.shares)
-
-
-@dataclass(frozen=True)
-class _NamedBlend(Blend):
-    guess: Function
-    shares: Floats
-
-    def function(self) -> Function:
-        return AtLeast(super().function(), self.guess, self.shares)
 
 
 def from_names_alone(

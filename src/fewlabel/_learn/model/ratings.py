@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import softmax
@@ -45,14 +45,6 @@ class OnScale(Function):
         return softmax(-np.square((self.places(scores)[:, None] - self.steps) / self.spread) / 2, axis=1)
 
 
-@dataclass(frozen=True)
-class _ScaledBlend(Blend):
-    scale: OnScale
-
-    def function(self) -> Function:
-        return self.scale
-
-
 def in_order(training: Training, classes: Sequence[object], judges: Bools) -> Training:
     """As it was, unless the classes are numbered and the labels bear out that order. They may be codes."""
     steps, labels, held_out = _steps(classes), training.labels, training.blend.held_out
@@ -65,10 +57,10 @@ def in_order(training: Training, classes: Sequence[object], judges: Bools) -> Tr
     before, after = (np.abs(steps[each.argmax(axis=1)] - steps[y]) for each in (held_out, blend.held_out))
     if np.mean(after - before) >= np.std(after - before) / np.sqrt(len(y)):
         return training
-    if (plain := training.labels_only) is not None:
-        plain = (
-            blend if plain is training.blend else _scaled(plain, plain.function(), training, steps, judges)
-        )
+    if (plain := training.labels_only) is training.blend:
+        plain = blend
+    elif plain is not None:
+        plain = _scaled(plain, plain.function(), training, steps, judges)
     return replace(training, blend=blend, labels_only=plain)
 
 
@@ -88,7 +80,7 @@ def _odds_of(steps: Ints, held_out: Floats, y: Ints, rng: np.random.Generator) -
     return float(orders.shape[1] * softmax(-len(y) / _TEMPER * np.log(unexplained + 1e-9))[0])
 
 
-def _scaled(blend: Blend, scores: Function, training: Training, steps: Ints, judges: Bools) -> _ScaledBlend:
+def _scaled(blend: Blend, scores: Function, training: Training, steps: Ints, judges: Bools) -> Blend:
     pool, given = training.pool, steps[np.asarray(training.labels.y, int)]
     blanks = (drawn := pool.sample(_PLACED_ROWS))[drawn >= pool.n_labeled]
     seen = np.r_[blend.held_out, scores(pool.rows.subset(blanks))] if len(blanks) else blend.held_out
@@ -97,4 +89,4 @@ def _scaled(blend: Blend, scores: Function, training: Training, steps: Ints, jud
     scale = OnScale(scores, steps, halves + _TOWARDS_SHARES * (by_share - halves), 1.0)
     misses = scale.places(blend.held_out) - given
     scale = replace(scale, spread=max(float(np.sqrt(np.mean(misses**2))), _LEAST_SPREAD))
-    return _ScaledBlend(blend.trials, blend.by_replicate, scale.bells(blend.held_out), scale)
+    return replace(blend, held_out=scale.bells(blend.held_out), scores=scale)

@@ -1,4 +1,7 @@
-"""From a user's table to rows, which may come with links to the training rows or be nothing else."""
+"""From a user's table to rows, which may come with links to the training rows or be nothing else.
+
+A long table goes through a model a chunk of rows at a time, so its feature matrix is never whole.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,8 +22,6 @@ from fewlabel._compute.progress import progress
 from fewlabel._messages import InputError
 from fewlabel._spectral.rows import Links, Rows
 from fewlabel._stored import fitted
-
-# A long table goes through a model a chunk of rows at a time, so its feature matrix is never whole.
 
 # Gives an entry, or a row of entries, for each row.
 RowWise = Callable[[Rows], NDArray[Any]]
@@ -91,8 +92,6 @@ def in_chunks(
             results[part] = found
     return results
 
-
-# From a user's table to rows, which may come with links to the training rows or be nothing else.
 
 _ROUNDING = 1e-5
 _NO_COLUMNS = Layout((), (), np.zeros(0, int), np.zeros(0, bool), False)
@@ -217,12 +216,12 @@ def symmetric(links: Links) -> Links:
     return links
 
 
-# A table that several estimators are fitted on, and that is encoded only once.
-
-
 @dataclass(eq=False)
 class SharedTable:
-    """Stands for X in the fits of estimators that differ in nothing but their labels, task and links."""
+    """Stands for X in the fits of estimators that differ in nothing but their labels, task and links.
+
+    It is encoded only once.
+    """
 
     X: Any
     labeled: Bools  # targets × rows

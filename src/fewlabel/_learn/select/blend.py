@@ -28,6 +28,7 @@ class Blend:
     trials: Sequence[Trial]
     by_replicate: Floats  # (replicates, trials)
     held_out: Floats  # each row as predicted by fits without its label, mixed out of bag
+    scores: Function | None = None  # in place of the mixture, once names, hints or an order have changed it
 
     @classmethod
     def fit(cls, trials: Sequence[Trial], targets: Floats, bootstrap: Bootstrap, *, shrink: bool) -> "Blend":
@@ -64,6 +65,8 @@ class Blend:
         return {name: fit.penalty for name, fit in fits.items() if isinstance(fit, Solution)}
 
     def function(self) -> Function:
+        if self.scores is not None:
+            return self.scores
         terms = [
             trial.function(weight * np.bincount(trial.chosen, shares) / shares.sum())
             for trial, shares, weight in zip(self.trials, self.by_replicate.T, self.weights, strict=True)
