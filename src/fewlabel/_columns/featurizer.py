@@ -12,9 +12,9 @@ from fewlabel._arrays import Bools, Floats
 from fewlabel._columns.cells import quoted
 from fewlabel._columns.column_types import HINTS, ColumnType, Encoder, Number, TypeInference
 from fewlabel._columns.frame import Frame, as_frame
-from fewlabel._columns.layout import EmbeddedColumn, Embedder, JoinedText, Layout, joined, read_texts
+from fewlabel._columns.layout import EmbeddedColumn, JoinedText, Layout, joined, read_texts
 from fewlabel._columns.number_text import NumberFormat, typed_numbers
-from fewlabel._columns.photos_and_vectors import Vectors
+from fewlabel._columns.photos_and_vectors import Photos, Vectors
 from fewlabel._columns.quantities import Quantities
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._columns.slicing import RowError
@@ -147,7 +147,7 @@ def _assemble(names: Sequence[str], types: Sequence[ColumnType], missing: tuple[
     continuous = [encoder.continuous for encoder in used.values()]
     source = np.repeat(np.arange(len(used)), [len(flags) for flags in continuous])
     layout = Layout(tuple(names[j] for j in used), tuple(used), source, np.concatenate(continuous), True)
-    vectors = [EmbeddedColumn(i, each) for i, each in enumerate(used.values()) if isinstance(each, Embedder)]
+    vectors = [EmbeddedColumn(i, e) for i, e in enumerate(used.values()) if isinstance(e, Photos | Vectors)]
     layout = replace(layout, vectors=tuple(vectors))
 
     numbers = {j: encoder for j, encoder in used.items() if isinstance(encoder, Number)}
