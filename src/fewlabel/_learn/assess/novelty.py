@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 from scipy.stats import binom
-from sklearn.metrics.pairwise import euclidean_distances
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.layout import EmbeddedColumn, JoinedText
@@ -54,15 +53,22 @@ def _first_copies(points: Floats, radius: float) -> Bools:
     """The rows that have no earlier one so close."""
     if len(points) < 2:
         return np.ones(len(points), bool)
-    return ~np.tril(euclidean_distances(points - points.mean(axis=0)) <= radius, -1).any(axis=1)
+    return ~np.tril(_within(points, radius), -1).any(axis=1)
+
+
+def _within(points: Floats, radii: Floats | float) -> Bools:
+    """Rows × rows: whether the second lies inside the first one's radius."""
+    centred = points - points.mean(axis=0, dtype=np.float64)
+    norms = np.vecdot(centred, centred)
+    scores = np.c_[centred, np.ones(len(points))] @ np.vstack([-2 * centred.T, norms])
+    return scores < (np.square(radii) - (1 + 1e-12) * norms)[:, None]
 
 
 def _stranded(points: Floats, labeled: Floats, near: float, machine: Machine) -> Bools:
     """Judged with each row's neighbours: a few rows of an unlabeled topic would vouch for all of it."""
     gaps, usual = nearest_distances(points, labeled, machine), own_gaps(labeled, machine)
-    between = euclidean_distances(points - points.mean(axis=0))
     # With random labels, the share of rows nearer than the nearest label, times the labels, is Exp(1).
-    nearer = np.count_nonzero(between < (1 - 1e-4) * gaps[:, None], axis=1)
+    nearer = _within(points, (1 - 1e-4) * gaps).sum(axis=1, dtype=np.int32)
     neighbors = nearest(points, points, _NEIGHBORS, machine)
     missing, gaps = (
         (len(labeled) * nearer / len(points))[neighbors].mean(axis=1),
