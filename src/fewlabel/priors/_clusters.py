@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 from scipy.linalg import eigh
@@ -23,8 +24,9 @@ from fewlabel.priors._base import InSpace, KernelPrior, LearnedPrior, TeacherPri
 from fewlabel.priors._distance import radial
 from fewlabel.priors._spaces import SPACES, Project, Select, Space, clipped, compact, principal, raw
 
-_EM_STEPS = 15
-_EM_ROWS = 5000
+# The first steps only have to find the clusters, so each takes a batch of the rows.
+_EM_ROWS, _BATCH_ROWS = 5000, 1200
+_BATCH_STEPS, _FULL_STEPS = 12, 2
 _TILE_ROWS = 1024
 # As a share of the mean variance: keeps a cluster of identical rows from collapsing to a point.
 _VARIANCE_FLOOR = 1e-2
@@ -57,10 +59,11 @@ class Memberships:
         points = (points[rng.permutation(len(points))[:_EM_ROWS]] / scale).astype(np.float32)
         products = _pair_products(points)
         starts = [kmeans(points, size, rng)[1] == np.arange(size)[:, None] for size in sizes]
-        shares: Floats = np.vstack(starts, dtype=np.float32)
-        for _ in range(_EM_STEPS):
-            coefficients = _log_densities(shares @ products.T, points.shape[1])
-            shares = _normalise(coefficients.astype(np.float32) @ products, sizes)
+        coefficients = _log_densities(np.vstack(starts, dtype=np.float32) @ products.T, points.shape[1])
+        batches = np.array_split(products, max(len(points) // _BATCH_ROWS, 1), axis=1)
+        for batch in [*islice(cycle(batches), _BATCH_STEPS), *[products] * _FULL_STEPS]:
+            shares = _normalise(coefficients.astype(np.float32) @ batch, sizes)
+            coefficients = _log_densities(shares @ batch.T, points.shape[1])
         return cls(tuple(sizes), scale, coefficients)
 
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
@@ -98,11 +101,9 @@ def _log_densities(sums: Floats, width: int) -> Floats:
     moments[:, -1, -1] = 1
     moments[:, np.arange(width), np.arange(width)] += _VARIANCE_FLOOR
     # For M = E[(x,1)(x,1)ᵀ]: (x,1)ᵀM⁻¹(x,1) is the squared Mahalanobis distance plus 1, and |M| = |Σ|.
-    coefficients = np.empty(sums.shape)
-    for cluster, matrix in enumerate(moments):
-        factor = dpotrf(matrix)[0]
-        coefficients[cluster] = dpotri(factor)[0][first, second]
-        coefficients[cluster, -1] += 2 * np.log(factor.diagonal()).sum()
+    factors = np.array([dpotrf(matrix)[0] for matrix in moments])
+    coefficients = np.array([dpotri(factor)[0] for factor in factors])[:, first, second]
+    coefficients[:, -1] += 2 * np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
     coefficients *= np.where(first == second, -0.5, -1.0)
     coefficients[:, -1] += np.log(counts)
     return coefficients
