@@ -17,8 +17,8 @@ from fewlabel import priors
 from fewlabel._estimators.few_labels import fitted_model
 from fewlabel._learn.model.conclusions import WORTH_A_LOOK, bound_for, doubling_for
 from fewlabel._verdict.grouping import Grouping
+from fewlabel._verdict.judge import judge
 from fewlabel._verdict.totals import Tally, estimate_totals
-from fewlabel._verdict.verdict import judge
 
 LABELS_ONLY = [
     priors.Relevance(),

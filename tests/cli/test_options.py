@@ -10,7 +10,8 @@ import pytest
 
 import fewlabel
 from fewlabel._cli.commands import COMMANDS
-from fewlabel._jobs.options import FileOptions, FillOptions, PredictOptions, Section, option, whole_number
+from fewlabel._jobs.declaring import Section, whole_number
+from fewlabel._jobs.options import FileOptions, FillOptions, PredictOptions
 from fewlabel._messages import for_command
 
 
@@ -46,7 +47,7 @@ def test_help_lists_each_option_in_its_section(run, command):
 def test_a_field_is_all_that_a_new_option_needs():
     @dataclass(frozen=True, kw_only=True)
     class Wider(FillOptions):
-        top_rows: int = option(3, whole_number(1), Section.RESULT, "How many rows to show.")
+        top_rows: int = Section.RESULT(3, whole_number(1), "How many rows to show.")
 
     assert Wider.of({"top_rows": None}).top_rows == 3
     with pytest.raises(fewlabel.InputError, match="`top_rows=` must be a whole number, at least 1"):

@@ -438,3 +438,14 @@ def test_new_rows_that_form_a_cluster_are_named(n_odd, monkeypatch):
             (25, {"high height", "high leaf"})
         ] * bool(n_odd)
         assert (f"about 25 like row {first + 1}" in str(result)) == bool(n_odd)
+
+
+def test_a_new_cluster_is_found_beside_many_more_old_rows(monkeypatch):
+    monkeypatch.setattr("fewlabel._columns.slicing._MOST_ROWS", 100_000)
+    rng, centres = np.random.default_rng(0), np.array([(0, 0), (8, 0), (0, 8), (9, 9)])
+    at = np.r_[np.arange(20_400) % 3, np.full(40, 3)]
+    rows = [{"height": x, "leaf": y, "kind": None} for x, y in centres[at] + rng.normal(size=(len(at), 2))]
+    old = [row | {"kind": KINDS[each % 3]} for each, row in enumerate(rows[:60])] + rows[60:20_000]
+    filled = fewlabel.fill(old, "kind", effort="fast").table
+    [found] = fewlabel.fill(filled + rows[20_000:], "kind", effort="fast").summary["new_clusters"]
+    assert 35 <= found["rows"] <= 45

@@ -185,6 +185,13 @@ def test_a_copy_of_a_few_labels_has_no_figures_unless_it_is_named(labels):
     assert np.isfinite(fit(X, y, hints="guess").assessment_.error)
 
 
+def test_naming_a_copy_of_many_labels_does_not_bring_its_figures_back():
+    X, y, _ = table(labels=150, wrong=0.15, seed=1)
+    assessment = fit(X.assign(guess=X["guess"].mask(y.notna(), y)), y, hints="guess").assessment_
+    assert np.isnan(assessment.error)
+    assert assessment.withheld.endswith("they cannot judge it.")
+
+
 def test_a_spot_check_clears_a_column_that_is_always_right():
     X, y, _ = table(labels=100, wrong=0)
     model = SpectralClassifier(effort="fast").fit(X, y, spot_checks=y.notna() & (y.index >= 60))

@@ -103,3 +103,13 @@ def test_taking_the_audits_word_in_a_spreadsheet_does_not_lower_the_error(tmp_pa
         assert after["error"] >= 0.9 * before.summary["error"] > 0.05
         marked = pd.read_csv(path := after["output"])["kind_before_review"].notna()
         assert marked.tolist() == (wrong & (table.index < 150)).tolist()
+
+
+def test_nor_does_it_raise_the_scores_of_the_groups():
+    table = trees()[0]
+    table = table.assign(kind=table["kind"].where(table.index < 150), side=table.index % 2)
+    before = audit(table, groups="side")
+    likelier = before.table["kind_likelier"].replace("", None)
+    after = audit(before.table.assign(kind=likelier.fillna(before.table["kind"])), groups="side").summary
+    assert [each["labeled"] for each in after["groups"]] == [75, 75]
+    assert 1 - np.mean([each["score"] for each in after["groups"]]) >= 0.9 * before.summary["error"] > 0.05

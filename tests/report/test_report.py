@@ -276,7 +276,7 @@ def test_every_automatic_prior_is_explained(make_pool, make_labels, classify):
 
 
 def test_a_page_without_a_curve_still_says_when_to_stop(fitted, page_of, monkeypatch):
-    monkeypatch.setattr("fewlabel._report.page.learning_curve", lambda *given: None)
+    monkeypatch.setattr("fewlabel._report.quality.learning_curve", lambda *given: None)
     assert "Doubling the labels" in page_of(*fitted)["stopping"]
 
 

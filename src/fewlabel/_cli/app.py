@@ -14,7 +14,7 @@ from typer.core import TyperCommand, TyperOption
 from fewlabel._cli import terminal
 from fewlabel._cli.commands import COMMANDS
 from fewlabel._io.safe_writing import guarded_run
-from fewlabel._jobs.options import Option, Section
+from fewlabel._jobs.declaring import Option, Section
 from fewlabel._messages import InputError, for_command
 
 

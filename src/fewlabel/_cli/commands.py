@@ -15,6 +15,7 @@ from typer import Argument, Option
 
 from fewlabel._cli import terminal
 from fewlabel._cli.pipes import piped
+from fewlabel._jobs.declaring import Section
 from fewlabel._jobs.options import (
     CompareOptions,
     DensityOptions,
@@ -23,7 +24,6 @@ from fewlabel._jobs.options import (
     FillOptions,
     LabelOptions,
     PredictOptions,
-    Section,
     SuggestOptions,
     ThemesOptions,
     tasks_by_target,

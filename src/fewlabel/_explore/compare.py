@@ -17,7 +17,6 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._columns.slicing import sample_positions, sampled
 from fewlabel._estimators.comparison import RELIABILITY, Ranked, Reliability, rank_encodings
 from fewlabel._io.formats import read_table
-from fewlabel._io.safe_writing import replacing
 from fewlabel._io.table import Table, format_of
 from fewlabel._jobs.features import read_features
 from fewlabel._jobs.labels import read_labels
@@ -25,6 +24,7 @@ from fewlabel._jobs.opening import open_job
 from fewlabel._jobs.options import CompareOptions
 from fewlabel._messages import InputError
 from fewlabel._target.target_column import Target, Task, read_target
+from fewlabel._verdict.printed import aligned
 
 # Reading someone's encoding of a table's rows.
 
@@ -150,7 +150,7 @@ class CompareSummary:
             yield f"Best on the {self.labels_probed:,} labels of {self.target!r}: {probed.name}."
         yield f"Ranked on {self.rows_used:,}{of_all} rows, for a linear model with {self.labels:,} labels."
         yield ""
-        yield from _aligned(self._table())
+        yield from aligned(table := list(self._table()), left=range(len(table[0])))
         yield ""
         yield "  Score: the error to expect on targets typical of such a table; lower is better."
         yield "  Spectrum: the correlation between neighbouring rows in direction 1, 2, 4, 8 and so on."
@@ -198,12 +198,12 @@ class CompareSummary:
 def compare_embeddings(path: Path, embeddings: Sequence[Path], options: CompareOptions) -> CompareSummary:
     with open_job(path, options.reading(options.target), options, "", embeddings, [options.plot]) as job:
         summary = _ranked(job.source.whole(), embeddings, options)
-        if options.plot is not None:
-            from fewlabel._report.plots import plot_comparison
+        if options.plot is None:
+            return summary
+        from fewlabel._report.plots import plot_comparison
 
-            with replacing(options.plot) as file:
-                plot_comparison(summary.ranking, summary.labels, file)
-    return summary
+        notices = plot_comparison(summary.ranking, summary.labels, options.plot)
+        return replace(summary, notices=(*summary.notices, *notices))
 
 
 def _ranked(table: Table, paths: Sequence[Path], options: CompareOptions) -> CompareSummary:
@@ -258,10 +258,3 @@ def _sample(n_rows: int, target: Target | None, seed: int) -> Ints:
     labeled = labeled[sampled(labeled, _MOST_LABELED, seed)]
     rows = sample_positions(n_rows, labeled, _MOST_ROWS - len(labeled), seed)
     return np.random.default_rng(seed).permutation(rows)
-
-
-def _aligned(table: Iterator[list[str]]) -> Iterator[str]:
-    rows = list(table)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()

@@ -1,7 +1,7 @@
 """Fitting a density to a table's numbers, and what `density` writes from it."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,10 +15,8 @@ from fewlabel._columns.column_types import Number, TypeInference
 from fewlabel._columns.frame import as_frame
 from fewlabel._columns.quantities import read_numbers
 from fewlabel._estimators.psd_density import PSDDensity
-from fewlabel._io.formats import write_table
-from fewlabel._io.safe_writing import replacing
 from fewlabel._io.table import NO_ROWS, Table
-from fewlabel._jobs.features import named_columns
+from fewlabel._jobs.features import columns_in
 from fewlabel._jobs.opening import open_job
 from fewlabel._jobs.options import DensityOptions
 from fewlabel._messages import InputError
@@ -71,17 +69,11 @@ def model_density(path: Path, options: DensityOptions) -> DensitySummary:
             scores = np.full(len(table), np.nan)
             scores[complete] = logs.round(4)
             result = table.with_column(ADDED, pa.array(scores, from_pandas=True))
-        assert job.output is not None
-        notices += write_table(result, job.output)
+        notices += job.save(result)
         if plot:
-            from fewlabel._report.plots import MOST_COLUMNS, plot_density
+            from fewlabel._report.plots import plot_density
 
-            with replacing(plot) as file:
-                plot_density(model, numbers, unusual, file)
-            if len(columns) > MOST_COLUMNS:
-                notices.append(
-                    f"The plot shows only the first {MOST_COLUMNS} columns; `columns=` sets their order."
-                )
+            notices += plot_density(model, numbers, unusual, plot)
     return DensitySummary(
         output=str(job.output),
         plot=str(plot) if plot else None,
@@ -110,7 +102,10 @@ def _complete_rows(columns: dict[str, Floats], notices: list[str]) -> Ints:
 
 def _read_columns(table: Table, options: DensityOptions) -> tuple[dict[str, Floats], list[str]]:
     """The columns to model, by name, and notices."""
-    chosen, ignored = _named(table, options.columns, "columns"), _named(table, options.ignore, "ignore")
+    chosen, ignored = (
+        columns_in(table, options.columns, "columns"),
+        columns_in(table, options.ignore, "ignore"),
+    )
     names = [name for name in chosen or table.names if name not in ignored and (chosen or name != ADDED)]
     columns, left_out = {}, []
     notices: list[str] = list(table.notices)
@@ -135,10 +130,6 @@ def _read_columns(table: Table, options: DensityOptions) -> tuple[dict[str, Floa
     if ADDED in table.names:
         notices.append(f"The table has a {ADDED!r} column already. New values take its place.")
     return columns, notices
-
-
-def _named(table: Table, given: Sequence[str], option: str) -> list[str]:
-    return list(dict.fromkeys(name for wanted in given for name in named_columns(table, wanted, option)))
 
 
 def _rounded_like(draws: Floats, column: Floats) -> pa.Array:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from fewlabel import priors
 from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.cells import Cells, counted, read_cells
-from fewlabel._columns.featurizer import ColumnReport, Featurizer, by_kind
+from fewlabel._columns.featurizer import ColumnReport, Featurizer
 from fewlabel._columns.frame import plain_array
 from fewlabel._columns.number_text import guess_number_format
 from fewlabel._columns.rules import ColumnRules
@@ -28,9 +28,10 @@ from fewlabel._io.table import Table
 from fewlabel._jobs.features import read_features, selected, with_whole_paths
 from fewlabel._jobs.opening import open_job
 from fewlabel._jobs.options import EmbedOptions
-from fewlabel._jobs.sample import Kept, Scan
+from fewlabel._jobs.sample import Kept, together
 from fewlabel._learn.model.row_reader import chunk_rows
 from fewlabel._messages import InputError, silenced
+from fewlabel._verdict.printed import fact_lines, on_columns
 from fewlabel._wording import listed, share
 from fewlabel.augment import Corrupt
 
@@ -70,11 +71,8 @@ class EmbedSummary:
             "Added": " to ".join(dict.fromkeys([self.added[0], self.added[-1]])) + ", strongest first",
             "Method": self.method,
             "Strength": listed([share(value / self.eigenvalues[0]) for value in self.eigenvalues], 8),
-            "Columns": by_kind([column for column in self.columns if column.used]),
-            "Left out": by_kind([column for column in self.columns if not column.used]),
-            "Map": self.plot,
         }
-        yield from (f"  {label:<10} {text}" for label, text in facts.items() if text)
+        yield from fact_lines([*facts.items(), *on_columns(self.columns), ("Map", self.plot)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,13 +107,13 @@ def embed_table(path: Path, options: EmbedOptions) -> EmbedSummary:
         color = None if options.color is None else empty.require(options.color, "`color=`")
         if len(job.source) < 2:
             raise InputError("The table has only 1 row, but an embedding compares rows. Add more.")
-        tally = job.survey(color or "").evidence
+        tally = job.surveys([color or ""])[0].evidence
         X, rules = read_features(empty, color or "", options.rules(empty), tally, learning=False)
-        size = sample_size(X.num_columns)
-        scan = job.gather(
-            "Sampling", partial(_scan, color=color, missing=rules.missing, size=size, seed=seed)
-        )
-        X = selected(scan.others.chosen().table, X.column_names, rules)
+        draws = [partial(Kept.of, size=sample_size(X.num_columns), seed=seed)]
+        if color is not None:
+            draws.append(partial(_colored, color=color, missing=rules.missing, seed=seed))
+        samples = job.gather("Sampling", *draws)
+        X = selected(samples[0].chosen().table, X.column_names, rules)
         encoder, notices = _fit(X, rules, options)
         if len(X) < len(job.source):
             notices.append(f"The embedding was fitted on a sample of {len(X):,} rows.")
@@ -126,7 +124,7 @@ def embed_table(path: Path, options: EmbedOptions) -> EmbedSummary:
         step = chunk_rows(embedder.featurizer, job.memory, options.dims)
         notices += job.write("Embedding", embedder, step).notices
         if options.plot is not None:
-            notices += _draw_map(scan.table(), embedder, rules, color, options.plot, seed)
+            notices += _draw_map(together(*samples), embedder, rules, color, options.plot, seed)
     return EmbedSummary(
         output=str(job.output),
         plot=str(options.plot) if options.plot else None,
@@ -143,13 +141,7 @@ def _fit(
     X: pa.Table, rules: ColumnRules, options: EmbedOptions
 ) -> tuple[KernelEncoder | NeuralEncoder, list[str]]:
     """The fitted encoder, and notices."""
-    method, dims = options.method, options.dims
-    settings: dict[str, Any] = {
-        "preprocess": rules,
-        "random_state": options.seed,
-        "verbose": options.progress,
-    }
-    settings |= {"memory": options.memory} | ({"device": options.device} if options.device else {})
+    method, dims, settings = options.method, options.dims, options.settings(rules)
     encoder = (
         KernelEncoder(_KERNELS[method], n_components=dims, **settings)
         if method in _KERNELS
@@ -167,12 +159,10 @@ def _fit(
     return encoder, notices
 
 
-def _scan(batch: Table, *, color: str | None, missing: Sequence[str], size: int, seed: int) -> Scan:
-    colored = np.zeros(len(batch), dtype=bool)
-    if color is not None:
-        colored = read_cells(plain_array(batch.cells[color], color), missing).filled
-    every = np.ones(len(batch), dtype=bool)
-    return Scan(Kept.of(batch, colored, _COLORED_DOTS, seed), Kept.of(batch, every, size, seed))
+def _colored(batch: Table, *, color: str, missing: Sequence[str], seed: int) -> Kept:
+    return Kept.of(
+        batch, read_cells(plain_array(batch.cells[color], color), missing).filled, _COLORED_DOTS, seed
+    )
 
 
 def _draw_map(

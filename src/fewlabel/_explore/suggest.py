@@ -14,8 +14,6 @@ from fewlabel._columns.cells import counted
 from fewlabel._estimators.suggest import suggest
 from fewlabel._io.table import Table, format_of, split_suffix
 from fewlabel._jobs.added_columns import CHECKED, FILL_PARTS, LABELED, TO_CHECK, TO_LABEL, why_tags
-from fewlabel._jobs.cell_writing import with_cells
-from fewlabel._jobs.job import save_table
 from fewlabel._jobs.labels import LabelColumn
 from fewlabel._jobs.opening import open_job
 from fewlabel._jobs.options import SuggestOptions
@@ -89,8 +87,8 @@ def suggest_table(path: Path, target: str, options: SuggestOptions) -> SuggestSu
             labels.added.check_room_for_marks()
             chosen = np.isin(np.arange(len(table)), order[: options.rows])
         marked = _with_marks(table, labels, chosen, random=options.random)
-        notices += save_table(marked, None, job.workbook, output, verbose=options.progress)
-    if job.workbook and job.workbook.kept:  # Its rows stay where they are.
+        notices += job.save(marked)
+    if job.workbook:  # Its rows stay where they are.
         rows = table.rows[chosen]
     else:
         rows = np.arange(len(table)) + 2
@@ -157,14 +155,10 @@ def choose_rows(
 
 
 def _with_marks(table: Table, labels: LabelColumn, picked: Bools, *, random: bool) -> Table:
-    # Typing the very value that `fill` had put in a cell would not show as an edit, so empty the cell.
-    # A spot check also hides the guess, which would sway the label that is to judge it.
     added, given = labels.added, labels.given
     asked = picked | (added.spot_checks() & ~given & random)  # Skipped spot checks are asked for again.
-    emptied = asked & labels.column.is_null().to_numpy(zero_copy_only=False)  # A mark such as -1 stays.
-    for name in (labels.name, *added.present(FILL_PARTS if random else ("source",))):
-        kind = table.cells[name].type if name in table.names else pa.string()
-        table = with_cells(table, name, emptied, pa.nulls(len(table), kind), kind)
+    # A spot check also hides the guess, which would sway the label that is to judge it.
+    table = labels.emptied(table, asked, FILL_PARTS if random else ("source",))
     # A new choice replaces the last one's unanswered rows. A spot check's stay, or it would not be random.
     checks = np.where(picked, random, added.spot_checks())
     marked = checks | picked | (added.marked() & (given | random))

@@ -1,7 +1,7 @@
 """`themes`: cluster a sample of the table, name the clusters, and then give each row its theme."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, count, filterfalse
@@ -18,8 +18,7 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._columns.slicing import numbered, sample_size
 from fewlabel._compute.progress import progress
 from fewlabel._fill.result import TableResult
-from fewlabel._io.formats import write_table
-from fewlabel._io.table import Dialect, Table, is_table_name, split_suffix
+from fewlabel._io.table import Table, is_table_name, split_suffix
 from fewlabel._jobs.features import read_features, selected, with_whole_paths
 from fewlabel._jobs.job import Job, Written
 from fewlabel._jobs.opening import open_job
@@ -29,12 +28,12 @@ from fewlabel._jobs.sample import Kept
 from fewlabel._learn.model.predictor import in_batches
 from fewlabel._learn.model.row_reader import chunk_rows
 from fewlabel._learn.themes import Theme, ThemeModel, ThemeSpace, theme_rows
-from fewlabel._messages import InputError, with_code
+from fewlabel._messages import InputError
 from fewlabel._pretrained.language_model import LanguageModel
+from fewlabel._report.tables import write_codebook
 from fewlabel._target.target_column import class_keys
-from fewlabel._verdict.grouping import Group, Grouping
+from fewlabel._verdict.grouping import ByGroup, Group, Grouping, folded_group, places_among
 from fewlabel._verdict.themes import GroupThemes, ThemeCount, ThemesSummary, TypicalRow
-from fewlabel._verdict.totals import folded_group, merged_in_order
 from fewlabel._wording import printable
 
 _COLUMN = "theme"
@@ -79,16 +78,13 @@ def find_themes(table: Any, options: ThemesOptions) -> ThemesResult:
                 f"The table has {counted(len(job.source), 'row')}, but this takes {wanted} or more."
             )
         names, rules = _features(job, by, options)
-        draw = partial(_draw, size=sample_size(len(names)), seed=options.seed)
-        sample = (kept := job.gather("Sampling", draw).chosen()).table
+        draw = partial(Kept.of, size=sample_size(len(names)), seed=options.seed)
+        sample = (kept := job.gather("Sampling", draw)[0].chosen()).table
         grouping = Grouping.of(sample, by, rules)
-        groups = {folded_group(group): None for group in grouping(sample)[0]}
-
-        machine = options.machine()
-        X = selected(sample, names, rules)
-        featurizer = fit_featurizer(X, rules, None, options.seed)
-        codes = _codes(grouping(sample), list(groups))
-        space = ThemeSpace.fit(X, featurizer, machine, options.seed, codes if by else None)
+        spelt, at = grouping(sample)
+        groups, X = list(dict.fromkeys(map(folded_group, spelt))), selected(sample, names, rules)
+        featurizer, codes = fit_featurizer(X, rules, None, options.seed), places_among(spelt, groups)[at]
+        space = ThemeSpace.fit(X, featurizer, options.machine(), options.seed, codes if by else None)
         model = space.model(options.number)
         themes = space.describe(members := model(space.pool.rows))
         notices = [*empty.notices, *featurizer.notices, *grouping.notices]
@@ -99,7 +95,7 @@ def find_themes(table: Any, options: ThemesOptions) -> ThemesResult:
         elif namer:
             themes = _named_by(namer, themes, space, notices, show=options.progress)
 
-        column = next(filterfalse(empty.find, chain([_COLUMN], (f"{_COLUMN}_{at}" for at in count(2)))))
+        column = next(filterfalse(empty.find, chain([_COLUMN], (f"{_COLUMN}_{n}" for n in count(2)))))
         if column != _COLUMN:
             notices.append(
                 f"The table has a column {empty.find(_COLUMN)!r}, so the themes are in {column!r}."
@@ -107,23 +103,35 @@ def find_themes(table: Any, options: ThemesOptions) -> ThemesResult:
         sampled = kept.positions[space.pool.positions]
         known = np.sort(sampled), members[np.argsort(sampled)]
         sorter = _Sorter(
-            model, *known, featurizer, names, grouping, list(groups), column, themes, options, job.n_jobs
+            model, *known, featurizer, names, grouping, groups, column, themes, options, job.n_jobs
         )
         written = job.write("Sorting", sorter, chunk_rows(featurizer, job.memory))
-        summary = _summary(sorter, written.counts, space, sample.rows)
-        if codebook is not None:
-            notices += _write_codebook(summary.themes, codebook, empty.dialect)
-        output, book, report = (
-            str(path) if path else None for path in (job.output, codebook, options.report)
+        counts = grouping.merged(written.counts, lambda own: own.sum())
+        total = np.sum(list(counts.values()), axis=0)
+        order = np.argsort(-total[:-1], kind="stable").tolist()
+        counts_by_theme = tuple(
+            _counted(themes[each], total[each], total.sum(), space, sample.rows) for each in order
         )
-        summary = replace(
-            summary, output=output, codebook=book, report=report, notices=(*notices, *written.notices)
+        if codebook is not None:
+            notices += write_codebook(counts_by_theme, codebook, empty.dialect)
+        summary = ThemesSummary(
+            column=column,
+            rows=len(job.source),
+            sampled=len(space.pool),
+            themes=counts_by_theme,
+            no_theme=int(total[-1]),
+            by=grouping.columns,
+            themes_by=_by_group(counts, {themes[each].name: each for each in order}) if by else (),
+            columns=_columns(space),
+            output=str(job.output) if job.output else None,
+            codebook=str(codebook) if codebook else None,
+            report=str(options.report) if options.report else None,
+            notices=(*notices, *written.notices),
         )
         if options.report is not None:
-            from fewlabel._report.themes import write_themes_report
+            from fewlabel._report.page import write_themes
 
-            in_sample = [theme.name for theme in themes]
-            write_themes_report(summary, space, members, in_sample, job.name, options.report)
+            write_themes(summary, space, members, [theme.name for theme in themes], job.name, options.report)
         return ThemesResult(job, written, summary, verbose=options.verbose)
 
 
@@ -154,31 +162,15 @@ def _features(job: Job, by: list[str], options: ThemesOptions) -> tuple[list[str
     return X.column_names, replace(rules, ignore=[*rules.ignore, *sorted(left_out)])
 
 
-def _draw(batch: Table, *, size: int, seed: int) -> Kept:
-    return Kept.of(batch, np.ones(len(batch), bool), size, seed)
-
-
-def _codes(found: tuple[list[Group], Ints], known: Sequence[Group]) -> Ints:
-    """Each row's place among the `known` groups, or -1."""
-    places = {group: at for at, group in enumerate(known)}
-    return np.array([places.get(folded_group(group), -1) for group in found[0]], int)[found[1]]
-
-
 def _named_by(
     namer: LanguageModel, themes: list[Theme], space: ThemeSpace, notices: list[str], *, show: bool
 ) -> list[Theme]:
     """A reply that is no short name, or is another theme's, leaves the name that the theme had."""
-    prompts = [
-        [
-            {"role": "system", "content": _NAMING},
-            {
-                "role": "user",
-                "content": f"Sets them apart: {', '.join(theme.telling)}\nTypical rows:\n"
-                + "\n".join(f"- {space.quote(row, theme)}" for row in theme.typical),
-            },
-        ]
-        for theme in themes
-    ]
+    prompts = []
+    for theme in themes:
+        rows = "\n".join(f"- {space.quote(row, theme)}" for row in theme.typical)
+        shown = f"Sets them apart: {', '.join(theme.telling)}\nTypical rows:\n{rows}"
+        prompts.append([{"role": "system", "content": _NAMING}, {"role": "user", "content": shown}])
     with progress("Naming", len(prompts), show=show) as advance:
         replies = namer.replies(prompts, advance)
     named, n_kept = list(themes), 0
@@ -199,27 +191,8 @@ def _named_by(
 
 
 @dataclass(frozen=True, eq=False)
-class _Count:
-    """Rows by theme, and last those with none."""
-
-    rows: Ints
-
-    @property
-    def n_rows(self) -> int:
-        return int(self.rows.sum())
-
-    def __add__(self, other: "_Count") -> "_Count":
-        return _Count(self.rows + other.rows)
-
-
-class _Counts(dict[Group, _Count]):
-    def __add__(self, later: "_Counts") -> "_Counts":
-        return _Counts(self | {key: self[key] + own if key in self else own for key, own in later.items()})
-
-
-@dataclass(frozen=True, eq=False)
 class _Sorter:
-    """Adds the themes to a batch, and counts them."""
+    """Adds the themes to a batch, and counts each group's rows by theme, and last those with none."""
 
     model: ThemeModel
     sampled: Ints  # the positions of the rows that it was fitted on, ascending
@@ -233,7 +206,7 @@ class _Sorter:
     options: ThemesOptions
     n_jobs: int | None
 
-    def __call__(self, table: Table) -> tuple[Table, _Counts]:
+    def __call__(self, table: Table) -> tuple[Table, ByGroup]:
         machine = self.options.machine(self.n_jobs)
         groups, at = self.grouping(table)
         positions, found = table.start + np.arange(len(table)), np.empty(len(table), int)
@@ -244,71 +217,41 @@ class _Sorter:
                 table.cells.select(self.features).filter(~known), table.path, self.featurizer
             )
             with numbered(positions[~known]):
-                rows = theme_rows(X, self.featurizer, machine, _codes((groups, at), self.groups)[~known])
+                rows = theme_rows(X, self.featurizer, machine, places_among(groups, self.groups)[at[~known]])
             found[~known] = in_batches(self.model, rows, 1, np.empty(len(rows), int))
         counts = np.zeros((len(groups), len(self.themes) + 1), int)
         np.add.at(counts, (at, found), 1)
         names = pa.array([theme.name for theme in self.themes])
         table = table.with_column(self.column, names.take(pa.array(found, mask=found < 0)))
-        return table.bringing(names, [self.column], []), _Counts(
-            zip(groups, map(_Count, counts), strict=True)
-        )
+        return table.bringing(names, [self.column], []), ByGroup(zip(groups, counts, strict=True))
 
 
-def _summary(sorter: _Sorter, counts: Mapping[Group, _Count], space: ThemeSpace, rows: Ints) -> ThemesSummary:
-    """`rows` are the numbers of the sample's rows."""
-    total, themes = np.sum([each.rows for each in counts.values()], axis=0), sorter.themes
-    order = np.argsort(-total[:-1], kind="stable").tolist()
-    listed = tuple(
-        ThemeCount(
-            themes[at].name,
-            int(total[at]),
-            float(total[at] / total.sum()),
-            themes[at].description,
-            themes[at].telling,
-            tuple(
-                TypicalRow(row, space.quote(each, themes[at]) or f"row {row}")
-                for each in themes[at].typical
-                for row in [int(rows[space.pool.positions[each]])]
-            ),
-        )
-        for at in order
+def _counted(theme: Theme, count: int, n_rows: int, space: ThemeSpace, numbers: Ints) -> ThemeCount:
+    """`numbers` are those of the sample's rows."""
+    rows = {int(numbers[space.pool.positions[each]]): space.quote(each, theme) for each in theme.typical}
+    typical = tuple(TypicalRow(row, text or f"row {row}") for row, text in rows.items())
+    return ThemeCount(
+        theme.name, int(count), float(count / n_rows), theme.description, theme.telling, typical
     )
-    by_group = tuple(
+
+
+def _by_group(counts: ByGroup, places: Mapping[str, int]) -> tuple[GroupThemes, ...]:
+    return tuple(
         GroupThemes(
             group if len(group) > 1 else group[0],
-            own.n_rows,
-            {themes[at].name: int(own.rows[at]) for at in order},
-            int(own.rows[-1]),
+            int(own.sum()),
+            {name: int(own[at]) for name, at in places.items()},
+            int(own[-1]),
         )
-        for group, own in (
-            merged_in_order(counts, sorter.grouping) if sorter.grouping.columns else {}
-        ).items()
+        for group, own in counts.items()
     )
-    layout = space.pool.layout
-    columns = tuple(
-        ColumnReport(each.name, each.kind, False, "themes come from the texts, photos and vectors alone")
+
+
+def _columns(space: ThemeSpace) -> tuple[ColumnReport, ...]:
+    layout, why = space.pool.layout, "themes come from the texts, photos and vectors alone"
+    return tuple(
+        replace(each, used=False, detail=why)
         if layout.content_columns and at in layout.plain_positions
         else each
         for at, each in enumerate(space.featurizer.columns)
     )
-    sizes = int(total.sum()), len(space.pool), listed, int(total[-1])
-    return ThemesSummary(
-        sorter.column, *sizes, sorter.grouping.columns, by_group, columns, None, None, None, ()
-    )
-
-
-def _write_codebook(themes: Sequence[ThemeCount], path: Path, like: Dialect) -> list[str]:
-    """In the input's dialect, so that the same spreadsheet opens it. Returns notices."""
-    cells = pa.table(
-        {
-            "class": [theme.name for theme in themes],
-            "description": [theme.description for theme in themes],
-            "rows": [theme.rows for theme in themes],
-            "share": [round(theme.share, 4) for theme in themes],
-            "example": [theme.typical[0].text if theme.typical else None for theme in themes],
-        }
-    )
-    dialect = Dialect(like.delimiter.replace("\t", ","), like.decimal, like.newline, like.bom)
-    table = Table(cells, np.arange(len(themes)), "parquet", dialect, sheet="Codebook")
-    return list(with_code(write_table(table, path), "formulas-escaped"))

@@ -1,8 +1,7 @@
 """Asking a language model about the rows where its guesses teach most, in rounds."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from itertools import count
-from typing import Any
 
 import numpy as np
 
@@ -10,67 +9,25 @@ from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.cells import quoted
 from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._compute.progress import progress
-from fewlabel._fill.filler import Filler
 from fewlabel._fill.fit import FittedTarget, checked_target, fit_targets
-from fewlabel._io.table import Table
+from fewlabel._jobs import prompting
 from fewlabel._jobs.codebook import Codebook
 from fewlabel._jobs.features import read_units
-from fewlabel._jobs.labels import LabelColumn, LabelReader
 from fewlabel._jobs.options import FillOptions
-from fewlabel._jobs.prompting import (
-    Replies,
-    asking_function,
-    asking_server,
-    choose_examples,
-    named_classes,
-    row_texts,
-)
+from fewlabel._jobs.prompting import Replies
 from fewlabel._jobs.sample import Sample
 from fewlabel._learn.batch_choice import MOST_SUGGESTIONS, ChoiceSpace, choose_among
+from fewlabel._learn.model.fitted_model import FittedModel
+from fewlabel._learn.model.hinted import ASKED_HINTS
 from fewlabel._learn.model.row_reader import RowReader, featurized
-from fewlabel._messages import InputError, Notice, with_code
+from fewlabel._messages import InputError, Notice
 from fewlabel._pretrained.language_model import LanguageModel
 from fewlabel._spectral.pool import Effort, Pool, draw_pool
-from fewlabel._verdict.verdict import Asked, Verdict
+from fewlabel._verdict.verdict import Asked
 
 _ROUNDS = 3
 _JUDGING_SHARE = 0.25  # of the rows that are asked about, the most that are labeled
 _NOT_FOR_A_PROMPT = ("photo", "vector", "hints")
-_COLUMN = "language model"
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _WithExamples(LabelReader):
-    """For the sample. A label that the prompt shows no longer judges."""
-
-    examples: Ints
-
-    def __call__(self, table: Table) -> LabelColumn:
-        labels = super().__call__(table)
-        return replace(labels, chosen=labels.chosen | np.isin(np.arange(len(table)), self.examples))
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _AskedTarget(FittedTarget):
-    replies: Replies
-    examples: int
-
-    def filler(self) -> Filler:
-        return replace(super().filler(), replies=self.replies)
-
-    def verdict(self, *arguments: Any, **keywords: Any) -> Verdict:
-        found, replies, report = super().verdict(*arguments, **keywords), self.replies, self.model.hints
-        if_all = report.hinted_error if report and found.error is not None else None
-        if if_all is not None and self.options.classes is None:  # It cannot name a class that no label has.
-            sizes = np.bincount(self.model.labeled.labels)
-            if_all = min(if_all + float(np.sum(sizes == 1) / sizes.sum()), 1.0)
-        counts = len(replies.classes), replies.unusable, self.examples
-        # No prompt held its row's label, so a model that is always right is no leak.
-        leaks = [each for each in with_code(found.warnings, "label-leakage") if repr(replies.name) in each]
-        warnings = tuple(each for each in found.warnings if each not in leaks)
-        return replace(
-            found, llm=Asked(self.options.llm_model, replies.name, *counts, if_all), warnings=warnings
-        )
 
 
 def fit_asking(sample: Sample, options: FillOptions) -> FittedTarget:
@@ -91,28 +48,24 @@ def fit_asking(sample: Sample, options: FillOptions) -> FittedTarget:
     # The fit without hints also finds the columns that give the label away, which no prompt may hold.
     plain = fit_targets(sample, options)[0] if len({*target.values} - {None}) > 1 else None
     pool, columns = _pool_and_columns(sample, given, plain, options)
-    texts = row_texts(sample.X, columns).to_pylist()
+    texts = prompting.row_texts(sample.X, columns).to_pylist()
 
     shown, not_judging = list[int](), np.zeros(0, int)
     if server is None:
-        ask = asking_function(options.llm)
+        ask = prompting.asking_function(options.llm)
     else:
-        units = (
-            np.arange(len(texts))
-            if sample.unit is None
-            else read_units(sample.table, sample.unit, sample.rules)
-        )
-        shown, not_judging = choose_examples(texts, target.values, given, labels.chosen, units)
+        units = read_units(sample.table, sample.unit, sample.rules) if sample.unit else np.arange(len(texts))
+        shown, not_judging = prompting.choose_examples(texts, target.values, given, labels.chosen, units)
         codebook = (options.classes or Codebook()).describing(sorted(classes))
-        ask = asking_server(server, codebook, {texts[row]: target.values[row] for row in shown})
+        ask = prompting.asking_server(server, codebook, {texts[row]: target.values[row] for row in shown})
 
     labeled, free = _candidates(pool, texts, not_judging, labels.chosen, options.llm_rows)
     budget = min(options.llm_rows - len(labeled), len(free))
     if not budget and plain is not None:  # There is no blank to ask about.
         return plain
     rounds = 1 if budget == len(free) else min(budget, max(_ROUNDS, -(-budget // MOST_SUGGESTIONS)))
-    prompted = replace(sample, readers=(_WithExamples(**_fields(read), examples=not_judging),))
-    name = next(each for n in count() if not sample.table.find(each := _COLUMN + f" {n + 1}" * bool(n)))
+    prompted = replace(sample, examples=not_judging.tolist())
+    name = next(each for n in count() if not sample.table.find(each := ASKED_HINTS + f" {n + 1}" * bool(n)))
     replies, fit = Replies(name, columns, {}), plain
     asked: Ints = np.arange(pool.n_labeled)
     with single_threaded_blas():
@@ -128,18 +81,24 @@ def fit_asking(sample: Sample, options: FillOptions) -> FittedTarget:
             asked, free = np.r_[asked, free[picks]], np.delete(free, picks)
             wanted = [texts[row] for row in pool.positions[now]]
             said = ask(wanted, advance)
-            named = dict(zip(wanted, named_classes(said, classes), strict=True))
+            named = dict(zip(wanted, prompting.named_classes(said, classes), strict=True))
             replies = replace(replies, classes={**replies.classes, **named})
             if not turn and not any(named[text] for text in wanted[len(labeled) :]):
                 return _without_hints(plain, said)
             fit = fit_targets(_with_hints(prompted, replies), replace(options, quiet=True))[0]
     assert fit is not None
-    own: dict[str, Any] = {"read": read, "options": options, "replies": replies, "examples": len(shown)}
-    return _AskedTarget(**_fields(fit) | own)
+    counts = len(replies.classes), replies.unusable, len(shown)
+    told = Asked(options.llm_model, name, *counts, _error_if_all(fit.model, options))
+    return replace(fit, options=options, replies=replies, asked=told)
 
 
-def _fields(value: Any) -> dict[str, Any]:
-    return {each.name: getattr(value, each.name) for each in fields(value)}
+def _error_if_all(model: FittedModel, options: FillOptions) -> float | None:
+    if model.hints is None or (error := model.hints.hinted_error) is None or np.isnan(model.assessment.error):
+        return None
+    if options.classes is not None:
+        return error
+    sizes = np.bincount(model.labeled.labels)  # It cannot name a class that no label has.
+    return min(error + float(np.sum(sizes == 1) / sizes.sum()), 1.0)
 
 
 def _pool_and_columns(

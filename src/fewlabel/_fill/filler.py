@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -25,7 +25,7 @@ from fewlabel._fill.writing import Speller, with_fills
 from fewlabel._io.table import Table
 from fewlabel._jobs.features import with_whole_paths
 from fewlabel._jobs.job import Each, Job, Written
-from fewlabel._jobs.labels import LabelColumn, LabelReader
+from fewlabel._jobs.labels import LabelColumn
 from fewlabel._jobs.options import PredictOptions
 from fewlabel._jobs.prompting import Replies
 from fewlabel._learn.assess.error_bound import ErrorBound
@@ -34,19 +34,17 @@ from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._learn.model.row_reader import LazyRows, RowWise, chunk_rows, in_chunks
 from fewlabel._messages import InputError, Notice
 from fewlabel._spectral.rows import Rows
-from fewlabel._target.label_style import Style
 from fewlabel._target.tasks import Classes
 from fewlabel._verdict.grouping import Grouping
 from fewlabel._verdict.totals import Tally, sums_by_group
-from fewlabel._verdict.verdict import COVERAGE, Verdict
+from fewlabel._verdict.verdict import COVERAGE
 
 Options = TypeVar("Options", bound=PredictOptions)
 OnBlanks = Callable[[RowWise], NDArray[Any]]  # works out a function of the model on a batch's blank rows
-# A batch's rows by the featurizer that encoded them, and whether they have links.
-Encodings = dict[tuple[int, bool], Rows | LazyRows]
 
 # The options that one task cannot use, by that task.
 _UNSUITED = {
+    "classify": (),
     "regress": ("min_confidence", "max_error"),
     "tags": ("classes", "groups", "risk", "outliers", "edges", "id"),
 }
@@ -66,73 +64,50 @@ class Filler:
     links: csr_array | None  # of the whole table; without `columns` they are all that the model has
     options: PredictOptions
     grouping: Grouping
-    bound: ErrorBound | None  # for `max_error=`
     own_table: bool  # the model was fitted on this table
     audit: Audit | None = None
     replies: Replies | None = None  # of a language model, for a column that the table lacks
+    bound: ErrorBound | None = None  # for `max_error=`
 
-    @classmethod
-    def of(
-        cls,
-        model: FittedModel,
-        read: LabelReader,
-        style: Style | None,
-        columns: Mapping[str, str | None],
-        links: csr_array | None,
-        options: PredictOptions,
-        grouping: Grouping,
-        *,
-        own_table: bool,
-    ) -> "Filler":
+    def prepared(self) -> "Filler":
+        """With its bound, and with only as much of the model as predicts."""
+        model, options, bound = self.model, self.options, None
         if options.reasons:
             check_explainable(model)
-        bound = (
-            None if options.max_error is None else bound_for(model, options.max_error, own_table=own_table)
-        )
+        if options.max_error is not None:
+            bound = bound_for(model, options.max_error, own_table=self.own_table)
         if bound and bound.min_confidence is not None:  # The verdict names the cut that is in force.
             bound = replace(bound, min_confidence=max(bound.min_confidence, options.min_confidence or 0))
-        speller = Speller(model.task, style, read)
         model = model.without_student() if bound or options.reasons else model
-        return cls(model.for_prediction(), speller, columns, links, options, grouping, bound, own_table)
+        return replace(self, model=model.for_prediction(), bound=bound)
 
     def __call__(
-        self,
-        table: Table,
-        machine: Machine,
-        shared: Encodings | None = None,
-        decided: tuple[Ints, Floats] | None = None,
+        self, table: Table, batch: "_Batch", decided: tuple[Ints, Floats] | None
     ) -> tuple[Table, Tally]:
-        """`table` with its blanks filled and the added columns.
-
-        Several targets have `shared` encodings, and those that are tied have their classes `decided`.
-        """
+        """`table` with its blanks filled and the added columns. Tied targets have their classes `decided`."""
         model, labels = self.model, self.speller.read(table)
         rows = np.flatnonzero(labels.blank)
-        on_blanks = partial(
-            self._work_out, table, rows, machine, {} if shared is None else shared, shared is not None
-        )
+        on_blanks = partial(batch.work_out, self, rows)
         answers = on_blanks(partial(model.answers, coverage=COVERAGE)) if len(rows) else model.no_answers()
         if decided:
             answers["value"], answers["confidence"] = (each[rows] for each in decided)
-        sure, more = self._sure_enough(answers), {}
+        sure, why = self._sure_enough(answers), None
         if decided:
             sure &= answers["confidence"] > 0
         if self.options.reasons:
-            more["reason"] = reasons(
-                model, self.speller, self.columns, table, rows, answers, on_blanks, self.own_table
-            )
+            why = reasons(model, self.speller, self.columns, table, rows, answers, on_blanks, self.own_table)
         tally = self._tally(table, labels, answers, sure)
-        if len(rows) and not self.own_table:
-            tally += self._checks(table, rows, on_blanks)
-        table = with_fills(table, labels, self.speller, answers, sure, more)
+        if len(rows) and not self.own_table:  # A fit has told of those of its own table.
+            tally += Tally(unread_photos=self._unread_photos(table, rows, on_blanks))
+        table = with_fills(table, labels, self.speller, answers, sure, why)
         return self.audit(table, labels, self.speller) if self.audit else table, tally
 
-    def chances(self, table: Table, machine: Machine, shared: Encodings) -> tuple[Floats, Ints]:
+    def chances(self, batch: "_Batch") -> tuple[Floats, Ints]:
         """Per row: the classes' probabilities if it is blank, and else its class."""
-        labels, task = self.speller.read(table), self.model.task
-        chances = np.zeros((len(table), task.n_outputs))
+        labels, task = self.speller.read(batch.table), self.model.task
+        chances = np.zeros((len(batch.table), task.n_outputs))
         if len(rows := np.flatnonzero(labels.blank)):
-            chances[rows] = self._work_out(table, rows, machine, shared, True, self.model.outputs)
+            chances[rows] = batch.work_out(self, rows, self.model.outputs)
         return chances, np.where(labels.given, _classes_in(labels.column, task.names), -1)
 
     def promising_nothing(self) -> "Filler":
@@ -166,43 +141,54 @@ class Filler:
             return replace(tally, untagged=int((~has.any(axis=1)).sum()), filled_with=filled_with)
         return tally
 
-    def _checks(self, table: Table, rows: Ints, on_blanks: OnBlanks) -> Tally:
-        """What a fit checks of its own table: the photos that cannot be read."""
+    def _unread_photos(self, table: Table, rows: Ints, on_blanks: OnBlanks) -> Counter[str]:
         featurizer, unread = self.model.reader.featurizer, Counter[str]()
+        missing = featurizer.missing if isinstance(featurizer, Featurizer) else ()
         for own in (column.name for column in featurizer.columns if column.kind == "photo"):
-            name, missing = (
-                self.columns[own] or own,
-                featurizer.missing if isinstance(featurizer, Featurizer) else (),
-            )
-            cells = read_cells(plain_array(table.cells[name], name), missing)
+            cells = read_cells(plain_array(self.inputs(table)[own], own), missing)
             gaps = np.unique(cells.index[rows[on_blanks(partial(_is_gap, featurizer.layout.select([own])))]])
             unread.update(cells.values.take(gaps[gaps >= 0]).to_pylist())
-        return Tally(unread_photos=unread)
+        return unread
 
-    def _work_out(
-        self, table: Table, rows: Ints, machine: Machine, encodings: Encodings, all_rows: bool, work: RowWise
-    ) -> NDArray[Any]:
-        """Rows are encoded once. Targets differ in their blanks, so where they share, `all_rows` are."""
-        reader, taken = self.model.reader, np.arange(len(table)) if all_rows else rows
-        key = id(reader.featurizer), self.links is None
-        with numbered(table.start + taken):
-            if key not in encodings:
-                encodings[key] = self.encoded(table, taken, machine)
-            return in_chunks(work, encodings[key], reader.featurizer, rows if all_rows else None)
+    def inputs(self, table: Table) -> pa.Table:
+        """The model's columns, under its names."""
+        if self.replies:
+            table = table.with_column(self.replies.name, self.replies.hints(table.cells))
+        unused = pa.nulls(len(table))
+        return pa.table(
+            {own: unused if name is None else table.cells[name] for own, name in self.columns.items()}
+        )
 
     def encoded(self, table: Table, rows: Ints, machine: Machine) -> Rows | LazyRows:
         reader = self.model.reader
         X = links = None if self.links is None else self.links[table.start + rows]
         if self.columns:
-            if self.replies:
-                table = table.with_column(self.replies.name, self.replies.hints(table.cells))
-            unused = pa.nulls(len(table))
-            cells = {own: unused if name is None else table.cells[name] for own, name in self.columns.items()}
-            X = pa.table(cells).filter(np.isin(np.arange(len(table)), rows))
+            X = self.inputs(table).filter(np.isin(np.arange(len(table)), rows))
             X = with_whole_paths(X, table.path, reader.featurizer)
         found = reader.read(X, machine, links if self.columns else None)
         fits = len(rows) <= chunk_rows(reader.featurizer, machine.memory)
         return found.subset(slice(None)) if isinstance(found, LazyRows) and fits else found
+
+
+@dataclass(eq=False)
+class _Batch:
+    """Rows that are encoded once, whatever is worked out on them and for however many targets."""
+
+    table: Table
+    machine: Machine
+    shared: bool  # by targets, which differ in their blanks, so all rows are encoded
+    _encoded: dict[tuple[int, bool], Rows | LazyRows] = field(default_factory=dict)
+
+    def work_out(self, filler: Filler, rows: Ints, work: RowWise) -> NDArray[Any]:
+        featurizer, taken = (
+            filler.model.reader.featurizer,
+            np.arange(len(self.table)) if self.shared else rows,
+        )
+        key = id(featurizer), filler.links is None
+        with numbered(self.table.start + taken):
+            if key not in self._encoded:
+                self._encoded[key] = filler.encoded(self.table, taken, self.machine)
+            return in_chunks(work, self._encoded[key], featurizer, rows if self.shared else None)
 
 
 def fill_blanks(job: Job, fillers: Sequence[Filler]) -> Written:
@@ -215,25 +201,20 @@ def fill_blanks(job: Job, fillers: Sequence[Filler]) -> Written:
 
 
 def _fill_batch(table: Table, fillers: Sequence[Filler], n_jobs: int | None) -> tuple[Table, Each[Tally]]:
-    options, tallies = fillers[0].options, []
-    machine = options.machine(n_jobs)
-    shared: Encodings | None = {} if len(fillers) > 1 else None
-    for filler, decided in zip(fillers, _decided_together(table, fillers, machine, shared), strict=True):
-        table, tally = filler(table, machine, shared, decided)
+    batch, tallies = _Batch(table, fillers[0].options.machine(n_jobs), shared=len(fillers) > 1), []
+    for filler, decided in zip(fillers, _decided_together(batch, fillers), strict=True):
+        table, tally = filler(table, batch, decided)
         tallies.append(tally)
     return table, Each(tallies)
 
 
-def _decided_together(
-    table: Table, fillers: Sequence[Filler], machine: Machine, shared: Encodings | None
-) -> list[tuple[Ints, Floats] | None]:
+def _decided_together(batch: _Batch, fillers: Sequence[Filler]) -> list[tuple[Ints, Floats] | None]:
     """For tied targets, of which the most accurate decides first. One that is not filled has its cells."""
-    ties, chances, known = {}, {}, {}
+    table, ties, chances, known = batch.table, {}, {}, {}
     for filler in sorted(fillers, key=lambda each: np.nan_to_num(each.model.assessment.error, nan=1)):
         if (origin := filler.model.origin) and origin.ties:
             ties[origin.target] = origin.ties
-            found = filler.chances(table, machine, {} if shared is None else shared)
-            chances[origin.target], known[origin.target] = found
+            chances[origin.target], known[origin.target] = filler.chances(batch)
     for other, (classes, _) in (tie for each in ties.values() for tie in each.items()):
         if other not in known:
             name = table.find(other)
@@ -254,8 +235,8 @@ def _classes_in(cells: pa.Array, names: list[str]) -> Ints:
 def suited_options(options: Options, tasks: Mapping[str, str]) -> list[Options]:
     """For each target and its task. An option holds for those that it suits, and must suit one."""
     target, task = next(iter(tasks.items()))
-    if {*tasks.values()} == {task} and (unsuited := _unsuited(options, task)):
-        name = next(iter(unsuited))
+    if {*tasks.values()} == {task} and (unsuited := options.given(_UNSUITED[task])):
+        name = unsuited[0]
         if task == "tags":
             raise InputError(
                 f"`{name}=` is for classes or a quantity, but {target!r} holds tags. Leave it out."
@@ -264,29 +245,15 @@ def suited_options(options: Options, tasks: Mapping[str, str]) -> list[Options]:
             f"`{name}=` is for classes, but {target!r} is a quantity. Leave it out: the columns "
             f"'{target}_low' and '{target}_high' show how sure each value is."
         )
-    return [replace(options, **_unsuited(options, each)) for each in tasks.values()]
+    return [options.of(vars(options) | dict.fromkeys(_UNSUITED[each])) for each in tasks.values()]
 
 
-def noting_unused(verdict: Verdict, options: PredictOptions) -> Verdict:
-    """With a note on the options that held for other targets, and not for this one."""
-    if not (names := [f"`{name}=`" for name in _unsuited(options, verdict.task)]):
-        return verdict
-    what = "holds tags" if verdict.task == "tags" else "is a quantity"
-    text = f"{' and '.join(names)} went unused for {verdict.target!r}, which {what}."
-    return replace(verdict, notices=(*verdict.notices, Notice("unused-options", text)))
-
-
-def _unsuited(options: PredictOptions, task: str) -> dict[str, Any]:
-    """The options that were given and that `task` cannot use, each with its default."""
-    given, defaults = vars(options), vars(type(options)())
-    return {
-        name: defaults[name]
-        for name in _UNSUITED.get(task, ())
-        # `edges=` may be a frame, which cannot be compared.
-        if name in given
-        and given[name] is not None
-        and (defaults[name] is None or given[name] != defaults[name])
-    }
+def unused_options(options: PredictOptions, target: str, task: str) -> list[Notice]:
+    """Those that held for other targets, and not for this one."""
+    names = [f"`{name}=`" for name in options.given(_UNSUITED[task])]
+    what = "holds tags" if task == "tags" else "is a quantity"
+    text = f"{' and '.join(names)} went unused for {target!r}, which {what}."
+    return [Notice("unused-options", text)] * bool(names)
 
 
 def _is_gap(features: Ints, rows: Rows) -> Bools:

@@ -11,8 +11,8 @@ from fewlabel._answers.answered_table import AnsweredTable
 from fewlabel._answers.answers_file import AnswersFile
 from fewlabel._answers.search_steps import page_reading
 from fewlabel._columns.cells import counted
-from fewlabel._fill.result import FillResult, TableResult
-from fewlabel._jobs.job import Job, Written, save_table
+from fewlabel._fill.result import FillResult
+from fewlabel._jobs.job import Job, Written
 from fewlabel._jobs.options import FillOptions
 from fewlabel._jobs.search import rank_table
 from fewlabel._messages import InputError
@@ -48,9 +48,7 @@ class RankSummary:
 
 
 class FindResult(FillResult):
-    def __init__(self, job: Job, written: Written, summary: RankSummary) -> None:
-        TableResult.__init__(self, job, written, summary, summary.lines())
-        self.verdicts, self.model = [], None
+    """Its verdict is a `RankSummary`, and it has no model."""
 
 
 def find_rows(job: Job, targets: Mapping[str, Task | None], options: FillOptions) -> FindResult:
@@ -65,10 +63,9 @@ def find_rows(job: Job, targets: Mapping[str, Task | None], options: FillOptions
             task, page = answered.task, page_reading(answered, str(options.find))
         table = replace(answered.edited(), notices=(*table.notices, *answered.notices))
     table, labels, _, finding, notices = rank_table(table, target, replace(options, task=task), page)
-    if job.output is not None:
-        notices += save_table(table, job.frame, job.workbook, job.output, verbose=job.verbose)
+    notices += job.save(table)
     if options.report is not None:
-        from fewlabel._report.finding import write_finding
+        from fewlabel._report.page import write_finding
 
         write_finding(finding, labels.name, job.name, options.report)
     summary = RankSummary(
@@ -81,4 +78,4 @@ def find_rows(job: Job, targets: Mapping[str, Task | None], options: FillOptions
         finding=finding,
         notices=tuple(notices),
     )
-    return FindResult(job, Written(None, (), table), summary)
+    return FindResult(job, Written(None, (), table), summary, summary.lines())

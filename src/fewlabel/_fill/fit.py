@@ -1,6 +1,8 @@
 """Fitting each target on the sample, and all that the fit can tell the user."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,33 +20,32 @@ from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
 from fewlabel._estimators.tagger import ESTIMATORS
 from fewlabel._fill.audit import Audit, check_room, wrong_labels
 from fewlabel._fill.filler import Filler, suited_options
+from fewlabel._fill.new_rows import added_clusters, cluster_warnings
 from fewlabel._fill.ties import find_ties
+from fewlabel._fill.writing import Speller
 from fewlabel._io.conversion import as_text
 from fewlabel._io.table import Table
 from fewlabel._jobs.added_columns import why_tags
 from fewlabel._jobs.features import read_units
 from fewlabel._jobs.labels import LabelColumn, LabelReader
 from fewlabel._jobs.options import FillOptions
+from fewlabel._jobs.prompting import Replies
 from fewlabel._jobs.sample import Sample
 from fewlabel._learn.assess.error_bound import ErrorBound
-from fewlabel._learn.model.conclusions import most_doubtful, worst_first
+from fewlabel._learn.model.conclusions import most_doubtful
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._learn.model.ratings import OnScale
 from fewlabel._learn.model.row_reader import SharedTable
 from fewlabel._learn.select.training import IDLE_WEIGHTS, idle_weights
 from fewlabel._messages import InputError, Notice, silenced, with_code
+from fewlabel._report.shown_rows import Subject
 from fewlabel._target.label_arrays import named_groups
 from fewlabel._target.label_style import Origin
 from fewlabel._target.target_column import Target, class_keys, label_cells, read_target
+from fewlabel._verdict.grouping import Group
+from fewlabel._verdict.judge import judge
 from fewlabel._verdict.totals import Tally, sums_by_group
-from fewlabel._verdict.verdict import (
-    GROUP_RISKS,
-    DoubtfulLabel,
-    GroupResult,
-    Verdict,
-    judge,
-    known,
-)
+from fewlabel._verdict.verdict import GROUP_RISKS, Asked, DoubtfulLabel, NewCluster, Verdict
 from fewlabel._wording import listed
 
 _ALWAYS_ALLOWED_GROUPS, _COPIES_NAMED = 10, 3
@@ -60,52 +61,60 @@ class FittedTarget:
     X: Any  # the columns, or the links where no column is usable
     links: csr_array | None  # to blend with the columns
     units: Ints | None
-    groups: pa.Table | None
     estimator: FewLabelEstimator
-    plain: FewLabelEstimator | None  # for the mean error, if `estimator` is not
+    plain: FittedModel | None  # for the mean error, if `estimator` is not
+    replies: Replies | None = None  # of a language model
+    asked: Asked | None = None
 
     @property
     def model(self) -> FittedModel:
         return fitted_model(self.estimator)
 
-    @property
+    @cached_property
     def label_checker(self) -> FittedModel:
         """Whose doubts count. A fit that favours small classes would doubt right labels of large ones."""
-        model = fitted_model(self.plain) if self._serves_classes and self.plain is not None else self.model
+        model = self.plain if self.plain and _serves_classes(self.options, self.target) else self.model
         if (first := self.labels.added.first_labels()) is None:
             return model
         settled = [first[row] is not None for row in model.labeled.positions]  # They had their second look.
         return replace(model, labeled=replace(model.labeled, doubt=np.where(settled, 0, model.labeled.doubt)))
 
-    @property
-    def _serves_classes(self) -> bool:
-        return self.options.risk in GROUP_RISKS and self.target.task == "classify"
-
+    @cached_property
     def filler(self) -> Filler:
         """For the table that it was fitted on."""
-        columns = {} if issparse(self.X) else dict(zip(self.X.column_names, self.X.column_names, strict=True))
-        links = self.sample.graph.links if self.sample.graph else None
-        filler = Filler.of(
-            self.model,
-            self.read,
-            self.target.style,
-            columns,
-            links,
+        sample, options, speller = (
+            self.sample,
             self.options,
-            self.sample.grouping,
-            own_table=True,
+            Speller(self.model.task, self.target.style, self.read),
         )
-        if self.options.audit:
-            return replace(filler, audit=Audit.of(self.label_checker, self.sample.table))
-        return filler
+        columns = {} if issparse(self.X) else {name: name for name in self.X.column_names}
+        links = sample.graph.links if sample.graph else None
+        audit = Audit.of(self.label_checker, sample.table) if options.audit else None
+        return Filler(
+            self.model, speller, columns, links, options, sample.grouping, True, audit, self.replies
+        ).prepared()
 
-    def verdict(self, tally: Tally, bound: ErrorBound | None = None) -> Verdict:
+    def verdict_on_fills(self, tally: Tally) -> Verdict:
+        """The fit has read every label already, so the `tally` of the pass that filled has added up none."""
+        model, (names, at) = self.model, self._groups
+        sums = sums_by_group(model.task, names, (model.labeled.labels, at), (model.no_answers(), at[:0]))
+        clusters = added_clusters(self.filler, self.sample.table, self.labels, tally.blank)
+        return self.verdict(Tally(sums=sums) + tally, self.filler.bound, clusters)
+
+    def verdict(
+        self, tally: Tally, bound: ErrorBound | None = None, clusters: Sequence[NewCluster] = ()
+    ) -> Verdict:
         """`tally` is over the whole table."""
         sample, model, options, graph = self.sample, self.model, self.options, self.sample.graph
-        names, at = sample.grouping(sample.table)
-        label_groups = [names[each] for each in at[model.labeled.positions]]
+        groups = [self._groups[0][at] for at in self._groups[1]]
         found = judge(
-            model, tally, self.read.name, by=sample.grouping, label_groups=label_groups, bound=bound
+            model,
+            tally,
+            self.read.name,
+            by=sample.grouping,
+            label_groups=groups,
+            bound=bound,
+            plain=self.plain,
         )
         warnings = [*self.labels.warnings, *self.target.warnings, *(graph.warnings if graph else ())]
         # The estimators' remedy for idle weights is an argument that `fill` lacks.
@@ -117,10 +126,8 @@ class FittedTarget:
                 "of the others. Notes on the columns are about those rows."
             )
         notices += graph.notices if graph else ()
-        if sample.hints and self.target.task != "classify":
-            text = (
-                f"`hints=` is for classes, so {self.read.name!r} has {quoted(sample.hints)} as plain columns."
-            )
+        if (hints := sample.hints) and self.target.task != "classify":
+            text = f"`hints=` is for classes, so {self.read.name!r} has {quoted(hints)} as plain columns."
             notices.append(Notice("hints-unread", text))
         notices += self._conflicting_copies()
         if issparse(self.X):
@@ -131,20 +138,26 @@ class FittedTarget:
             links=graph.links.nnz // 2 if graph else None,
             risk=options.risk,
             outliers=options.outliers,
-            plain_error=None if self.plain is None else known(self.plain.assessment_.error),
-            groups=() if found.withheld else self._group_results(),
-            neglected_class=found.neglected_class if self.plain is None else None,
+            llm=self.asked,
+            new_clusters=tuple(clusters),
             doubtful=self._doubtful_labels(),
             wrong_labels=wrong_labels(self.label_checker, found.baseline_error) if options.audit else None,
-            warnings=tuple(warnings),
+            warnings=(*warnings, *cluster_warnings(clusters)),
             notices=tuple(each for each in notices if each not in warnings),
         )
 
-    def label_sums(self) -> Tally:
-        """The fit has read every label of the table already, so the pass that fills it adds up none."""
-        model, (names, at) = self.model, self.sample.grouping(self.sample.table)
-        labels = model.labeled.labels, at[model.labeled.positions]
-        return Tally(sums=sums_by_group(model.task, names, labels, (model.no_answers(), at[:0])))
+    def subject(self, verdict: Verdict, source: str | None) -> Subject:
+        """For the report. `source` is the file's name."""
+        fitted_on = self.X, self.target.values, self.links, self.units
+        return Subject(
+            self.estimator, *fitted_on, verdict, self.sample.table.rows, self.label_checker, source
+        )
+
+    @cached_property
+    def _groups(self) -> tuple[list[Group], Ints]:
+        """Those of `by=`, and each label's index among them."""
+        names, at = self.sample.grouping(self.sample.table)
+        return names, at[self.model.labeled.positions]
 
     def _conflicting_copies(self) -> list[Notice]:
         """Copies are held out together, except where most rows have one and so may well disagree."""
@@ -176,32 +189,6 @@ class FittedTarget:
         return tuple(
             DoubtfulLabel(int(self.sample.table.rows[row]), typed.strip(), value, round(float(doubt), 3))
             for row, typed, value, doubt in zip(rows, given, likelier, labeled.doubt[doubted], strict=True)
-        )
-
-    def _group_results(self) -> tuple[GroupResult, ...]:
-        """Worst first."""
-        values, task = self.target.values, self.target.task
-        columns = [] if self.groups is None else list(self.groups.columns)
-        if self._serves_classes:
-            columns.append(pa.array(values, pa.string(), from_pandas=True))
-        if not columns:
-            return ()
-        from fewlabel.metrics import by_group
-
-        cells = pa.table(columns, names=[str(at) for at in range(len(columns))])
-        judges = np.isin(np.arange(len(cells)), self.model.labeled.judges().positions)
-        labels = np.where(judges, values, np.array(None if task == "classify" else np.nan))
-        plain = () if self.plain is None else by_group(labels, self.plain.held_out_, cells, task=task)
-        plain_scores = {each.group: each.score for each in plain}
-        return tuple(
-            GroupResult(
-                each.group if isinstance(each.group, tuple) else (each.group,),
-                each.size,
-                each.score,
-                each.interval,
-                plain_scores.get(each.group),
-            )
-            for each in worst_first(by_group(labels, self.estimator.held_out_, cells, task=task))
         )
 
 
@@ -236,12 +223,11 @@ def checked_target(table: Table, read: LabelReader, labels: LabelColumn, options
     target = read_target(labels.column, read.name, task, labels.rules, table.rows, classes)
     if classes == []:
         target = replace(target, reason="the hints name classes")
-    if classes is not None and len({*target.values} - {None}) < 2:
-        for option in ("report", "groups", "risk", "outliers", "audit"):
-            if getattr(options, option) != getattr(FillOptions, option):
-                raise InputError(
-                    f"`{option}=` needs labels of two classes or more. Add some, or leave it out."
-                )
+    needing_labels = options.given(("report", "groups", "risk", "outliers", "audit"))
+    if classes is not None and needing_labels and len({*target.values} - {None}) < 2:
+        raise InputError(
+            f"`{needing_labels[0]}=` needs labels of two classes or more. Add some, or leave it out."
+        )
     if read.name not in table.names:
         added = Notice("target-added", f"The table had no column {read.name!r}, so it was added.")
         target = replace(target, notices=(added,))
@@ -258,14 +244,10 @@ def _fit(
 ) -> FittedTarget:
     table, rules, X = sample.table, sample.rules, sample.X
     graph = sample.graph if options.edges is not None else None
-    links, risk = (
-        graph.links if graph else None,
-        _risk(options, read.name, classify=target.task == "classify"),
-    )
+    links, risk = graph.links if graph else None, _risk(options, read.name, target.task == "classify")
     groups = _read_groups(table, sample.groups, labels.given, rules) if options.groups else None
     units = None if sample.unit is None else read_units(table, sample.unit, rules)
-    settings: dict[str, Any] = {"effort": options.effort, "preprocess": rules, "random_state": options.seed}
-    settings |= {"memory": options.memory, "device": options.device or "cpu", "verbose": options.progress}
+    settings: dict[str, Any] = options.settings(rules) | {"effort": options.effort}
     if target.classes and options.classes:
         described = options.classes.describing(target.classes)
         settings["classes"] = dict(described) if any(described.values()) else target.classes
@@ -282,18 +264,19 @@ def _fit(
                 sensitive_features=groups,
                 units=units,
                 links=links,
-                chosen=labels.chosen,
+                chosen=labels.chosen | np.isin(np.arange(len(table)), sample.examples),
                 spot_checks=labels.added.spot_checks(),
                 first_labels=labels.added.first_labels(),
             )
 
-    estimator, plain = fitted(groups), None
+    plain_groups = groups
+    if _serves_classes(options, target):  # The risk parts each group by class, so the plain fit must too.
+        groups = pa.table({"": pa.repeat("", len(table))}) if groups is None else groups
+        classes = pa.array(target.values, pa.string(), from_pandas=True)
+        plain_groups = groups.append_column(read.name, classes)
+    estimator, plain = fitted(plain_groups), None
     if risk is not None:
-        by_class_alone = groups is None and options.risk in GROUP_RISKS  # in one nameless group
-        estimator, plain = (
-            fitted(pa.repeat("", len(table)) if by_class_alone else groups, risk=risk),
-            estimator,
-        )
+        estimator, plain = fitted(groups, risk=risk), fitted_model(estimator)
     precedents = fitted_model(estimator).precedents
     estimator.origin_ = Origin(
         read.name,
@@ -304,10 +287,14 @@ def _fit(
         record_column=read.survey.continuing.column(),
     )
     sample = replace(sample, graph=graph)
-    return FittedTarget(sample, read, labels, target, options, X, links, units, groups, estimator, plain)
+    return FittedTarget(sample, read, labels, target, options, X, links, units, estimator, plain)
 
 
-def _risk(options: FillOptions, target: str, *, classify: bool) -> risks.Risk | None:
+def _serves_classes(options: FillOptions, target: Target) -> bool:
+    return options.risk in GROUP_RISKS and target.task == "classify"
+
+
+def _risk(options: FillOptions, target: str, classify: bool) -> risks.Risk | None:
     """None for the plain mean."""
     if options.risk in GROUP_RISKS and not (classify or options.groups):
         raise InputError(

@@ -1,12 +1,10 @@
 """What this month's rows show of last month's model: its error on their labels, and clusters of their own."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
-import pyarrow as pa
 
 from fewlabel._arrays import Bools, Floats
 from fewlabel._columns.featurizer import Featurizer
@@ -16,17 +14,18 @@ from fewlabel._compute.neighbors import nearest_distances
 from fewlabel._fill.filler import Filler
 from fewlabel._io.conversion import as_text, is_blank
 from fewlabel._io.table import Table
-from fewlabel._jobs.job import Each, Job
-from fewlabel._jobs.labels import LabelReader
-from fewlabel._jobs.sample import Kept, Scan
+from fewlabel._jobs.job import Each
+from fewlabel._jobs.labels import LabelColumn, LabelReader
+from fewlabel._jobs.sample import Kept
 from fewlabel._learn.assess.intervals import error_with_interval
 from fewlabel._learn.assess.novelty import DistanceLimit
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._learn.new_clusters import new_clusters
 from fewlabel._messages import Notice
 from fewlabel._spectral.rows import Rows
+from fewlabel._verdict.judge import unfamiliar_warnings
 from fewlabel._verdict.totals import Tally
-from fewlabel._verdict.verdict import NEW_CLUSTER, LabelCheck, NewCluster, Verdict, unfamiliar_warnings
+from fewlabel._verdict.verdict import LabelCheck, NewCluster
 from fewlabel._wording import listed, shortened
 
 _MOST_LABELS, _MOST_ROWS, _TELLING, _NAMED = 5000, 1500, 4, 3
@@ -35,30 +34,28 @@ _TOO_STRANGE = 0.06  # of the blanks, for the figures to hold
 _SAME_ROW = 1e-3  # a distance, where rows usually lie about 1 apart
 
 
-@dataclass(frozen=True)
-class NewRows:
-    label_check: LabelCheck | None
-    clusters: tuple[NewCluster, ...] = ()
-    moved: Notice | None = None  # why the model's figures do not hold for these rows
-
-    def added_to(self, verdict: Verdict) -> Verdict:
-        return _with_clusters(replace(verdict, label_check=self.label_check), self.clusters)
+def sample_new_rows(batch: Table, read: LabelReader) -> Each[Kept]:
+    """Some of its labeled rows, and some of its blanks."""
+    labels = read(batch)
+    return Each([Kept.of(batch, labels.given, _MOST_LABELS), Kept.of(batch, labels.blank, _MOST_ROWS)])
 
 
-def check_new_rows(job: Job, model: FittedModel, filler: Filler) -> NewRows:
-    """For `predict`, from a sample of the table, before any cell is filled under a promise."""
-    scan, n_blank = job.gather("Checking the new rows", partial(_scan, read=filler.speller.read))
-    labeled, others = scan.labeled.chosen(), scan.others.chosen()
-    label_check = _label_check(labeled, model, filler) if len(labeled.table) else None
-    if not n_blank:
-        return NewRows(label_check)
-    rows = _encoded(filler, others)
-    clusters = _clusters(filler, others.table, rows, None, n_blank) if filler.links is None else ()
-    strange = Tally(blank=len(rows), unfamiliar=int(model.unfamiliar(rows).sum()))
-    moved = [*_drift(model, rows), *unfamiliar_warnings(strange, _TOO_STRANGE)]
-    if sum(each.rows for each in clusters) > _TOO_STRANGE * n_blank:
-        moved.insert(0, _warning(clusters))
-    return NewRows(label_check, clusters, next(iter(moved), None))
+def check_blanks(filler: Filler, blanks: Kept) -> tuple[tuple[NewCluster, ...], Notice | None]:
+    """For `predict`: their clusters, and why the model's figures do not hold for them, if they do not."""
+    if not blanks.n_offered:
+        return (), None
+    rows = _encoded(filler, blanks)
+    unfamiliar, clusters = filler.model.unfamiliar(rows), tuple[NewCluster, ...]()
+    if filler.links is None:
+        clusters = _clusters(filler, blanks.table, rows, unfamiliar, blanks.n_offered)
+    strange = Tally(blank=len(rows), unfamiliar=int(unfamiliar.sum()))
+    many = sum(each.rows for each in clusters) > _TOO_STRANGE * blanks.n_offered
+    moved = chain(
+        cluster_warnings(clusters) * many,
+        _drift(filler.model, rows),
+        unfamiliar_warnings(strange, _TOO_STRANGE),
+    )
+    return clusters, next(moved, None)
 
 
 def _drift(model: FittedModel, rows: Rows) -> Iterator[Notice]:
@@ -72,24 +69,21 @@ def _drift(model: FittedModel, rows: Rows) -> Iterator[Notice]:
         yield Notice("drift", f"{text} of the rows has moved: {listed(named, _COLUMNS_NAMED)}.")
 
 
-def with_added_rows_checked(verdict: Verdict, sample: Table, filler: Filler) -> Verdict:
+def added_clusters(
+    filler: Filler, sample: Table, labels: LabelColumn, n_blank: int
+) -> tuple[NewCluster, ...]:
     """For `fill`, where rows were added to a table that was filled before."""
-    labels = filler.speller.read(sample)
     if filler.links is not None or len(ours := labels.added.present(("source", "predicted"))) < 2:
-        return verdict
+        return ()
     is_new = np.logical_and.reduce([labels.blank, *(is_blank(as_text(sample.cells[name])) for name in ours)])
     if not is_new.any():
-        return verdict
-    kept = Kept.of(sample, is_new, _MOST_ROWS, 0) + Kept.of(sample, ~is_new, _MOST_ROWS, 0)
-    n_new = round(is_new.sum() / labels.blank.sum() * (verdict.filled + verdict.left_blank))
-    rows, is_new = _encoded(filler, kept), is_new[kept.positions - sample.start]
-    return _with_clusters(verdict, _clusters(filler, kept.table, rows, is_new, n_new))
-
-
-def _scan(batch: Table, read: LabelReader) -> Each[Any]:
-    labels = read(batch)
-    scan = Scan(Kept.of(batch, labels.given, _MOST_LABELS, 0), Kept.of(batch, labels.blank, _MOST_ROWS, 0))
-    return Each((scan, labels.counts.blank))
+        return ()
+    new = replace(Kept.of(sample, is_new, _MOST_ROWS), size=None)  # So it loses no row to the others.
+    kept, n_new = (
+        new + Kept.of(sample, ~is_new, _MOST_ROWS),
+        round(is_new.sum() / labels.blank.sum() * n_blank),
+    )
+    return _clusters(filler, kept.table, _encoded(filler, kept), np.zeros(len(new.table), bool), n_new)
 
 
 def _encoded(filler: Filler, kept: Kept) -> Rows:
@@ -100,7 +94,8 @@ def _encoded(filler: Filler, kept: Kept) -> Rows:
         return rows.subset(slice(None))
 
 
-def _label_check(kept: Kept, model: FittedModel, filler: Filler) -> LabelCheck:
+def check_labels(filler: Filler, kept: Kept, model: FittedModel) -> LabelCheck:
+    """`model` is the filler's, with its own labeled rows."""
     task, labels, precedents = model.task, filler.speller.read(kept.table), model.precedents
     rows = _encoded(filler, kept)
     given, readable = task.read(labels.column, labels.rules)
@@ -122,22 +117,15 @@ def _label_check(kept: Kept, model: FittedModel, filler: Filler) -> LabelCheck:
     return LabelCheck(len(errors), int(seen.sum()), are_chosen, error, ends)
 
 
-def _with_clusters(verdict: Verdict, clusters: tuple[NewCluster, ...]) -> Verdict:
-    warnings = dict.fromkeys([*verdict.warnings, *([_warning(clusters)] if clusters else [])])
-    return replace(verdict, new_clusters=clusters, warnings=tuple(warnings))
-
-
 def _clusters(
-    filler: Filler, table: Table, rows: Rows, is_new: Bools | None, n_new: int
+    filler: Filler, table: Table, rows: Rows, unfamiliar: Bools, n_new: int
 ) -> tuple[NewCluster, ...]:
-    """Without `is_new`, all rows are, and the model's own stand for the known ones."""
-    model = filler.model
-    featurizer, text = model.reader.featurizer, model.reader.layout.text
-    clusters, new = np.full(len(table), -1), np.ones(len(table), bool) if is_new is None else is_new
-    unfamiliar = model.unfamiliar(rows)[new] & (is_new is None)  # In a fill, no known row is left out.
+    """The first rows are new, and each `unfamiliar` or not. Without others, the model's own are the known."""
+    model, count = filler.model, len(unfamiliar)
+    featurizer, text, clusters = model.reader.featurizer, model.reader.layout.text, np.full(len(table), -1)
     for points, anchors in _spaces(model, rows):
-        known = anchors if is_new is None else points[~new]
-        clusters[new] = new_clusters(points[new], known, unfamiliar, rows.machine)
+        known = points[count:] if count < len(table) else anchors
+        clusters[:count] = new_clusters(points[:count], known, unfamiliar, rows.machine)
         if clusters.max() >= 0:
             break
     else:
@@ -146,14 +134,9 @@ def _clusters(
     if text is not None:
         telling = telling_words(text.texts(rows.contents), clusters, _TELLING)
     elif isinstance(featurizer, Featurizer):
-        cells = {
-            own: table.cells[name] if name else pa.nulls(len(table)) for own, name in filler.columns.items()
-        }
-        telling = telling_columns(pa.table(cells), rows.matrix, featurizer, clusters, _TELLING)
+        telling = telling_columns(filler.inputs(table), rows.matrix, featurizer, clusters, _TELLING)
     return tuple(
-        NewCluster(
-            round(len(own) * n_new / new.sum()), tuple(words), tuple(table.rows[own[:_NAMED]].tolist())
-        )
+        NewCluster(round(len(own) * n_new / count), tuple(words), tuple(table.rows[own[:_NAMED]].tolist()))
         for at, words in enumerate(telling)
         if len(own := np.flatnonzero(clusters == at))
     )
@@ -171,14 +154,11 @@ def _spaces(model: FittedModel, rows: Rows) -> Iterator[tuple[Floats, Floats]]:
             yield model.precedents.likeness(rows), model.precedents.points
 
 
-def _warning(clusters: tuple[NewCluster, ...]) -> Notice:
+def cluster_warnings(clusters: Sequence[NewCluster]) -> list[Notice]:
     each = [
         f"about {own.rows:,} like row {own.examples[0]}" + f" ({', '.join(own.telling)})" * bool(own.telling)
         for own in clusters
     ]
     what = "a cluster of their own" if len(each) == 1 else "clusters of their own"
-    return Notice(
-        NEW_CLUSTER,
-        f"Some new rows form {what}: {listed(each, _NAMED)}. No label so far may fit them. "
-        "Label a few, and fill again.",
-    )
+    text = f"Some new rows form {what}: {listed(each, _NAMED)}. No label so far may fit them."
+    return [Notice("new-cluster", f"{text} Label a few, and fill again.")] * bool(clusters)

@@ -1,37 +1,41 @@
 """`predict`: filling a table with a model that was fitted on another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from fewlabel._columns.cells import quoted
 from fewlabel._columns.frame import plain_array
 from fewlabel._columns.rules import ColumnRules
+from fewlabel._columns.slicing import sample_size
 from fewlabel._columns.sparse import Projection
 from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
-from fewlabel._fill.filler import Filler, fill_blanks, noting_unused, suited_options
-from fewlabel._fill.new_rows import NewRows, check_new_rows
-from fewlabel._fill.result import FillResult
+from fewlabel._fill.filler import Filler, fill_blanks, suited_options
+from fewlabel._fill.new_rows import check_blanks, check_labels, cluster_warnings, sample_new_rows
+from fewlabel._fill.result import FillResult, conclude
+from fewlabel._fill.writing import Speller
 from fewlabel._io.table import Table, find_name
+from fewlabel._jobs.declaring import is_path
 from fewlabel._jobs.edges import EdgeList, read_new_nodes
-from fewlabel._jobs.job import Job
-from fewlabel._jobs.labels import LabelReader, Survey
+from fewlabel._jobs.job import Each, Job
+from fewlabel._jobs.labels import LabelReader
 from fewlabel._jobs.opening import open_job
-from fewlabel._jobs.options import PredictOptions, is_path, target_names
-from fewlabel._jobs.sample import check_by, draw_grouping
+from fewlabel._jobs.options import PredictOptions, target_names
+from fewlabel._jobs.sample import Kept, check_by
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._messages import InputError, Notice, nearest_names
 from fewlabel._persist.model_files import load
-from fewlabel._report.totals_file import hand_on_totals
 from fewlabel._target.hint_columns import guesses_in, read_hints
 from fewlabel._target.label_style import QuantityStyle
 from fewlabel._verdict.grouping import Grouping
+from fewlabel._verdict.judge import judge
 from fewlabel._verdict.totals import Tally
-from fewlabel._verdict.verdict import Verdict, judge
+from fewlabel._verdict.verdict import Verdict
 from fewlabel._wording import listed
 
 _UNNAMED_TARGET = "label"
@@ -43,93 +47,103 @@ def predict_table(given: Any, table: Any, target: object, options: PredictOption
     path = Path(given) if is_path(given) else None
     stored, subject = (given, "The model is") if path is None else (load(path), f"{path} holds")
     estimators = _by_target(stored, () if target is None else target_names(target), subject)
-    models = [fitted_model(each) for each in estimators.values()]
-    own_options = suited_options(
-        options, {name: each.task.name for name, each in zip(estimators, models, strict=True)}
-    )
-    needed = tuple(dict.fromkeys(name for model in models for name in _needed_columns(model)))
-    tags = tuple(name for name, each in zip(estimators, models, strict=True) if each.task.name == "tags")
-    reading = replace(options.reading(*estimators, expected=needed), tags=tags)
-    with open_job(
-        table, reading, options, "predicted", [path, options.edges_file], [options.totals]
-    ) as opened:
-        job, graph = _linked(opened, max(models, key=lambda each: each.reader.linked_rows), options)
+    models = {name: fitted_model(each) for name, each in estimators.items()}
+    own_options = suited_options(options, {name: each.task.name for name, each in models.items()})
+    needed = tuple(dict.fromkeys(name for each in models.values() for name in each.reader.layout.names))
+    tags = tuple(name for name, each in models.items() if each.task.name == "tags")
+    reading = replace(options.reading(*models, expected=needed), tags=tags)
+    with open_job(table, reading, options, "predicted", [path, options.edges_file], [options.totals]) as job:
+        job, graph = _linked(job, max(models.values(), key=lambda each: each.reader.linked_rows), options)
         empty = job.source.empty
-        names = [empty.find(name) or name for name in estimators]
+        names = [empty.find(name) or name for name in models]
         check_by(options.by, names)
-        grouping = draw_grouping(job, options.by, _rules(next(iter(estimators.values()))))
-        models, on_hints = map(list, zip(*(_for_table(model, job) for model in models), strict=True))
-        fillers = [
-            _filler(model, _rules(estimator), name, survey, empty, graph, own, grouping)
-            for model, estimator, name, survey, own in zip(
-                models, estimators.values(), names, _surveys(job, models, names), own_options, strict=True
-            )
+        by = [empty.require(name, "`by=`") for name in options.by]
+        columns = [_model_inputs(each, empty, names) for each in models.values()]
+        readers = _readers(job, list(estimators.values()), names)
+
+        # One pass gathers all that must be known before a cell is filled under a promise.
+        looks = (
+            partial(_look, *each)
+            for each in zip(readers, map(_hints_in, models.values(), columns), strict=True)
+        )
+        groups, *seen = job.gather("Checking the new rows", partial(_some_cells, by), *looks)
+        grouping = Grouping.of(groups.chosen().table, by, readers[0].rules)
+        targets = [
+            _checked(job, graph, grouping, *each)
+            for each in zip(models.values(), columns, readers, own_options, seen, strict=True)
         ]
-        checks = [check_new_rows(job, *each) for each in zip(models, fillers, strict=True)]
-        fillers = [
-            each.promising_nothing() if new.moved else each for each, new in zip(fillers, checks, strict=True)
-        ]
-        written = fill_blanks(job, fillers)
-        verdicts = [
-            noting_unused(_verdict(*each, empty, graph), options)
-            for each in zip(models, fillers, written.counts, checks, on_hints, strict=True)
-        ]
-        verdicts = hand_on_totals(verdicts, options.totals, empty.dialect)
-        return FillResult(job, written, estimators, verdicts, verbose=options.verbose)
+        written = fill_blanks(job, [filler for filler, _ in targets])
+        verdicts = [verdict(tally) for (_, verdict), tally in zip(targets, written.counts, strict=True)]
+        return conclude(job, written, estimators, verdicts, options)[0]
 
 
-def _surveys(job: Job, models: Sequence[FittedModel], names: Sequence[str]) -> list[Survey]:
-    """A table without labels cannot show which rows only continue a record, but the model's own did."""
-    stored = [each.origin.record_column if each.origin else None for each in models]
-    columns = [name and job.source.empty.find(name) for name in stored]
-    return [
-        replace(survey, continuing=replace(survey.continuing, known=column))
-        for survey, column in zip(job.surveys(names, always=any(columns)), columns, strict=True)
-    ]
+def _readers(job: Job, estimators: Sequence[FewLabelEstimator], names: Sequence[str]) -> list[LabelReader]:
+    # A table without labels cannot show which rows only continue a record, but the model's own did.
+    stored = [(origin := fitted_model(each).origin) and origin.record_column for each in estimators]
+    columns, readers = [job.source.empty.find(name) if name else None for name in stored], []
+    surveys = job.surveys(names, always=any(columns))
+    for estimator, name, column, survey in zip(estimators, names, columns, surveys, strict=True):
+        rules = estimator.preprocess if isinstance(estimator.preprocess, ColumnRules) else ColumnRules()
+        survey, task = (
+            replace(survey, continuing=replace(survey.continuing, known=column)),
+            fitted_model(estimator).task,
+        )
+        readers.append(LabelReader(name, rules, survey, task.name, task.names * (task.name == "classify")))
+    return readers
 
 
-def _filler(
-    model: FittedModel,
-    rules: ColumnRules,
-    name: str,
-    survey: Survey,
-    empty: Table,
+def _hints_in(model: FittedModel, columns: Mapping[str, str | None]) -> list[str]:
+    return [name for each in (model.hints.columns if model.hints else ()) if (name := columns[each.column])]
+
+
+def _look(read: LabelReader, hints: Sequence[str], batch: Table) -> Each[Any]:
+    """Some labeled rows, some blanks, and the number of hints."""
+    columns = (read_hints(plain_array(batch.cells[name], name), read.classes, ()) for name in hints)
+    n_hints = sum(int((guesses_in(cells, read.classes) >= 0).sum()) for cells in columns)
+    return Each([*sample_new_rows(batch, read), n_hints])
+
+
+def _some_cells(names: list[str], batch: Table) -> Kept:
+    columns = replace(batch, cells=batch.cells.select(list(dict.fromkeys(names))))
+    return Kept.of(columns, np.full(len(batch), bool(names)), sample_size(len(names)))
+
+
+def _checked(
+    job: Job,
     graph: EdgeList | None,
-    options: PredictOptions,
     grouping: Grouping,
-) -> Filler:
-    read = LabelReader(
-        name, rules, survey, model.task.name, model.task.names if model.task.name == "classify" else ()
-    )
+    model: FittedModel,
+    columns: Mapping[str, str | None],
+    read: LabelReader,
+    options: PredictOptions,
+    seen: Each[Any],
+) -> tuple[Filler, Callable[[Tally], Verdict]]:
+    """What fills one target, given what was `seen` of the table, and what gives the verdict afterwards."""
+    empty, (labeled, blanks, n_hints) = job.source.empty, seen
+    model, on_hints = _for_hints(model, n_hints / len(job.source))
     style = model.origin.style if model.origin else None
     if isinstance(style, QuantityStyle) and style.decimal != empty.dialect.decimal:
         style = replace(style, decimal=empty.dialect.decimal, group="")
     links = graph.links if graph and model.reader.linked_rows else None
-    columns = _model_inputs(model, empty, survey.targets)
-    return Filler.of(model, read, style, columns, links, options, grouping, own_table=False)
+    filler = Filler(
+        model, Speller(model.task, style, read), columns, links, options, grouping, False
+    ).prepared()
+    label_check = check_labels(filler, labeled.chosen(), model) if labeled.n_offered else None
+    clusters, moved = check_blanks(filler, blanks.chosen())
+    filler = filler.promising_nothing() if moved else filler
 
+    def verdict(tally: Tally) -> Verdict:
+        found = judge(model, tally, read.name, own_table=False, by=grouping, bound=filler.bound, moved=moved)
+        labels, on_links = read(empty), (*graph.warnings, *graph.notices) if graph else ()
+        return replace(
+            found,
+            label_check=label_check,
+            new_clusters=clusters,
+            warnings=tuple(dict.fromkeys([*labels.warnings, *found.warnings, *cluster_warnings(clusters)])),
+            notices=(*empty.notices, *labels.notices(tally), *found.notices, *on_hints, *on_links),
+        )
 
-def _rules(estimator: FewLabelEstimator) -> ColumnRules:
-    return estimator.preprocess if isinstance(estimator.preprocess, ColumnRules) else ColumnRules()
-
-
-def _verdict(
-    model: FittedModel,
-    filler: Filler,
-    tally: Tally,
-    new: NewRows,
-    on_hints: Sequence[Notice],
-    empty: Table,
-    graph: EdgeList | None,
-) -> Verdict:
-    labels = filler.speller.read(empty)
-    found = judge(
-        model, tally, labels.name, own_table=False, by=filler.grouping, bound=filler.bound, moved=new.moved
-    )
-    found = new.added_to(found)
-    on_links = (*graph.warnings, *graph.notices) if graph else ()
-    notices = (*empty.notices, *labels.notices(tally), *found.notices, *on_hints, *on_links)
-    return replace(found, warnings=(*labels.warnings, *found.warnings), notices=notices)
+    return filler, verdict
 
 
 def _by_target(stored: Any, wanted: Sequence[str], subject: str) -> dict[str, FewLabelEstimator]:
@@ -165,19 +179,9 @@ def _usable(estimator: Any, subject: str) -> FewLabelEstimator:
     return estimator
 
 
-def _needed_columns(model: FittedModel) -> tuple[str, ...]:
-    """Hints are not needed, unless they are all that the model has."""
-    return model.reader.layout.names
-
-
-def _for_table(model: FittedModel, job: Job) -> tuple[FittedModel, tuple[Notice, ...]]:
-    """With the figures that hold for as many hints as the table has, and a note if those are fewer."""
-    if model.hints is None or not (usual := sum(each.share for each in model.hints.columns)):
-        return model, ()
-    names = [name for each in model.hints.columns if (name := job.source.empty.find(each.column))]
-    count = partial(_count_hints, names=names, classes=model.task.names)
-    found = job.gather("Reading the hints", count) if names else 0
-    if found >= _MOST_HINTS * usual * len(job.source):
+def _for_hints(model: FittedModel, found: float) -> tuple[FittedModel, tuple[Notice, ...]]:
+    """With the figures that hold for as many hints a row as were `found`, and a note if those are fewer."""
+    if model.hints is None or found >= _MOST_HINTS * sum(each.share for each in model.hints.columns):
         return model, ()
     columns = quoted(each.column for each in model.hints.columns)
     text = f"The table has no hints in {columns}, so the model predicts from what they taught it."
@@ -189,14 +193,9 @@ def _for_table(model: FittedModel, job: Job) -> tuple[FittedModel, tuple[Notice,
     return replace(other, predictor=model.predictor) if found else other, (Notice("fewer-hints", text),)
 
 
-def _count_hints(batch: Table, names: Sequence[str], classes: Sequence[str]) -> int:
-    columns = (read_hints(plain_array(batch.cells[name], name), classes, ()) for name in names)
-    return sum(int((guesses_in(cells, classes) >= 0).sum()) for cells in columns)
-
-
 def _model_inputs(model: FittedModel, table: Table, targets: Sequence[str]) -> dict[str, str | None]:
-    """The model's columns in its order, found by name. Those that it left out need not be there."""
-    found = {name: table.find(name) for name in _needed_columns(model)}
+    """The model's columns in its order, found by name. Hints, and those that it left out, may be absent."""
+    found = {name: table.find(name) for name in model.reader.layout.names}
     if absent := [name for name, match in found.items() if match is None]:
         spare = [name for name in table.names if name not in found.values()]
         raise InputError(

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from fewlabel._arrays import Ints
 from fewlabel._fill.writing import Speller
-from fewlabel._io.conversion import as_text
 from fewlabel._io.table import Table
 from fewlabel._jobs.added_columns import BY_HINTS, BY_LINKS, BY_NAME, LIKE, NOTHING_TO_READ, UNLIKE
 from fewlabel._learn.model.explanation import Explanation, explain
@@ -19,6 +18,7 @@ from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._learn.model.named_classes import UNASSESSED
 from fewlabel._learn.model.row_reader import RowWise
 from fewlabel._messages import InputError, with_code
+from fewlabel._verdict.printed import shown_texts
 from fewlabel._wording import shortened
 
 
@@ -51,21 +51,18 @@ def reasons(
         numbers = precedents.positions if origin is None or origin.row_numbers is None else origin.row_numbers
         labels = precedents.labels
         spelt = model.task.spell(labels, None) if model.task.names else spell(labels, table)
-        cited = list(zip(numbers.tolist(), map(_short, _texts(spelt)), strict=True))
+        cited = list(zip(numbers.tolist(), map(_short, shown_texts(spelt)), strict=True))
 
     def shown(at: int) -> list[str]:
         """For each row, the column's name and the cell. A text, photo or vector is only named."""
         name = columns[layout.names[at]] or layout.names[at]
         if at in layout.content_columns:
             return [_short(name)] * len(rows)
-        cells = _texts(table.cells[name].take(rows))
+        cells = shown_texts(table.cells[name].take(rows))
         return [f"{_short(name)} = {_short(_few_digits(cell.strip()) or '(blank)')}" for cell in cells]
 
-    cells, texts, sentences = (
-        {at: shown(at) for at in {at for each in found for at in each.columns}},
-        layout.text,
-        [],
-    )
+    cells = {at: shown(at) for at in {at for each in found for at in each.columns}}
+    texts, sentences = layout.text, []
     for row, (each, unfamiliar) in enumerate(zip(found, answers["unfamiliar"], strict=True)):
         lead = (f"{UNLIKE}; nearest:" if unfamiliar else LIKE) + " training" * (not own_table)
         words = ", ".join(f"'{_short(word)}'" for word in each.words)
@@ -88,12 +85,6 @@ def _rows(cited: list[tuple[int, str]]) -> str:
     if len({label for _, label in cited}) == 1:
         return f"{noun} {' and '.join(str(number) for number, _ in cited)} ({cited[0][1]})"
     return f"{noun} {' and '.join(f'{number} ({label})' for number, label in cited)}"
-
-
-def _texts(column: pa.Array | pa.ChunkedArray) -> list[str]:
-    if pa.types.is_floating(column.type):
-        return [f"{value:.7g}" if value == value else "" for value in column.fill_null(np.nan).to_pylist()]
-    return as_text(column).to_pylist()
 
 
 def _few_digits(cell: str) -> str:

@@ -8,14 +8,18 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from fewlabel._fill.filler import unused_options
 from fewlabel._io.folders import list_parts
 from fewlabel._io.formats import as_arrow, open_source, read_table, write_batches
 from fewlabel._io.safe_writing import guarded_run
+from fewlabel._io.source import Source
 from fewlabel._io.table import ReadOptions, Table, format_of, is_table_name
-from fewlabel._jobs.job import Job, Written, batch_bytes, save_table
+from fewlabel._jobs.job import Job, Written, batch_bytes
+from fewlabel._jobs.options import PredictOptions
 from fewlabel._jobs.outputs import check_outputs, check_table_name
 from fewlabel._messages import warn
 from fewlabel._persist.model_files import note_sources
+from fewlabel._report.tables import write_totals
 from fewlabel._verdict.printed import summary_lines, summary_of
 from fewlabel._verdict.verdict import Verdict
 from fewlabel._wording import as_json, printable
@@ -27,10 +31,10 @@ class TableResult:
     def __init__(self, job: Job, written: Written, verdict: Any, lines: Iterable[str]) -> None:
         self.verdict, self.lines = verdict, tuple(lines)
         self.summary: dict[str, Any] = as_json(verdict)
-        # Only what `table` and `write` need: a job may hold a whole table, or a cluster's connection.
-        self._frame, self._workbook, self._memory = job.frame, job.workbook, job.memory
-        self._inputs = [part.absolute() for part in job.inputs]
         empty, output = job.source.empty, (job.output or Path()).absolute()
+        # Only what `table` and `write` need: a job may hold a whole table, or a cluster's connection.
+        inputs, no_rows = tuple(part.absolute() for part in job.inputs), Source.of(empty)
+        self._job = Job(no_rows, None, job.memory, False, job.frame, inputs, job.workbook)
         self._rows = output if written.table is None else written.table
         same_dialect = empty.is_text and is_table_name(output) and format_of(output) == empty.format
         delimiter = empty.dialect.delimiter if same_dialect else None
@@ -38,7 +42,7 @@ class TableResult:
 
     @cached_property
     def table(self) -> Any:
-        return as_arrow(self._whole()) if self._frame is None else self._frame.restore(self._whole())
+        return (self._job.frame.restore if self._job.frame else as_arrow)(self._whole())
 
     def write(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the table, as the command would have.
@@ -55,12 +59,12 @@ class TableResult:
         path = Path(path)
         check_table_name(path)
         with guarded_run():
-            check_outputs([path], self._inputs, force=force)
+            check_outputs([path], self._job.inputs, force=force)
             if isinstance(self._rows, Path) and format_of(path) != "xlsx":
-                source = open_source(list_parts(self._rows), self._reading, batch_bytes(self._memory))
+                source = open_source(list_parts(self._rows), self._reading, batch_bytes(self._job.memory))
                 notices = write_batches(source.batches(), path)
             else:
-                notices = save_table(self._whole(), self._frame, self._workbook, path)
+                notices = replace(self._job, output=path).save(self._whole())
         for notice in notices:
             warn(notice, stacklevel=2)
 
@@ -100,20 +104,27 @@ class FillResult(TableResult):
         The fitted estimator, for `predict` or `save`. For several targets, each one's by its name.
     """
 
-    def __init__(
-        self,
-        job: Job,
-        written: Written,
-        estimators: dict[str, Any],
-        verdicts: Sequence[Verdict],
-        *,
-        verbose: bool = False,
-    ) -> None:
-        path = str(job.output) if job.output else None
-        self.verdicts = [
-            replace(each, output=path, notices=(*each.notices, *written.notices)) for each in verdicts
-        ]
-        verdict = summary_of(self.verdicts)
-        super().__init__(job, written, verdict, summary_lines(verdict, verbose=verbose))
-        self.model: Any = estimators if len(estimators) > 1 else next(iter(estimators.values()))
-        note_sources(self.model, self._inputs)
+    model: Any = None
+
+
+def conclude(
+    job: Job,
+    written: Written,
+    estimators: dict[str, Any],
+    verdicts: Sequence[Verdict],
+    options: PredictOptions,
+) -> tuple[FillResult, list[Verdict]]:
+    """Writes the totals. Also gives each target's verdict, which now tells of the job's files and options."""
+    notices = write_totals(verdicts, options.totals, job.source.empty.dialect) if options.totals else []
+    paths = {"output": job.output, "totals_file": options.totals}
+    paths |= {name: vars(options).get(name) for name in ("model", "report")}
+    files: dict[str, Any] = {name: str(path) for name, path in paths.items() if path}
+    told = []
+    for each in verdicts:
+        unused = unused_options(options, each.target, each.task)
+        told.append(replace(each, **files, notices=(*each.notices, *unused, *notices, *written.notices)))
+    summary = summary_of(told)
+    result = FillResult(job, written, summary, summary_lines(summary, verbose=options.verbose))
+    result.model = estimators if len(estimators) > 1 else next(iter(estimators.values()))
+    note_sources(result.model, job.inputs)
+    return result, told

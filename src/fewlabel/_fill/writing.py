@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,13 +14,7 @@ from numpy.typing import NDArray
 from fewlabel._arrays import Bools, Floats
 from fewlabel._io.conversion import as_numbers, as_text, is_list, is_text
 from fewlabel._io.table import FillMarks, Table
-from fewlabel._jobs.added_columns import (
-    BEFORE_REVIEW,
-    GIVEN,
-    PREDICTED,
-    named_like_probabilities,
-    probability_name,
-)
+from fewlabel._jobs.added_columns import BEFORE_REVIEW, GIVEN, PREDICTED
 from fewlabel._jobs.cell_writing import common_type, with_cells, with_room_for
 from fewlabel._jobs.labels import LabelColumn, LabelReader
 from fewlabel._messages import InputError
@@ -71,9 +64,9 @@ def with_fills(
     spell: Speller,
     answers: NDArray[Any],
     sure: Bools,
-    more: Mapping[str, pa.Array],
+    reasons: pa.Array | None,
 ) -> Table:
-    """`answers`, `sure` and the cells of `more` follow the blanks. The key "reason" adds COLUMN_reason."""
+    """`answers`, `sure` and `reasons` follow the blanks."""
     task, name, added, blank = spell.task, labels.name, labels.added, labels.blank
     guesses, possible, n_levels = _guesses(spell, answers["value"], table)
     if spell.may_run(table):
@@ -85,12 +78,13 @@ def with_fills(
     earlier = {*added.present(), *added.own_reasons(), *added.own_audit()}
     if task.name == "tags":
         # A refill drops the earlier probabilities, so no column of the user's may pass for one.
-        if (taken := named_like_probabilities(added)) and not added.present():
+        if (taken := added.probabilities()) and not added.present():
             raise InputError(f"Column {taken[0]!r} is named like the probabilities of the tags. Rename it.")
         earlier.update(taken)
         for tag, chances in zip(task.names, answers["probabilities"].T, strict=True):
-            columns[probability_name(added, tag)] = probability_cells(chances, table)
-    columns |= {added.name(part): cells for part, cells in more.items()}
+            columns[added.probability_of(tag)] = probability_cells(chances, table)
+    if reasons is not None:
+        columns[added.name("reason")] = reasons
     position = pa.array(np.cumsum(blank) - 1, mask=~blank)
     source = pa.array([GIVEN, PREDICTED]).take(pa.array(blank.astype(int), mask=blank & ~filled))
     columns = {added.name("source"): source} | {each: cells.take(position) for each, cells in columns.items()}

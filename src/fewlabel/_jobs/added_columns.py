@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools, Floats
-from fewlabel._columns.cells import read_cells
+from fewlabel._columns.cells import matches, read_cells
 from fewlabel._columns.frame import plain_array
 from fewlabel._columns.number_text import guess_number_format
 from fewlabel._columns.rules import ColumnRules
@@ -27,6 +27,7 @@ LIKE, UNLIKE, BY_LINKS = "like", "unlike any labeled row", "decided by its links
 BY_NAME, NOTHING_TO_READ = "nearest to the class's name", "a mere guess: the row has nothing to read"
 BY_HINTS = "from the hints"
 _OUR_REASON = rf"^({LIKE} (training )?rows? \d|{UNLIKE}|{BY_LINKS}|{BY_NAME}|{BY_HINTS}|{NOTHING_TO_READ})"
+_DOTTED = r"^\d+\.[1-9]\d*$"
 BEFORE_REVIEW, ANOTHER_LABEL = "before_review", "(another label)"
 FILL_PARTS = ("source", "predicted", "confidence", "low", "high")
 RANK_PARTS = ("rank", "sought")  # by `find=`: a row's place in the search, and the class that it is for
@@ -56,6 +57,14 @@ class AddedColumns:
 
     def present(self, parts: tuple[str, ...] = FILL_PARTS) -> list[str]:
         return [name for name in map(self.name, parts) if name in self.table.names]
+
+    def probability_of(self, tag: str) -> str:
+        """Not looked up as other names are: two tags may differ only in what that overlooks."""
+        return f"{self.stem}_probability_{tag}"
+
+    def probabilities(self) -> list[str]:
+        """The table's columns that are named so."""
+        return [name for name in self.table.names if name.startswith(self.probability_of(""))]
 
     def own_reasons(self) -> list[str]:
         """COLUMN_reason, if an earlier run added it."""
@@ -131,7 +140,7 @@ class AddedColumns:
         """The rows that `has_marks` and `are_ours` count."""
         for name in self._reason_names()[:-1]:
             cells = _plain(self.table.cells[name])
-            yield f"our {name}", pc.match_substring_regex(cells, _OUR_REASON).to_numpy(zero_copy_only=False)
+            yield f"our {name}", matches(cells, _OUR_REASON)
             yield f"any {name}", ~_equal(cells, "")
         yield "took likelier", self._took_likelier()
         if self.present(("suggested",)):
@@ -150,7 +159,7 @@ class AddedColumns:
 
     def _took_likelier(self) -> Bools:
         """Only for classes: tags or a quantity cannot judge without their first value."""
-        classes = self.present(("confidence",)) and not named_like_probabilities(self)
+        classes = self.present(("confidence",)) and not self.probabilities()
         if not (classes and self.own_audit() and self.target in self.table.names):
             return np.zeros(len(self.table), dtype=bool)
         label, likelier = _plain(self.table.cells[self.target]), self._words("likelier")
@@ -183,8 +192,8 @@ class AddedColumns:
             labels = pa.concat_arrays([plain_array(each, "") for each in (label, _plain(spellings))])
             same[differing] = _numbers(labels, rules)[differing] == _numbers(fill, rules)[differing]
             if self.present(("confidence",)):  # Among classes, 1.10 in place of 1.1 is a correction.
-                dotted = (pc.match_substring_regex(each, r"^\d+\.[1-9]\d*$") for each in (label, fill))
-                same &= ~(pc.and_(*dotted).to_numpy(zero_copy_only=False) & ~_equal(label, fill))
+                dotted = matches(label, _DOTTED) & matches(fill, _DOTTED)
+                same &= ~dotted | _equal(label, fill)
         return same
 
     def _words(self, part: str) -> Column:
@@ -206,6 +215,8 @@ def all_added_names(table: Table, target: str, evidence: Evidence) -> set[str]:
     names: set[str] = set()
     for added in (added_columns(table, each, evidence) for each in _targets(table, target)):
         names.update(added.present((*FILL_PARTS, BEFORE_REVIEW)), added.own_reasons(), added.own_audit())
+        if added.present(("source",)):
+            names.update(added.probabilities())
         if added.has_marks():
             names.add(added.name("suggested"))
         if added.has_ranks():
@@ -276,18 +287,6 @@ def _numbers(text: Column, rules: ColumnRules) -> Floats:
     return cells.spread(guess_number_format(cells, rules)[1].values, np.nan)
 
 
-# The columns COLUMN_probability_TAG, and knowing them when the table comes back.
-
-
-def probability_name(added: AddedColumns, tag: str) -> str:
-    """Not looked up as other names are: two tags may differ only in what that overlooks."""
-    return f"{added.stem}_probability_{tag}"
-
-
-def named_like_probabilities(added: AddedColumns) -> list[str]:
-    return [name for name in added.table.names if name.startswith(probability_name(added, ""))]
-
-
 def why_tags(table: Table, name: str, task: Task | None) -> str | None:
     """Why the column holds tags, if it does."""
     if task is not None or name not in table.names:
@@ -299,10 +298,3 @@ def why_tags(table: Table, name: str, task: Task | None) -> str | None:
     if any(one == f"{name}_confidence" and other.startswith(f"{name}_probability_") for one, other in pairs):
         return "as in the earlier fill" if f"{name}_predicted" in table.names else None
     return None
-
-
-def earlier_probabilities(table: Table, added_names: set[str]) -> set[str]:
-    """Those beside a COLUMN_source that is among the `added_names`."""
-    stems = (name.removesuffix("_source") for name in added_names if name.endswith("_source"))
-    starts = tuple(f"{stem}_probability_" for stem in stems)
-    return {name for name in table.names if name.startswith(starts)}

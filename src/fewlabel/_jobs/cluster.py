@@ -42,7 +42,7 @@ class ClusterJob(Job):
 
     n_jobs: ClassVar[int | None] = 1  # Dask runs a task on each core.
 
-    def gather(self, description: str, work: Callable[[Table], Total]) -> Total:
+    def _summed(self, description: str, work: Callable[[Table], Total]) -> Total:
         pieces, sent = self.source.pieces, self._sent(work)
         n_runs = _RUNS_PER_THREAD * max(sum(self.client.nthreads().values()), 1)
         runs = [pieces[run] for run in slices(len(pieces), -(-len(pieces) // n_runs))]

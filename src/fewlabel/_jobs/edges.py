@@ -21,8 +21,8 @@ from fewlabel._compute.machine import slices
 from fewlabel._io.conversion import as_text
 from fewlabel._io.formats import read_table
 from fewlabel._io.table import ReadOptions, Table
+from fewlabel._jobs.declaring import is_path
 from fewlabel._jobs.frames import UserFrame
-from fewlabel._jobs.options import is_path
 from fewlabel._messages import InputError, nearest_names
 
 _ENDS = ("source", "target")

@@ -19,13 +19,7 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._columns.sparse import Projection
 from fewlabel._io.conversion import is_text
 from fewlabel._io.table import Table
-from fewlabel._jobs.added_columns import (
-    Evidence,
-    all_added_names,
-    earlier_probabilities,
-    evidence_in,
-    filled_before,
-)
+from fewlabel._jobs.added_columns import Evidence, all_added_names, evidence_in, filled_before
 from fewlabel._messages import InputError
 
 # A table's columns of photos, and the files that their cells stand for.
@@ -118,10 +112,8 @@ def read_features(
     predicted from the columns.
     """
     targets = [target] if isinstance(target, str) else target
-    added = {
-        name for each in targets for name in all_added_names(table, each, whole or evidence_in(table, each))
-    }
-    added |= earlier_probabilities(table, added)
+    evidence = {each: whole or evidence_in(table, each) for each in targets}
+    added = {name for each in targets for name in all_added_names(table, each, evidence[each])}
     if len(targets) > 1 and (ours := [name for name in targets if name in added]):
         raise InputError(f"`target=`: {ours[0]!r} is a column that an earlier run added. Leave it out.")
     dropped = {*added, *targets}
@@ -134,13 +126,13 @@ def read_features(
         )
     named: dict[str, Any] = {}
     for option in ("ignore", "keep", "categorical", "text", "images"):
-        names = [name for wanted in getattr(rules, option) for name in named_columns(table, wanted, option)]
+        names = columns_in(table, getattr(rules, option), option)
         if option != "ignore" and (barred := dropped.intersection(names)):
             remedy = "For labels that are classes, use `task='classify'`." * (option == "categorical")
             raise InputError(f"`{option}=`: {min(barred)!r} holds labels, so it is never a feature. {remedy}")
         named[option] = [name for name in names if name not in dropped]
     if learning:  # Those predictions may be copies of this target's labels, which would flatter the error.
-        filled = filled_before(table, targets[0], whole or evidence_in(table, targets[0]))
+        filled = filled_before(table, targets[0], evidence[targets[0]])
         named["ignore"] += sorted(filled.intersection(features).difference(*named.values()))
     rules = replace(rules, **named)
     return selected(table, features, rules), rules
@@ -153,7 +145,7 @@ def read_units(table: Table, name: str, rules: ColumnRules) -> Ints:
     return np.where(cells.filled, cells.spread(spelt_alike, -1), len(table) + np.arange(len(table)))
 
 
-def named_columns(table: Table, wanted: str, option: str) -> list[str]:
-    """One column, or several with commas between them."""
-    parts = [wanted] if table.find(wanted) else wanted.split(",")
-    return [table.require(part, f"`{option}=`") for part in parts]
+def columns_in(table: Table, given: Iterable[str], option: str) -> list[str]:
+    """Those that `option` names, each once. One value may be several names with commas between them."""
+    parts = (part for wanted in given for part in ([wanted] if table.find(wanted) else wanted.split(",")))
+    return list(dict.fromkeys(table.require(part, f"`{option}=`") for part in parts))

@@ -1,4 +1,4 @@
-"""The passes that `fill`, `predict` and `embed` make over their table. A small table is one batch."""
+"""The passes that a job makes over its table. A small table is one batch."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -6,19 +6,22 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.progress import Advance, progress
 from fewlabel._io.formats import write_batches, write_table
-from fewlabel._io.safe_writing import current_run
+from fewlabel._io.safe_writing import current_run, replacing
 from fewlabel._io.source import Source, joined
 from fewlabel._io.table import Table, format_of
+from fewlabel._io.workbook.sheet_writer import check_fits_sheet
 from fewlabel._jobs.added_columns import has_candidates
 from fewlabel._jobs.frames import UserFrame
 from fewlabel._jobs.labels import Survey
-from fewlabel._jobs.outputs import WorkbookChoice, check_room
 from fewlabel._messages import Notice
+
+if TYPE_CHECKING:
+    from fewlabel._io.workbook.kept_workbook import KeptWorkbook
 
 Total = TypeVar("Total")
 Rewrite = Callable[[Table], tuple[Table, Any]]  # also counts what it did, in a value that can be added up
@@ -29,7 +32,7 @@ _FEWEST_BATCH_BYTES, _MOST_BATCH_BYTES = 2**16, 2**28
 
 
 class Each(tuple[Total, ...]):
-    """A value for each target. Adding two adds up each target's."""
+    """Several values, such as one for each target. Adding two adds them up one by one."""
 
     def __add__(self, later: Any) -> "Each[Total]":
         return Each(map(add, self, later))
@@ -50,7 +53,7 @@ class Job:
     verbose: bool = False
     frame: UserFrame | None = None  # if the table came as one
     inputs: tuple[Path, ...] = ()  # files that must not be overwritten
-    workbook: WorkbookChoice | None = None  # if the table came in one
+    workbook: "KeptWorkbook | None" = None  # if the output is a copy of it
 
     n_jobs: ClassVar[int | None] = None  # threads for the work on one batch
 
@@ -59,8 +62,11 @@ class Job:
         """Of the table's file or folder."""
         return None if self.frame else self.source.path.absolute().name
 
-    def gather(self, description: str, work: Callable[[Table], Total]) -> Total:
-        """The sum of `work` on each batch, in order."""
+    def gather(self, description: str, *works: Callable[[Table], Any]) -> Each[Any]:
+        """For each of the `works`, the sum of what it gives for the batches. They share one pass."""
+        return self._summed(description, partial(_each, works))
+
+    def _summed(self, description: str, work: Callable[[Table], Total]) -> Total:
         with progress(description, len(self.source), show=self.verbose) as advance:
             return reduce(add, map(work, _counting(self.source.batches(), advance)))
 
@@ -74,23 +80,33 @@ class Job:
                 yield from _counting(rewritten(self.source.batches(), rewrite, step, counts), advance)
 
         with closing(batches()) as rewritten_batches:
-            if self.output is not None and self.frame is None and self.workbook is None:
-                notices = write_batches(rewritten_batches, self.output, verbose=self.verbose)
+            if self.output is not None and self.frame is None and format_of(self.output) != "xlsx":
+                notices = write_batches(rewritten_batches, self.output)
                 return Written(counts[0], notices, None)
             table = joined(list(rewritten_batches))
+        return Written(counts[0], self.save(table), table)
+
+    def save(self, table: Table) -> list[Notice]:
+        """Write a whole table to the output, if there is one."""
         if self.output is None:
-            return Written(counts[0], [], table)
-        notices = save_table(table, self.frame, self.workbook, self.output, verbose=self.verbose)
-        return Written(counts[0], notices, table)
+            return []
+        table = table if self.frame is None else self.frame.for_file(table)
+        if format_of(self.output) == "xlsx":
+            check_fits_sheet(table)
+            if self.workbook is not None:
+                with replacing(self.output) as file:
+                    return self.workbook.write(table, file)
+        return write_table(table, self.output, verbose=self.verbose)
 
-    def survey(self, target: str) -> Survey:
-        return self.surveys([target])[0]
-
-    def surveys(self, targets: Sequence[str], *, always: bool = False) -> tuple[Survey, ...]:
-        empty, work = self.source.empty, partial(_surveys, targets=targets)
-        if not (always or any(target in empty.names or has_candidates(empty, target) for target in targets)):
-            return work(empty)
-        return self.gather("Looking for labels", work)
+    def surveys(self, targets: Sequence[str], *, always: bool = False) -> Sequence[Survey]:
+        """A table with no sign of these targets takes no pass."""
+        empty, works = (
+            self.source.empty,
+            [partial(Survey.of, target=each, targets=targets) for each in targets],
+        )
+        if always or any(target in empty.names or has_candidates(empty, target) for target in targets):
+            return self.gather("Looking for labels", *works)
+        return _each(works, empty)
 
     def on(self, table: Table) -> "Job":
         """The same job on a table in memory, such as its own with more labels."""
@@ -101,23 +117,8 @@ class Job:
         return self.on(table), table
 
 
-def _surveys(table: Table, targets: Sequence[str]) -> Each[Survey]:
-    return Each(Survey.of(table, target, targets) for target in targets)
-
-
-def save_table(
-    table: Table,
-    frame: UserFrame | None,
-    workbook: WorkbookChoice | None,
-    path: Path,
-    *,
-    verbose: bool = False,
-) -> list[Notice]:
-    table = table if frame is None else frame.for_file(table)
-    check_room(table, path)
-    if workbook is not None and format_of(path) == "xlsx":
-        return workbook.write(table, path, verbose=verbose)
-    return write_table(table, path)
+def _each(works: Iterable[Callable[[Table], Total]], table: Table) -> Each[Total]:
+    return Each(work(table) for work in works)
 
 
 def batch_bytes(memory: int) -> int:

@@ -17,6 +17,7 @@ from fewlabel._columns.rules import ColumnRules
 from fewlabel._io.conversion import as_text, is_list, is_text
 from fewlabel._io.table import Table
 from fewlabel._jobs.added_columns import AddedColumns, Evidence, added_columns, evidence_in, why_tags
+from fewlabel._jobs.cell_writing import with_cells
 from fewlabel._jobs.continuing import Continuing, gaps_in
 from fewlabel._messages import Notice
 from fewlabel._target.cell_roles import CellRoles, Role, cell_roles
@@ -40,11 +41,8 @@ class Survey:
 
     @classmethod
     def of(cls, table: Table, target: str, targets: Sequence[str] = ()) -> "Survey":
-        texts, shown, cells = (
-            [pa.array([], pa.large_string())],
-            evidence_in(table, target, targets),
-            Counter[str](),
-        )
+        shown, cells = evidence_in(table, target, targets), Counter[str]()
+        texts = [pa.array([], pa.large_string())]
         if target in table.names and is_text((column := table.cells[target]).type):
             declared = pa.types.is_dictionary(column.type)
             texts += [plain_array(each.dictionary if declared else each, target) for each in column.chunks]
@@ -83,6 +81,14 @@ class LabelColumn:
         """`table`, before these labels go into it, knowing which of them its file did not hold."""
         own = [self.spellings, *([table.cells[self.name]] if self.name in table.names else [])]
         return table.bringing(labels, [self.name, self.added.name("predicted")], own)
+
+    def emptied(self, table: Table, rows: Bools, parts: tuple[str, ...] = ("source",)) -> Table:
+        """Without an earlier fill in these rows: typing the very value that it put there would not show."""
+        rows = rows & self.column.is_null().to_numpy(zero_copy_only=False)  # A mark such as -1 stays.
+        for name in (self.name, *self.added.present(parts)):
+            kind = table.cells[name].type if name in table.names else pa.string()
+            table = with_cells(table, name, rows, pa.nulls(len(table), kind), kind)
+        return table
 
     @property
     def blank(self) -> Bools:

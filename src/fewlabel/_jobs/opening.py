@@ -15,14 +15,15 @@ from fewlabel._io.source import Source
 from fewlabel._io.table import COMES_BACK_AS, ReadOptions, format_of, split_suffix
 from fewlabel._io.workbook.sheet_writer import check_fits_sheet, check_sheet_size
 from fewlabel._jobs.cluster import cluster_job
+from fewlabel._jobs.declaring import is_path
 from fewlabel._jobs.frames import UserFrame
 from fewlabel._jobs.job import Job, batch_bytes
-from fewlabel._jobs.options import FileOptions, JobOptions, is_path
+from fewlabel._jobs.options import FileOptions, JobOptions
 from fewlabel._jobs.outputs import (
     check_keepable,
     check_outputs,
     check_table_name,
-    choose_workbook,
+    kept_workbook,
     table_output,
 )
 from fewlabel._messages import InputError, Notice, silenced
@@ -48,20 +49,25 @@ def open_job(
     """
     # Pretrained encoders show their progress, and leave it to the summary to tell of unreadable photos.
     with guarded_run(), showing_inner_progress(options.progress), silenced(UNREAD_PHOTOS, *WITHOUT_ENCODER):
-        budget = options.machine().memory
-        inputs = tuple(filter(None, other_inputs))
+        budget, inputs = options.machine().memory, tuple(filter(None, other_inputs))
+        keep_workbook = vars(options).get("keep_workbook", False)  # None means yes, for one .xlsx file.
+        scheduler, verbose = options.scheduler, options.progress
         if not is_path(table):
-            yield _frame_job(table, options, budget, inputs, other_outputs)
+            if keep_workbook:
+                check_keepable(None, None)
+            frame, output = UserFrame.of(table), _frame_output(options)
+            check_outputs([output, *other_outputs], inputs, force=options.force)
+            yield Job(Source.of(frame.table), output, budget, verbose, frame, inputs)
             return
         if getattr(options, "task", None) == "tags":
             reading = replace(reading, tags=reading.may_lack)
-        listing, scheduler, verbose = list_parts(Path(table)), options.scheduler, options.progress
+        listing = list_parts(Path(table))
         current_run().watch_inputs(listing.parts)
         inputs += tuple(listing.files)
         output = (
             table_output(options.output, listing, tag, in_parts=bool(scheduler)) if options.output else None
         )
-        if options.keeps_workbook:
+        if keep_workbook:
             check_keepable(listing, output)
         check_outputs(
             [output, *other_outputs], inputs, force=options.force, folder=output if scheduler else None
@@ -91,26 +97,15 @@ def open_job(
             job, cells = job.in_memory()
             check_fits_sheet(cells)
         if source.empty.format == "xlsx" and not listing.is_folder and (to_workbook or output is None):
-            job = replace(job, workbook=choose_workbook(source, options.keeps_workbook))
+            job = replace(job, workbook=kept_workbook(source, keep_workbook))
         yield job
 
 
-def _frame_job(
-    table: Any,
-    options: JobOptions,
-    budget: int,
-    inputs: tuple[Path, ...],
-    other_outputs: Sequence[Path | None],
-) -> Job:
-    if options.keeps_workbook:
-        check_keepable(None, None)
-    frame, output = UserFrame.of(table), options.output
-    for name in ("scheduler", *FileOptions.declared()):
-        if getattr(options, name) != getattr(JobOptions, name):
-            raise InputError(f"`{name}=` is for a table in files, but this one is a frame. Leave it out.")
-    if isinstance(output, bool):
+def _frame_output(options: JobOptions) -> Path | None:
+    if idle := options.given(["scheduler", *FileOptions.declared()]):
+        raise InputError(f"`{idle[0]}=` is for a table in files, but this one is a frame. Leave it out.")
+    if isinstance(options.output, bool):
         raise InputError("A frame has no file to name the output after. Give `output=` a path.")
-    if output is not None:
-        check_table_name(output)
-    check_outputs([output, *other_outputs], inputs, force=options.force)
-    return Job(Source.of(frame.table), output, budget, options.progress, frame, inputs)
+    if options.output is not None:
+        check_table_name(options.output)
+    return options.output

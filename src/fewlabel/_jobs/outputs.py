@@ -2,17 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fewlabel._io.folders import Listing
-from fewlabel._io.formats import write_table
-from fewlabel._io.safe_writing import check_writable, current_run, replacing
+from fewlabel._io.safe_writing import check_writable, current_run
 from fewlabel._io.source import Source, reading
-from fewlabel._io.table import COMES_BACK_AS, Table, format_of, is_table_name, split_suffix
-from fewlabel._io.workbook.sheet_writer import check_fits_sheet
-from fewlabel._messages import InputError, Notice
+from fewlabel._io.table import COMES_BACK_AS, format_of, is_table_name, split_suffix
+from fewlabel._messages import InputError
 
 if TYPE_CHECKING:
     from fewlabel._io.workbook.kept_workbook import KeptWorkbook
@@ -69,11 +66,6 @@ def check_outputs(
     current_run().watch_outputs(wanted, inputs, force=force)
 
 
-def check_room(table: Table, output: Path) -> None:
-    if format_of(output) == "xlsx":
-        check_fits_sheet(table)
-
-
 def _same_file(one: Path, other: Path) -> bool:
     try:
         return one.samefile(other)  # Sees through hard links, and through case where the disk ignores it.
@@ -84,17 +76,6 @@ def _same_file(one: Path, other: Path) -> bool:
 # `keep_workbook=`: whether the output is a copy of the user's workbook, or a new one.
 
 
-@dataclass(frozen=True, eq=False)
-class WorkbookChoice:
-    kept: "KeptWorkbook | None"
-
-    def write(self, table: Table, path: Path, *, verbose: bool = False) -> list[Notice]:
-        if self.kept is None:
-            return write_table(table, path, verbose=verbose)
-        with replacing(path) as file:
-            return self.kept.write(table, file)
-
-
 def check_keepable(listing: Listing | None, output: Path | None) -> None:
     """`listing` is None for a frame."""
     if listing is None or listing.is_folder or format_of(listing.path) != "xlsx":
@@ -103,19 +84,20 @@ def check_keepable(listing: Listing | None, output: Path | None) -> None:
         raise InputError(f"`keep_workbook=True` writes a workbook, so {output} must end in .xlsx.")
 
 
-def choose_workbook(source: Source, wanted: bool | None) -> WorkbookChoice:
+def kept_workbook(source: Source, wanted: bool | None) -> "KeptWorkbook | None":
+    """None where the output is to be a new workbook."""
     if wanted is False or source.empty.place is None:
-        return WorkbookChoice(None)
+        return None
     from fewlabel._io.workbook.kept_workbook import KeptWorkbook
 
     table, place = source.whole(), source.empty.place
     with reading(source.path):
         kept = KeptWorkbook(source.path.read_bytes(), table, place)
         if not place.header_row and not wanted and kept.is_only_values():
-            return WorkbookChoice(None)
+            return None
     if not place.header_row:
         raise InputError(
             f"Sheet {table.sheet!r} has no header, where the added columns' names would go. Add one to get "
             "your workbook back, or pass `keep_workbook=False` for a new one with only this table's values."
         )
-    return WorkbookChoice(kept)
+    return kept

@@ -6,8 +6,9 @@ from typing import Any
 import pyarrow as pa
 
 from fewlabel._io import formats
+from fewlabel._jobs.declaring import is_path
 from fewlabel._jobs.frames import UserFrame
-from fewlabel._jobs.options import FileOptions, is_path
+from fewlabel._jobs.options import FileOptions
 from fewlabel._messages import warn
 
 

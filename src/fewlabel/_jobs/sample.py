@@ -17,8 +17,8 @@ from fewlabel._io.source import joined
 from fewlabel._io.table import Table, find_name
 from fewlabel._jobs.added_columns import Evidence, filled_before
 from fewlabel._jobs.edges import EdgeList, read_graph
-from fewlabel._jobs.features import named_columns, read_features, selected
-from fewlabel._jobs.job import Job
+from fewlabel._jobs.features import columns_in, read_features, selected
+from fewlabel._jobs.job import Each, Job
 from fewlabel._jobs.labels import LabelReader, Survey
 from fewlabel._jobs.options import FillOptions
 from fewlabel._messages import InputError, Notice
@@ -40,6 +40,7 @@ class Sample:
     graph: EdgeList | None
     grouping: Grouping  # of `by=`
     hints: list[str]  # the columns that the user named
+    examples: Sequence[int] = ()  # the rows whose labels a prompt shows, so that they no longer judge
 
 
 def draw_sample(job: Job, targets: Mapping[str, Task | None], options: FillOptions) -> Sample:
@@ -48,8 +49,8 @@ def draw_sample(job: Job, targets: Mapping[str, Task | None], options: FillOptio
         return whole_sample(job.source.whole(), targets, options)
     plan = _planned(job.source.empty, targets, options, job.surveys)
     size = sample_size(plan.X.num_columns)
-    scan = partial(scan_labels, readers=plan.readers, size=size, seed=options.seed, memory=job.memory)
-    table = job.gather("Sampling", scan).table()
+    scan = partial(_scan, readers=plan.readers, size=size, seed=options.seed, memory=job.memory)
+    table = together(*job.gather("Sampling", scan)[0])
     table = replace(table, notices=tuple(dict.fromkeys([*table.notices, *plan.table.notices])))
     X = selected(table, plan.X.column_names, plan.rules)
     grouping = Grouping.of(table, options.by, plan.rules)
@@ -88,7 +89,7 @@ def _planned(
         raise InputError(
             f"`id=` and `target=` both name {graph.id_column!r}. Name the column that the edges refer to."
         )
-    groups = [name for wanted in options.groups for name in named_columns(table, wanted, "groups")]
+    groups = columns_in(table, options.groups, "groups")
     for name in set(groups).intersection(names):
         raise InputError(f"`groups=`: {name!r} is the target. To serve its classes, use `risk='balanced'`.")
     rules = replace(rules, ignore=[*rules.ignore, *filter(None, [unit, graph.id_column if graph else None])])
@@ -104,7 +105,7 @@ def _planned(
             f"{names[0]!r}, so it is left out. To use it, name it in `keep=`."
         )
         table = replace(table, notices=(*table.notices, Notice("filled-feature", text)))
-    hints = [name for wanted in options.hints for name in named_columns(table, wanted, "hints")]
+    hints = columns_in(table, options.hints, "hints")
     if barred := sorted({*hints}.difference(X.column_names) | {*hints} & earlier):
         raise InputError(f"`hints=`: {barred[0]!r} is a target, or a fill made it. Name a column of guesses.")
     readers = tuple(
@@ -120,85 +121,59 @@ def check_by(by: Sequence[str], targets: Sequence[str]) -> None:
         raise InputError(f"`by=`: {name!r} is {why}. Name another column.")
 
 
-def draw_grouping(job: Job, by: Sequence[str], rules: ColumnRules) -> Grouping:
-    """For a job that draws no other sample."""
-    if not (planned := Grouping.of(job.source.empty, by, rules)).columns:
-        return planned
-    kept = job.gather("Looking at the groups", partial(_some_cells, names=planned.columns))
-    return Grouping.of(kept.chosen().table, by, rules)
-
-
-def _some_cells(batch: Table, names: Sequence[str]) -> "Kept":
-    columns = replace(batch, cells=batch.cells.select(list(names)))
-    return Kept.of(columns, np.ones(len(batch), bool), sample_size(len(names)), 0)
-
-
 @dataclass(frozen=True, eq=False)
 class Kept:
     """All of some rows, or a sample of `size`. Adding that of later rows gives that of both."""
 
     table: Table
     positions: Ints  # in the whole table
+    n_offered: int  # the rows that they are a sample of
     size: int | None
     seed: int
+    memory: int | None = None  # the budget, if these are the labeled rows of a fit
 
     @classmethod
-    def of(cls, batch: Table, among: Bools, size: int | None, seed: int) -> "Kept":
-        return cls(replace(batch, mixed={}), batch.start + np.arange(len(batch)), size, seed)._only(among)
-
-    def __add__(self, later: "Kept") -> "Kept":
-        if not len(later.table):
-            return self
-        both = replace(
-            self, table=joined([self.table, later.table]), positions=np.r_[self.positions, later.positions]
-        )
-        # Choosing after every batch would copy the sample again and again.
-        return both.chosen() if self.size and len(both.table) > 1.25 * self.size else both
-
-    def chosen(self) -> "Kept":
-        return self._only(np.ones(len(self.table), dtype=bool))
-
-    def _only(self, among: Bools) -> "Kept":
-        rows = np.flatnonzero(among)
-        rows = rows if self.size is None else rows[sampled(self.positions[rows], self.size, self.seed)]
-        return replace(self, table=_taken(self.table, rows), positions=self.positions[rows])
-
-
-@dataclass(frozen=True, eq=False)
-class Scan:
-    """The rows that are wanted for their labels, and a sample of others."""
-
-    labeled: Kept
-    others: Kept
-    labeled_bytes: int = 0
-    memory: int = 0
+    def of(cls, batch: Table, among: Bools | None = None, size: int | None = None, seed: int = 0) -> "Kept":
+        rows = np.arange(len(batch)) if among is None else np.flatnonzero(among)
+        return cls(batch, batch.start + np.arange(len(batch)), len(rows), size, seed)._only(rows)
 
     def __post_init__(self) -> None:
-        if self.labeled_bytes * _COPIES_IN_A_FIT > self.memory:
+        if self.memory is not None and self.table.cells.nbytes * _COPIES_IN_A_FIT > self.memory:
             raise InputError(
-                f"The fit holds every labeled row, and {len(self.labeled.table):,} of them already need more "
+                f"The fit holds every labeled row, and {len(self.table):,} of them already need more "
                 f"than the memory budget of {size_text(self.memory)}. Raise `memory=`, or run `fill` with "
                 "`model=` on a part of the table and `predict` on the rest."
             )
 
-    def __add__(self, later: "Scan") -> "Scan":
-        labeled_bytes = self.labeled_bytes + later.labeled_bytes
-        return Scan(self.labeled + later.labeled, self.others + later.others, labeled_bytes, self.memory)
+    def __add__(self, later: "Kept") -> "Kept":
+        if not later.n_offered:
+            return self
+        table, positions = joined([self.table, later.table]), np.r_[self.positions, later.positions]
+        both = replace(self, table=table, positions=positions, n_offered=self.n_offered + later.n_offered)
+        # Choosing after every batch would copy the sample again and again.
+        return both.chosen() if self.size and len(table) > 1.25 * self.size else both
 
-    def table(self) -> Table:
-        """Each row once, in the table's order."""
-        labeled, others = self.labeled.chosen(), self.others.chosen()
-        order = np.unique(np.r_[labeled.positions, others.positions], return_index=True)[1]
-        return _taken(joined([labeled.table, others.table]), order)
+    def chosen(self) -> "Kept":
+        return self._only(np.arange(len(self.table)))
+
+    def _only(self, rows: Ints) -> "Kept":
+        rows = rows if self.size is None else rows[sampled(self.positions[rows], self.size, self.seed)]
+        return replace(self, table=_taken(self.table, rows), positions=self.positions[rows])
 
 
-def scan_labels(batch: Table, *, readers: Sequence[LabelReader], size: int, seed: int, memory: int) -> Scan:
+def together(*samples: Kept) -> Table:
+    """Each of their rows once, in the table's order."""
+    chosen = [each.chosen() for each in samples]
+    order = np.unique(np.concatenate([each.positions for each in chosen]), return_index=True)[1]
+    return _taken(joined([each.table for each in chosen]), order)
+
+
+def _scan(batch: Table, *, readers: Sequence[LabelReader], size: int, seed: int, memory: int) -> Each[Kept]:
     # A skipped spot check is kept too, since the fit counts those.
     columns = [read(batch) for read in readers]
     given = np.logical_or.reduce([each.given | each.added.spot_checks() for each in columns])
-    labeled = Kept.of(batch, given, None, seed)
     others = ~given & ~np.logical_and.reduce([read.survey.continuing.rows(batch) for read in readers])
-    return Scan(labeled, Kept.of(batch, others, size, seed), labeled.table.cells.nbytes, memory)
+    return Each([replace(Kept.of(batch, given), memory=memory), Kept.of(batch, others, size, seed)])
 
 
 def _taken(table: Table, rows: Ints) -> Table:
@@ -208,4 +183,4 @@ def _taken(table: Table, rows: Ints) -> Table:
             columns.append(column.cast(column.type.value_type).take(rows).dictionary_encode())
         else:
             columns.append(column.take(rows))
-    return replace(table, cells=pa.table(columns, names=table.names), rows=table.rows[rows])
+    return replace(table, cells=pa.table(columns, names=table.names), rows=table.rows[rows], mixed={})

@@ -20,7 +20,6 @@ from fewlabel._estimators.suggest import fit_ranker, ranked
 from fewlabel._io.conversion import as_text, is_blank
 from fewlabel._io.table import Table, folded
 from fewlabel._jobs.added_columns import RANK_PARTS, why_tags
-from fewlabel._jobs.cell_writing import with_cells
 from fewlabel._jobs.features import read_features
 from fewlabel._jobs.labels import LabelColumn, read_labels
 from fewlabel._jobs.options import FindOptions
@@ -167,11 +166,7 @@ def _with_ranks(table: Table, labels: LabelColumn, search: Search, order: Ints) 
     ranks, added = np.zeros(len(table), int), labels.added
     ranks[np.r_[search.in_order, order]] = 1 + np.arange(len(search.in_order) + len(order))
     numbers, name = pa.array(ranks, mask=ranks == 0), pa.array([search.sought.name])
-    # Typing the very value that `fill` had put in a cell would not show as a label, so the cell is emptied.
-    guessed = search.unread & labels.column.is_null().to_numpy(zero_copy_only=False)
-    for each in (labels.name, *added.present(("source",))):
-        kind = table.cells[each].type if each in table.names else pa.string()
-        table = with_cells(table, each, guessed, pa.nulls(len(table), kind), kind)
+    table = labels.emptied(table, search.unread)
     table = table.bringing(name, [added.name("sought")], [table.cells[labels.name]])
     table = table.with_column(added.name("rank"), as_text(numbers) if table.is_text else numbers)
     names = name.take(pa.array(np.zeros(len(table), int), mask=ranks == 0))

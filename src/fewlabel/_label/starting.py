@@ -15,7 +15,7 @@ from fewlabel._io.formats import read_table
 from fewlabel._io.safe_writing import prepare_in_place
 from fewlabel._io.table import is_table_name, split_suffix
 from fewlabel._jobs.codebook import Codebook
-from fewlabel._jobs.features import named_columns, read_features
+from fewlabel._jobs.features import columns_in, read_features
 from fewlabel._jobs.labels import read_labels
 from fewlabel._jobs.options import FillOptions
 from fewlabel._jobs.outputs import check_outputs, table_output
@@ -39,7 +39,7 @@ def open_labeling(
         check_new_column(name, table)
     rules, answers = options.rules(table), options.answers or usual_path(path, name)
     read_features(table, name, rules)  # A slip in an option should leave no file behind.
-    hints = [each for wanted in options.hints for each in named_columns(table, wanted, "hints")]
+    hints = columns_in(table, options.hints, "hints")
     if name in hints:
         raise InputError(f"`hints=`: {name!r} is the target. Name a column of guesses.")
     options = replace(options, hints=hints)

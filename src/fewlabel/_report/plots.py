@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -29,10 +29,21 @@ from fewlabel._wording import shortened
 _LONGEST_NAME = 28
 
 
-def plot_comparison(ranking: Sequence[Ranked], labels: int, file: BinaryIO) -> None:
-    """Write a PNG. Given embeddings are drawn bold."""
-    figure = Figure(figsize=(14, max(4.2, 0.3 * len(ranking))), layout="constrained")
-    scores, spectra, likeness = figure.subplots(1, 3)
+def plot_comparison(ranking: Sequence[Ranked], labels: int, path: Path) -> list[str]:
+    """Given embeddings are drawn bold. Returns notices."""
+    names = "".join(_path_end(one.name) for one in ranking)
+    with drawing(path, names, (14, max(4.2, 0.3 * len(ranking)))) as (figure, notices):
+        scores, spectra, likeness = figure.subplots(1, 3)
+        _draw_curves(scores, spectra, ranking, labels)
+        alike, places = np.array([one.likeness for one in ranking]), np.arange(len(ranking))
+        figure.colorbar(likeness.imshow(alike, vmin=0, vmax=1, cmap="Blues"))
+        likeness.set(title="Likeness (linear CKA)", xticks=places, yticks=places)
+        likeness.set(xticklabels=places + 1, yticklabels=places + 1)
+        figure.legend(loc="outside left upper", frameon=False)
+    return notices
+
+
+def _draw_curves(scores: Axes, spectra: Axes, ranking: Sequence[Ranked], labels: int) -> None:
     for place, one in enumerate(ranking):
         style: dict[str, Any] = {
             "color": f"C{place % 10}",
@@ -50,19 +61,6 @@ def plot_comparison(ranking: Sequence[Ranked], labels: int, file: BinaryIO) -> N
     for axes in scores, spectra:
         axes.set_xscale("log", base=2)
         axes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
-    _draw_likeness(likeness, ranking)
-    for text in figure.legend(loc="outside left upper", frameon=False).get_texts():
-        text.set_parse_math(False)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(file, format="png", dpi=90)
-
-
-def _draw_likeness(axes: Axes, ranking: Sequence[Ranked]) -> None:
-    alike, places = np.array([one.likeness for one in ranking]), np.arange(len(ranking))
-    axes.figure.colorbar(axes.imshow(alike, vmin=0, vmax=1, cmap="Blues"))
-    axes.set(title="Likeness (linear CKA)", xticks=places, yticks=places)
-    axes.set(xticklabels=places + 1, yticklabels=places + 1)
 
 
 def _path_end(name: str) -> str:
@@ -73,30 +71,29 @@ def _path_end(name: str) -> str:
 
 # A picture of a density beside its rows: each column alone, and each pair of columns.
 
-MOST_COLUMNS = 5
+_MOST_COLUMNS = 5
 _MOST_POINTS = 2000
 _GRID_STEPS = 90
 _ENCLOSED = (0.99, 0.9, 0.5)  # the share of the rows inside each contour
 _MODEL, _ROWS, _UNUSUAL = "#0072b2", "#b0b0b0", "#d55e00"
 
 
-def plot_density(model: PSDDensity, rows: Floats, unusual: Ints, file: BinaryIO) -> None:
-    """Write a PNG of the first `MOST_COLUMNS` columns, with the `unusual` ones of `rows` marked."""
-    names = model.columns_[:MOST_COLUMNS]
+def plot_density(model: PSDDensity, rows: Floats, unusual: Ints, path: Path) -> list[str]:
+    """The `unusual` ones of `rows` are marked. Returns notices."""
+    names = [shortened(" ".join(name.split()), 24) for name in model.columns_[:_MOST_COLUMNS]]
     side = max(2.2 * len(names), 5)
-    figure = Figure(figsize=(side, side if len(names) > 1 else 3.5), layout="constrained")
-    panels = figure.subplots(len(names), len(names), sharex="col", squeeze=False)
-    for at, name in enumerate(names):
-        _draw_column(panels[at, at], model.marginal(at), rows[:, at], unusual)
-        panels[-1, at].set_xlabel(_short(name), parse_math=False)
-        panels[at, 0].set_ylabel(_short(name) if at else "density", parse_math=False)
-    for pair in combinations(range(len(names)), 2):
-        _draw_pair(panels[pair[::-1]], model.marginal(pair), rows[:, pair], unusual)
-        panels[pair].set_axis_off()
-    figure.suptitle("Blue: the density. Grey: the rows. Orange: the least likely.", fontsize=10)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(file, format="png", dpi=110)
+    with drawing(path, "".join(names), (side, side if len(names) > 1 else 3.5)) as (figure, notices):
+        panels = figure.subplots(len(names), len(names), sharex="col", squeeze=False)
+        for at, name in enumerate(names):
+            _draw_column(panels[at, at], model.marginal(at), rows[:, at], unusual)
+            panels[-1, at].set_xlabel(name)
+            panels[at, 0].set_ylabel(name if at else "density")
+        for pair in combinations(range(len(names)), 2):
+            _draw_pair(panels[pair[::-1]], model.marginal(pair), rows[:, pair], unusual)
+            panels[pair].set_axis_off()
+        figure.suptitle("Blue: the density. Grey: the rows. Orange: the least likely.", fontsize=10)
+    cut = f"The plot shows only the first {_MOST_COLUMNS} columns; `columns=` sets their order."
+    return notices + [cut] * (len(model.columns_) > _MOST_COLUMNS)
 
 
 def _draw_column(axes: Axes, model: PSDDensity, values: Floats, unusual: Ints) -> None:
@@ -123,11 +120,6 @@ def _log_density(model: PSDDensity, rows: Floats) -> Floats:
 def _grid(values: Floats, steps: int) -> Floats:
     margin = 0.08 * np.ptp(values)
     return np.linspace(values.min() - margin, values.max() + margin, steps)
-
-
-def _short(name: str) -> str:
-    name = " ".join(name.split())
-    return name if len(name) <= 24 else name[:21] + "..."
 
 
 # A picture of an embedding.

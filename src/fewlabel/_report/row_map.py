@@ -15,6 +15,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.featurizer import fit_featurizer
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.neighbors import nearest
+from fewlabel._learn.themes import NO_THEME, ThemeSpace
 from fewlabel._report.shown_rows import ShownRows
 from fewlabel._spectral.pool import Pool, draw_pool
 from fewlabel._spectral.rows import Links, Rows
@@ -128,8 +129,11 @@ def row_map(sample: ShownRows, points: Floats) -> RowMap:
     return _drawn(points[shown], codes, names, legend, n_labeled, pool, wide=len(names) > _CLASS_COLORS)
 
 
-def theme_map(points: Floats, themes: Ints, names: list[str], pool: Pool) -> RowMap:
-    return _drawn(points[:_MOST_DOTS], themes[:_MOST_DOTS], names, None, 0, pool, wide=True)
+def theme_map(space: ThemeSpace, members: Ints, names: list[str]) -> RowMap:
+    """`members` has, for each row of the pool, its theme's place in `names`."""
+    shown = np.flatnonzero(members != NO_THEME)[:_MOST_DOTS]
+    points = space.points + space.pool.rows[space.own]  # Smoothing alone would draw each theme into a speck.
+    return _drawn(points[shown], members[shown], names, None, 0, space.pool, wide=True)
 
 
 def _drawn(

@@ -1,36 +1,29 @@
 """The bounded part of the training table that a report looks at."""
 
-from base64 import b64encode
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from fewlabel._arrays import Bools, Floats, Ints
-from fewlabel._columns.frame import as_frame
 from fewlabel._columns.slicing import take_rows
-from fewlabel._columns.sparse import is_sparse, shape_of
+from fewlabel._columns.sparse import shape_of
 from fewlabel._estimators.base import seed_from
 from fewlabel._estimators.few_labels import FewLabelEstimator, fitted_model
-from fewlabel._io.conversion import as_text
 from fewlabel._learn.model.fitted_model import FittedModel, LabeledRows, Transduction
 from fewlabel._learn.model.row_reader import by_rows, symmetric
 from fewlabel._learn.model.targets import head_targets, mean_and_unit
 from fewlabel._learn.select.holdout import labels_of
 from fewlabel._messages import InputError
-from fewlabel._pretrained.photo_encoder import thumbnail
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Effort, Pool, draw_pool
 from fewlabel._target.label_arrays import as_units, values_and_mask
 from fewlabel._target.tag_cells import TagStyle
 from fewlabel._target.tasks import Answers, Encoded, TargetTask
-from fewlabel._verdict.verdict import COVERAGE
+from fewlabel._verdict.verdict import COVERAGE, Verdict
 from fewlabel._wording import to_step
 from fewlabel.risks import Mean, Risk
 
@@ -41,10 +34,28 @@ _REMEDY = "Pass the X and y that were given to fit, with the rows in the same or
 
 
 @dataclass(frozen=True, eq=False)
+class Subject:
+    """A model to report on, with what it was fitted on."""
+
+    estimator: FewLabelEstimator
+    X: Any
+    y: Any
+    links: Any
+    units: Any
+    verdict: Verdict | None = None  # on the whole table; without it, a sample of the blanks is judged
+    row_numbers: Ints | None = None  # as a spreadsheet shows them; None counts from 0
+    label_checker: FittedModel | None = None  # another fit to the same labels, whose doubts are to be listed
+    source: str | None = None  # the file's name
+
+    def row(self, position: Any) -> int:
+        return int(position if self.row_numbers is None else self.row_numbers[position])
+
+
+@dataclass(frozen=True, eq=False)
 class ShownRows:
     """Labeled rows, the most doubtful among them, and then unlabeled rows."""
 
-    estimator: FewLabelEstimator  # for its parameters
+    subject: Subject
     model: FittedModel
     checked: LabeledRows  # of the fit whose doubts are listed
     known: Bools  # per row of the table
@@ -76,7 +87,7 @@ class ShownRows:
 
     @property
     def risk(self) -> Risk:
-        return Mean() if self.estimator.risk is None else self.estimator.risk
+        return self.subject.estimator.risk or Mean()
 
     @property
     def unlabeled(self) -> Ints:
@@ -98,25 +109,30 @@ class ShownRows:
             return TagStyle().text(label) if isinstance(label, list) else str(label)
         return to_step(float(encoded), float(np.fmin(self.spread, self.model.assessment.error)) / 10)
 
+    def number(self, row: int) -> int:
+        """Of a row of the pool, as the user counts."""
+        return self.subject.row(self.positions[row])
+
+    def guess(self, row: int) -> str:
+        return self.name(self.guesses[row])
+
     def label(self, row: int) -> str:
         """The label of a row of the pool, unrounded."""
         return self.name(self.given[row]) if self.classify else f"{self.given[row]:,.12g}"
 
 
-def draw_shown_rows(
-    estimator: FewLabelEstimator, label_checker: FittedModel | None, X: Any, y: Any, links: Any, units: Any
-) -> ShownRows:
+def draw_shown_rows(subject: Subject) -> ShownRows:
     """Refuses an `X` or `y` that is not the fit's."""
-    model = fitted_model(estimator)
+    estimator, X, model = subject.estimator, subject.X, fitted_model(subject.estimator)
     if (transduction := model.transduction) is None:
         raise InputError(
             "A model fitted on Dask has no report, nor has a tagger from before tags had one. Fit on a table "
             "in memory, or fill the files with `report=` and `scheduler=`."
         )
-    values, known = values_and_mask(estimator._checked_labels(X, y), estimator.unlabeled)
+    values, known = values_and_mask(estimator._checked_labels(X, subject.y), estimator.unlabeled)
     _check_labels(model, transduction, shape_of(X)[0], values, known)
     rng = np.random.default_rng(seed := seed_from(estimator.random_state))
-    layout, checked = model.reader.layout, (label_checker or model).labeled
+    layout, checked = model.reader.layout, (subject.label_checker or model).labeled
     most = int(np.clip(_CELLS // max(len(layout.source), 1), _FEWEST_ROWS, _ROWS))
     doubtful = checked.positions[np.argsort(-checked.doubt, kind="stable")[:MOST_LISTED]]
     labeled = np.union1d(doubtful, rng.permutation(checked.positions)[:most])
@@ -125,7 +141,7 @@ def draw_shown_rows(
     else:
         kept = np.union1d(labeled, rng.permutation(np.flatnonzero(~known))[:most])
         X = take_rows(by_rows(X), kept)
-    table = estimator._read(X, links).subset(slice(None))
+    table = estimator._read(X, subject.links).subset(slice(None))
     if isinstance(table.links, csr_array):
         table = replace(table, links=symmetric(table.links))
     pool = draw_pool(
@@ -139,11 +155,11 @@ def draw_shown_rows(
     believed, typos = given.copy(), model.labeled.typos()[at]
     believed[typos] = model.labeled.held_out[at[typos]]
     targets, zero = head_targets(believed, model.task)
-    units = None if units is None else as_units(units, len(known), labeled)
+    units = None if subject.units is None else as_units(subject.units, len(known), labeled)
     labels = labels_of(pool, targets, np.ones(len(labeled)), units)
     predicted = model.outputs(pool.rows)
     sample = ShownRows(
-        estimator, model, checked, known, pool, positions, labels, given, believed, zero, predicted
+        subject, model, checked, known, pool, positions, labels, given, believed, zero, predicted
     )
     if not _looks_like_training_rows(sample, transduction):
         raise InputError(f"X holds other values than the model was fitted on. {_REMEDY}")
@@ -203,61 +219,3 @@ def _looks_like_training_rows(sample: ShownRows, transduction: Transduction) -> 
     held_out = labeled.held_out[np.searchsorted(labeled.positions, sample.positions[: len(sample.given)])]
     fitted = errors(sample.guesses[: len(sample.given)], sample.given)
     return bool(fitted.mean() <= 1.2 * errors(held_out, sample.given).mean() + 0.1)
-
-
-# The cells of a few rows, as the page shows them: short values, long texts and thumbnails.
-
-_MOST_QUOTED, _MOST_TELLING = 3, 2
-_THUMBNAIL_SIDE = 144  # pixels: twice the size on the page, for dense screens
-
-
-@dataclass(frozen=True)
-class QuotedColumn:
-    name: str
-    kind: str  # as in the column's report
-    texts: list[str]
-    thumbnails: list[str | None]  # JPEG in base 64, for the photos that can be read
-
-
-def quoted(sample: ShownRows, rows: Ints | list[int], positions: Sequence[int]) -> list[QuotedColumn]:
-    """`rows` are the pool's, and `positions` those of columns in the table."""
-    if not positions or not len(rows) or is_sparse(sample.pool.rows.table):
-        return []
-    part, layout = sample.pool.rows.subset(np.asarray(rows)), sample.pool.layout
-    table, columns = as_frame(part.as_given()), []
-    for at in positions:
-        kind = sample.model.reader.featurizer.columns[at].kind
-        # A text is shown as it was read, without its markup.
-        read = part.contents[str(layout.positions.index(at))] if kind == "text" else table.column(at)
-        texts = _texts(read)
-        if kind == "photo":
-            paths = [Path(text) for text in texts]  # A whole path would say where the user keeps things.
-            columns.append(
-                QuotedColumn(table.names[at], kind, [p.name for p in paths], [*map(_thumbnail, paths)])
-            )
-        else:
-            columns.append(QuotedColumn(table.names[at], kind, texts, [None] * len(rows)))
-    return columns
-
-
-def telling_positions(sample: ShownRows) -> list[int]:
-    """The photos and texts, by which a person knows a row."""
-    columns, used = sample.model.reader.featurizer.columns, sample.pool.layout.positions
-    return [at for kind in ("photo", "text") for at in used if columns[at].kind == kind][:_MOST_TELLING]
-
-
-def worth_quoting(sample: ShownRows, by_influence: Sequence[int]) -> list[int]:
-    columns = sample.model.reader.featurizer.columns
-    others = [at for at in by_influence if columns[at].kind != "vector"]
-    return list(dict.fromkeys([*telling_positions(sample), *others]))[:_MOST_QUOTED]
-
-
-def _texts(column: pa.Array) -> list[str]:
-    if pa.types.is_floating(column.type):
-        return [f"{value:.7g}" if value == value else "" for value in column.fill_null(np.nan).to_pylist()]
-    return as_text(column).to_pylist()
-
-
-def _thumbnail(path: Path) -> str | None:
-    jpeg = thumbnail(path, _THUMBNAIL_SIDE, quality=70)
-    return None if jpeg is None else b64encode(jpeg).decode()

@@ -135,7 +135,7 @@ def weighted_priors(weights: dict[str, float]) -> list[WeightedPrior]:
 def blended_candidates(sample: ShownRows) -> list[Candidate]:
     """Those that have weight in the model, heaviest first."""
     weights = sample.model.assessment.weights
-    found = sample.estimator._candidates(sample.pool, sample.zero, sample.labels)
+    found = sample.subject.estimator._candidates(sample.pool, sample.zero, sample.labels)
     return sorted((each for each in found if weights.get(each.name)), key=lambda each: -weights[each.name])
 
 

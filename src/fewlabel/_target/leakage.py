@@ -201,8 +201,8 @@ def leakage_warnings(matrix: Floats, layout: Layout, targets: Floats, classify: 
         return []
     names = quoted(layout.names[source] for source in sorted(found))
     subject = f"Column {names} alone" if len(found) == 1 else f"Each of the columns {names} alone"
-    risk = "If it was filled in from the label, or after it, the estimated error is too low"
-    return [Notice("label-leakage", f"{subject} nearly gives the label away. {risk}: name it in `ignore=`.")]
+    text = f"{subject} nearly gives the label away, so the model is of use only on rows that have it"
+    return [Notice("label-leakage", f"{text}. To predict without it, name it in `ignore=`.")]
 
 
 def _levels(codes: Floats) -> Floats:

@@ -1,8 +1,11 @@
 """The groups that `by=` makes of a table's rows: by the values of some columns, and dates by period."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +24,7 @@ Group = tuple[str | None, ...]  # a value for each column of `by=`, with None fo
 
 _MOST_GROUPS, _MOST_PERIODS = 1000, 24
 _CLOCK = r"(?i)(T|,? )\d\d?:\d\d.*$"
-NUMBER = r"^[-+]?\d+([.,]\d+)?$"
+_NUMBER = r"^[-+]?\d+([.,]\d+)?$"
 # Finest first. The names sort in the order of time.
 _PERIODS: dict[str, Callable[[date], str]] = {
     "day": date.isoformat,
@@ -30,6 +33,13 @@ _PERIODS: dict[str, Callable[[date], str]] = {
     "quarter": lambda day: f"{day.year}-Q{(day.month + 2) // 3}",
     "year": lambda day: str(day.year),
 }
+
+
+class ByGroup(dict[Group, Any]):
+    """For each group, something that adds up over batches."""
+
+    def __add__(self, later: Mapping[Group, Any]) -> "ByGroup":
+        return ByGroup(self | {key: self[key] + own if key in self else own for key, own in later.items()})
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,7 @@ class Grouping:
         for name in columns:
             cells = _without_clock(_cells(sample, name, rules))
             # A bare number may be a spreadsheet's day, but is more often a code.
-            written = ~matches(cells.values, NUMBER)
+            written = ~matches(cells.values, _NUMBER)
             first, readings, assumed = guess_date_order(cells, rules, NumberFormat())
             dates = written & ~np.isnan(readings.values)
             if 2 * cells.counts[dates].sum() > cells.counts.sum():
@@ -76,6 +86,34 @@ class Grouping:
             groups = [(*groups[pair // len(values)], values[pair % len(values)]) for pair in pairs.tolist()]
         return groups, at
 
+    def merged(self, sums: ByGroup, n_rows: Callable[[Any], int]) -> ByGroup:
+        """Values that differ only in case are one group, under the spelling that most rows have.
+
+        The order is column by column: periods and numbers ascending, and then other values, largest first.
+        """
+        spelt, folded = Counter[tuple[int, str | None]](), Counter[tuple[int, str | None]]()
+        for group, own in sums.items():
+            spelt.update(dict.fromkeys(enumerate(group), n_rows(own)))
+            folded.update(dict.fromkeys(enumerate(folded_group(group)), n_rows(own)))
+        rarest_first = sorted(spelt, key=lambda each: (spelt[each], each[1] or ""))
+        usual, merged = {(at, value and value.lower()): value for at, value in rarest_first}, ByGroup()
+        for group in sorted(sums, key=repr):
+            merged += {tuple(usual[each] for each in enumerate(folded_group(group))): sums[group]}
+
+        def rank(at: int, value: str | None) -> tuple[bool, float, str]:
+            place: float | None = None
+            if period := self.periods.get(self.columns[at]):
+                place = place_in_time(value, period)
+            elif re.fullmatch(_NUMBER, value or ""):
+                place = float(str(value).replace(",", "."))
+            return (
+                place is None,
+                -folded[at, value and value.lower()] if place is None else place,
+                value or "",
+            )
+
+        return ByGroup(sorted(merged.items(), key=lambda item: [rank(*each) for each in enumerate(item[0])]))
+
     def _by_period(self, cells: Cells, name: str) -> Cells:
         """A cell that is no date stays a group of its own."""
         first, readings, _ = guess_date_order(cells, self.rules, NumberFormat())
@@ -83,6 +121,16 @@ class Grouping:
         names, dated = np.array(cells.values.to_pylist(), object), ~np.isnan(seconds)
         names[dated] = list(map(_PERIODS[self.periods[name]], _days(seconds[dated])))
         return _renamed(cells, pa.array(names, pa.large_string()))
+
+
+def folded_group(group: Group) -> Group:
+    return tuple(value and value.lower() for value in group)
+
+
+def places_among(groups: Iterable[Group], known: Iterable[Group]) -> Ints:
+    """Whatever their case. -1 for a group that is not known."""
+    places = {folded_group(group): at for at, group in enumerate(known)}
+    return np.array([places.get(folded_group(group), -1) for group in groups], int)
 
 
 def place_in_time(name: str | None, period: str) -> int | None:

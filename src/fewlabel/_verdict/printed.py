@@ -5,11 +5,14 @@ else is one line of `_findings`, or waits for `verbose=True` in `_facts`.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from fewlabel._columns.cells import counted
-from fewlabel._columns.featurizer import by_kind
+from fewlabel._columns.featurizer import ColumnReport, by_kind
+from fewlabel._io.conversion import Column, as_text
 from fewlabel._learn.assess.judging import FEWEST_RANDOM
 from fewlabel._learn.model.conclusions import ClassTotal, QuantityTotal
 from fewlabel._verdict.totals import GroupTotals, total_name
@@ -35,18 +38,11 @@ class Verdicts:
 
 
 def summary_of(verdicts: Sequence[Verdict]) -> Verdict | Verdicts:
-    first, notices = verdicts[0], dict.fromkeys(notice for each in verdicts for notice in each.notices)
     if len(verdicts) == 1:
-        return first
-    return Verdicts(
-        first.output,
-        first.model,
-        first.report,
-        first.totals_file,
-        first.rows,
-        tuple(verdicts),
-        tuple(notices),
-    )
+        return verdicts[0]
+    first, notices = verdicts[0], dict.fromkeys(notice for each in verdicts for notice in each.notices)
+    files = first.output, first.model, first.report, first.totals_file
+    return Verdicts(*files, first.rows, tuple(verdicts), tuple(notices))
 
 
 def summary_lines(summary: Verdict | Verdicts, *, verbose: bool = False) -> Iterator[str]:
@@ -64,17 +60,8 @@ def _lines(verdict: Verdict, verbose: bool, wrote: str = "") -> Iterator[str]:
     yield verdict.done + wrote
     if not verdict.own_table and 0 < verdict.labeled < verdict.rows:
         yield f"Kept the labels that {verdict.labeled:,} of the {verdict.rows:,} rows already had."
-    yield from filter(
-        None,
-        (
-            verdict.how_wrong,
-            verdict.on_labels,
-            verdict.on_hints,
-            verdict.promise,
-            verdict.audit,
-            _cost_of_risk(verdict),
-        ),
-    )
+    on_errors = verdict.how_wrong, verdict.on_labels, verdict.on_hints, verdict.promise, verdict.audit
+    yield from filter(None, (*on_errors, _cost_of_risk(verdict)))
     if step := verdict.next_step:
         yield f"Next: {step}"
     yield from (f"Warning: {caution}" for caution in verdict.cautions)
@@ -82,8 +69,7 @@ def _lines(verdict: Verdict, verbose: bool, wrote: str = "") -> Iterator[str]:
     totals = [_totals(verdict, most), _each_group(verdict, _MANY_ROWS if verbose else _FEW_GROUPS)]
     if verdict.totals_by and verdict.target_task.names and not verbose:
         totals = [_cross_table(verdict)]
-    facts = (f"  {name:<10} {text}" for name, text in (_facts(verdict) if verbose else ()) if text)
-    findings = _findings(verdict, verbose)
+    facts, findings = fact_lines(_facts(verdict) if verbose else ()), _findings(verdict, verbose)
     for section in *totals, _group_scores(verdict, most), facts, findings:
         if lines := list(section):
             yield from ("", *lines)
@@ -141,8 +127,7 @@ def _facts(verdict: Verdict) -> Iterator[tuple[str, str]]:
             verdict.recall.items(), key=lambda item: math.inf if item[1] is None else item[1]
         )
         yield "Recall", listed([f"{shortened(name)}: {share(recall)}" for name, recall in worst_first], 10)
-    yield "Columns", by_kind([column for column in verdict.columns if column.used])
-    yield "Left out", by_kind([column for column in verdict.columns if not column.used])
+    yield from on_columns(verdict.columns)
     heaviest = sorted(verdict.weights.items(), key=lambda item: -item[1])[:_PRIORS_SHOWN]
     yield "Priors", "; ".join(f"{name} {weight:.0%}" for name, weight in heaviest if weight >= 0.005)
     if verdict.rows > verdict.labeled and verdict.labels_only_error is not None:
@@ -180,11 +165,8 @@ def _cross_table(verdict: Verdict) -> Iterator[str]:
             break
         columns.append(column)
     yield verdict.how_many + " In brackets are 90% intervals." * (verdict.labeled < verdict.rows)
-    head, *rows = zip(*columns, strict=True)
-    yield from _table(head, rows, len(rows))
-    left_out = {"group": len(verdict.totals_by) - len(shown), "column": len(totals) + 1 - len(columns)}
-    if more := [counted(count, f"more {what}") for what, count in left_out.items() if count]:
-        yield f"  and {' and '.join(more)}, which `verbose=True` lists"
+    yield from aligned(list(zip(*columns, strict=True)))
+    yield from left_out(group=len(verdict.totals_by) - len(shown), column=len(totals) + 1 - len(columns))
     yield from _key_to_marks(verdict)
 
 
@@ -240,15 +222,39 @@ def _group_scores(verdict: Verdict, most: int) -> Iterator[str]:
 
 
 def _table(head: Sequence[str], rows: Sequence[Sequence[str]], most: int, n_names: int = 1) -> Iterator[str]:
-    """The first `n_names` columns are set to the left. An empty column is left out."""
     most += len(rows) == most + 1  # It takes the line that would tell of it.
-    shown = [head, *rows[:most]] * bool(rows)
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    for row in shown:
-        cells = enumerate(zip(row, widths, strict=True))
-        padded = (f"{cell:{'<' if at < n_names else '>'}{width}}" for at, (cell, width) in cells if width)
-        yield f"  {'  '.join(padded)}".rstrip()
+    yield from aligned([head, *rows[:most]] * bool(rows), range(n_names))
     yield from _more(len(rows) - most, most)
+
+
+def aligned(rows: Sequence[Sequence[str]], left: Container[int] = (0,)) -> Iterator[str]:
+    """The columns that are not `left` are set to the right. An empty one is left out."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = enumerate(zip(row, widths, strict=True))
+        padded = (f"{cell:{'<' if at in left else '>'}{width}}" for at, (cell, width) in cells if width)
+        yield f"  {'  '.join(padded)}".rstrip()
+
+
+def shown_texts(column: Column) -> list[str]:
+    """Cells to quote, with no more digits than anyone reads."""
+    if pa.types.is_floating(column.type):
+        return [f"{value:.7g}" if value == value else "" for value in column.fill_null(math.nan).to_pylist()]
+    return as_text(column).to_pylist()
+
+
+def fact_lines(facts: Iterable[tuple[str, str | None]]) -> Iterator[str]:
+    return (f"  {name:<10} {text}" for name, text in facts if text)
+
+
+def on_columns(columns: Sequence[ColumnReport]) -> Iterator[tuple[str, str]]:
+    yield "Columns", by_kind([column for column in columns if column.used])
+    yield "Left out", by_kind([column for column in columns if not column.used])
+
+
+def left_out(**counts: int) -> Iterator[str]:
+    if more := [counted(count, f"more {what}") for what, count in counts.items() if count]:
+        yield f"  and {' and '.join(more)}, which `verbose=True` lists"
 
 
 def _more(count: int, shown: int) -> Iterator[str]:

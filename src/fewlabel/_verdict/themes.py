@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fewlabel._columns.cells import counted
-from fewlabel._columns.featurizer import ColumnReport, by_kind
+from fewlabel._columns.featurizer import ColumnReport
+from fewlabel._verdict.printed import aligned, fact_lines, left_out, on_columns
 from fewlabel._wording import group_name, listed, share, shortened
 
 _MOST_THEMES, _MOST_GROUPS, _WIDTH = 15, 6, 100
@@ -58,17 +59,11 @@ class ThemesSummary:
         names = [shortened(theme.name, 80 if verbose else 42) for theme in shown]
         groups = self.themes_by if verbose else self._main_groups()
         yield from self._by_group(shown, names, groups) if self.by else self._with_examples(shown, names)
-        more = {"theme": len(self.themes) - len(shown), "group": len(self.themes_by) - len(groups)}
-        if said := [counted(count, f"more {noun}") for noun, count in more.items() if count]:
-            yield f"  and {' and '.join(said)}, which `verbose=True` shows"
+        yield from left_out(theme=len(self.themes) - len(shown), group=len(self.themes_by) - len(groups))
         yield ""
         misfits = f"{counted(self.no_theme, 'row')} ({share(self.no_theme / self.rows)})"
-        facts = {
-            "No theme": f"{misfits}, left blank in {self.column!r}" * bool(self.no_theme),
-            "Columns": by_kind([column for column in self.columns if column.used]),
-            "Left out": by_kind([column for column in self.columns if not column.used]),
-        }
-        yield from (f"  {label:<9} {text}" for label, text in facts.items() if text)
+        no_theme = f"{misfits}, left blank in {self.column!r}" * bool(self.no_theme)
+        yield from fact_lines([("No theme", no_theme), *on_columns(self.columns)])
 
     def _main_groups(self) -> list[GroupThemes]:
         largest = sorted(self.themes_by, key=lambda group: -group.rows)[:_MOST_GROUPS]
@@ -92,6 +87,4 @@ class ThemesSummary:
             ),
             ["Rows", f"{self.rows:,}", *(f"{group.rows:,}" for group in groups)],
         ]
-        first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-        for name, *cells in table:
-            yield f"  {name:<{first}}  {'  '.join(map(str.rjust, cells, widths))}"
+        return aligned(table)

@@ -1,10 +1,9 @@
 """What predicting a table adds up to, and the totals that follow from it."""
 
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Protocol, Self, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,21 +15,11 @@ from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._messages import Notice
 from fewlabel._target.tasks import TargetTask
 from fewlabel._verdict.differences import differences
-from fewlabel._verdict.grouping import NUMBER, Group, Grouping, place_in_time
+from fewlabel._verdict.grouping import ByGroup, Group, Grouping, places_among
 from fewlabel._wording import figure
 
 _FEW_LABELS = 20
 _SIDES = {1: "higher", -1: "lower"}
-
-
-class _OfRows(Protocol):
-    @property
-    def n_rows(self) -> int: ...
-
-    def __add__(self, other: Self, /) -> Self: ...
-
-
-Sums = TypeVar("Sums", bound=_OfRows)
 
 
 @dataclass(frozen=True)
@@ -76,14 +65,10 @@ class Tally:
     untagged: int = 0
     filled_with: Counter[str] = field(default_factory=Counter)  # each tag
     unread_photos: Counter[str] = field(default_factory=Counter)
-    sums: tuple[tuple[Group, RowSums], ...] = ()
+    sums: ByGroup = field(default_factory=ByGroup)  # of `RowSums`
 
     def __add__(self, other: "Tally") -> "Tally":
-        both = {each.name: getattr(self, each.name) + getattr(other, each.name) for each in fields(self)}
-        sums: dict[Group, RowSums] = {}
-        for group, own in both["sums"]:
-            sums[group] = sums[group] + own if group in sums else own
-        return replace(Tally(**both), sums=tuple(sums.items()))
+        return Tally(**{name: own + vars(other)[name] for name, own in vars(self).items()})
 
     @classmethod
     def of_sample(cls, model: FittedModel, answers: NDArray[Any], n_rows: int, n_blank: int) -> "Tally":
@@ -94,7 +79,7 @@ class Tally:
             blank=n_blank,
             filled=n_blank,
             unfamiliar=round(n_blank * answers["unfamiliar"].sum() / max(len(answers), 1)),
-            sums=(((), RowSums.of(model.task, model.labeled.labels, answers, n_blank)),),
+            sums=ByGroup({(): RowSums.of(model.task, model.labeled.labels, answers, n_blank)}),
         )
 
 
@@ -103,7 +88,7 @@ def sums_by_group(
     groups: Sequence[Group],
     labels: tuple[NDArray[Any], Ints],
     answers: tuple[NDArray[Any], Ints],
-) -> tuple[tuple[Group, RowSums], ...]:
+) -> ByGroup:
     """`labels` and `answers` each come with their rows' indices in `groups`."""
 
     def split(values: NDArray[Any], at: Ints) -> list[NDArray[Any]]:
@@ -111,7 +96,7 @@ def sums_by_group(
         return np.split(values[np.argsort(at, kind="stable")], ends)
 
     parts = zip(groups, split(*labels), split(*answers), strict=True)
-    return tuple(
+    return ByGroup(
         (group, RowSums.of(task, own, found)) for group, own, found in parts if len(own) or len(found)
     )
 
@@ -123,12 +108,12 @@ def estimate_totals(
 
     `label_groups` has the group of each of the model's labels, if they are rows of this table.
     """
-    spellings, merged = _merged(dict(tally.sums))
+    merged = by.merged(tally.sums, lambda own: own.n_rows)
     if (totaller := Totaller.of(model)) is None or not merged:
         text = "There are too few labels for totals, so `by=` went unused. Label some random rows."
         return (), (), [Notice("no-totals", text)] * bool(merged and by.columns)
-    first, *others = merged.values()
-    whole, notices = sum(others, first), [*by.notices]
+    sums, notices = list(merged.values()), [*by.notices]
+    whole = sum(sums[1:], sums[0])
     if whole.n_blank and not totaller.predictions_helped:
         text = "The predictions added next to nothing to the totals, which rest on the labels alone."
         notices.append(Notice("totals-from-labels", text))
@@ -141,14 +126,10 @@ def estimate_totals(
         notices.append(Notice("typos-in-totals", text))
     if not by.columns:
         return totaller.overall(whole), (), notices
-    keys = _in_order(merged, spellings, by)
-    places, sums = {key: at for at, key in enumerate(keys)}, [merged[key] for key in keys]
-    groups = np.full(len(model.labeled), -1)
-    if label_groups is not None:
-        groups[:] = [places[folded_group(group)] for group in label_groups]
+    groups = np.full(len(model.labeled), -1) if label_groups is None else places_among(label_groups, merged)
     found = totaller.by_group(sums, groups)
     marks = _marks(model, [totals for _, totals in found], [each.n_rows for each in sums])
-    names = [spellings[key] if len(key) > 1 else spellings[key][0] for key in keys]
+    names = [group if len(group) > 1 else group[0] for group in merged]
     by_group = tuple(
         GroupTotals(name, own.n_rows, n, n < _FEW_LABELS and own.n_blank > 0, totals, differs)
         for name, own, (n, totals), differs in zip(names, sums, found, marks, strict=True)
@@ -163,46 +144,3 @@ def _marks(model: FittedModel, totals: Sequence[Totals], rows: Sequence[int]) ->
     n_free = 1 if task.name == "classify" and len(names) == 2 else len(names)
     sides = differences(np.array(rows), figures, None if task.names else model.labeled.labels, n_free)
     return [{name: _SIDES[side] for name, side in zip(names, own, strict=True) if side} for own in sides]
-
-
-def merged_in_order(sums: Mapping[Group, Sums], by: Grouping) -> dict[Group, Sums]:
-    spellings, merged = _merged(sums)
-    return {spellings[key]: merged[key] for key in _in_order(merged, spellings, by)}
-
-
-def _merged(sums: Mapping[Group, Sums]) -> tuple[dict[Group, Group], dict[Group, Sums]]:
-    """Values that differ only in case are one group, under the spelling that most rows have."""
-    merged: dict[Group, Sums] = {}
-    for group, own in sorted(sums.items(), key=lambda item: repr(item[0])):
-        key = folded_group(group)
-        merged[key] = merged[key] + own if key in merged else own
-    sizes = sorted(_sizes(sums).items(), key=lambda item: (item[1], item[0][1] or ""))
-    usual = {(at, value and value.lower()): value for (at, value), _ in sizes}
-    return {key: tuple(usual[each] for each in enumerate(key)) for key in merged}, merged
-
-
-def _in_order(sums: Mapping[Group, Sums], spellings: Mapping[Group, Group], by: Grouping) -> list[Group]:
-    """Column by column: periods and numbers ascending, and then other values with the largest first."""
-    sizes = _sizes(sums)
-
-    def rank(at: int, value: str | None) -> tuple[bool, float, str]:
-        place: float | None = None
-        if period := by.periods.get(by.columns[at]):
-            place = place_in_time(value, period)
-        elif re.fullmatch(NUMBER, value or ""):
-            place = float(str(value).replace(",", "."))
-        return place is None, -sizes[at, value and value.lower()] if place is None else place, value or ""
-
-    return sorted(sums, key=lambda key: [rank(*each) for each in enumerate(spellings[key])])
-
-
-def _sizes(sums: Mapping[Group, Sums]) -> Counter[tuple[int, str | None]]:
-    """Rows by a column's place in `by=` and its value."""
-    sizes = Counter[tuple[int, str | None]]()
-    for group, own in sums.items():
-        sizes.update(dict.fromkeys(enumerate(group), own.n_rows))
-    return sizes
-
-
-def folded_group(group: Group) -> Group:
-    return tuple(value and value.lower() for value in group)

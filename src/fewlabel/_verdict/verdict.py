@@ -1,48 +1,26 @@
 """What was filled and how far to trust it: the figures, their sentences and their cautions."""
 
-import math
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-
-import numpy as np
+from dataclasses import dataclass, field
 
 from fewlabel._columns.cells import counted
 from fewlabel._columns.featurizer import ColumnReport
-from fewlabel._columns.photos_and_vectors import UNREAD_PHOTOS, unread_notice
-from fewlabel._learn.assess.assessment import SKIPPED, WITHHOLDING, Doubling
+from fewlabel._learn.assess.assessment import SKIPPED, Doubling
 from fewlabel._learn.assess.error_bound import ErrorBound
 from fewlabel._learn.assess.judging import PYTHON_REMEDY, SPOT_CHECK_ROWS, random_labels_lacking
-from fewlabel._learn.model.conclusions import (
-    ClassTotal,
-    QuantityTotal,
-    RareRows,
-    Totals,
-    doubling_for,
-    neglected_class,
-    rare_rows,
-)
-from fewlabel._learn.model.fitted_model import FittedModel
+from fewlabel._learn.model.conclusions import ClassTotal, QuantityTotal, RareRows, Totals
 from fewlabel._learn.model.hinted import HintResult
 from fewlabel._learn.model.named_classes import UNASSESSED
-from fewlabel._learn.select.training import IDLE_WEIGHTS
-from fewlabel._messages import Notice, for_command, with_code
+from fewlabel._messages import for_command, with_code
 from fewlabel._target.tasks import TargetTask
-from fewlabel._verdict.grouping import Group, Grouping
-from fewlabel._verdict.totals import GroupTotals, Tally, estimate_totals
+from fewlabel._verdict.totals import GroupTotals
 from fewlabel._wording import NULL_IF_EMPTY, Standing, figure, listed, share, shortened, standing, to_step
 
 COVERAGE = 0.9  # of COLUMN_low to COLUMN_high
 AS_LABELED = "as labeled"  # in place of an interval, where no row is estimated
-NEW_CLUSTER = "new-cluster"
 GROUP_RISKS = ("balanced", "worst-group")
 
-# These are about cells and columns of the fitted table, or its settings. Every other finding travels.
-_OF_THE_FIT_ALONE = {
-    *("column-left-out", "photos-left-out", "missing-marks", "spellings-merged", "unreadable-cells"),
-    *("infinities", "outliers", "likely-typo", UNREAD_PHOTOS, IDLE_WEIGHTS),
-}
-_USUALLY_UNFAMILIAR, _MANY_UNFAMILIAR = 0.03, 0.1  # of the blanks
+_MANY_UNFAMILIAR = 0.1  # of the blanks
 _TOO_FEW = "The labels are too few."
 _MUCH_BETTER, _WORTH_ASKING = 0.75, 0.03  # a ratio of errors, and their difference
 _MOST_MARKED, _COLUMNS_NAMED = 1000, 5
@@ -146,8 +124,8 @@ class Verdict:
     doubling: Doubling | None
     risk: str = "mean"
     outliers: float = 0.0
-    plain_error: float | None = None  # with neither `risk=` nor `outliers=`, if one was given
-    groups: tuple[GroupResult, ...] = ()
+    plain_error: float | None  # with neither `risk=` nor `outliers=`, if one was given
+    groups: tuple[GroupResult, ...]  # worst first
     neglected_class: str | None
     recall: dict[str, float | None]
     precision: dict[str, float | None]  # this and the next four are for tags
@@ -187,11 +165,9 @@ class Verdict:
     @property
     def done(self) -> str:
         if not self.filled and not self.left_blank:
-            done = f"Every row of {self.target!r} has a label, so there was nothing to fill"
-        else:
-            done = f"Filled {counted(self.filled, 'blank')} in {self.target!r}"
-            done += f" and left {self.left_blank:,} for review" * bool(self.left_blank)
-        return f"{done}."
+            return f"Every row of {self.target!r} has a label, so there was nothing to fill."
+        left = f" and left {self.left_blank:,} for review" * bool(self.left_blank)
+        return f"Filled {counted(self.filled, 'blank')} in {self.target!r}{left}."
 
     @property
     def how_wrong(self) -> str:
@@ -203,10 +179,7 @@ class Verdict:
             figures = "error estimate" if self.totals else "error estimate and no totals"
             return f"There is no {figures}. {self.withheld or _TOO_FEW}"
         text = f"Estimated error{' on rows like those of the fit' * (not self.own_table)}: "
-        text += f"{amount(self.error)} {_ERROR_OF[self.task]}"
-        text += ", counting those left blank" * bool(self.left_blank)
-        if self.interval is not None:
-            text += f" (90% interval {' to '.join(map(amount, self.interval))})"
+        text += self._stated(self.error, self.interval, ", counting those left blank" * bool(self.left_blank))
         if self.typical_error is not None:
             text += f"; half of the predictions are within {figure(self.typical_error)}"
         if self.baseline_error is not None:
@@ -227,16 +200,11 @@ class Verdict:
     def on_hints(self) -> str:
         if not (self.hints and self.own_table):
             return ""
-        asked = self.llm.column if self.llm else None
-        parts = [
-            (
-                "the language model is "
-                if each.column == asked
-                else f"your column {shortened(each.column)!r} is "
-            )
-            + ("unchecked" if each.error is None else f"{share(each.error)} wrong")
-            for each in self.hints
-        ]
+        parts = []
+        for each in self.hints:
+            asked = self.llm and each.column == self.llm.column
+            who = "the language model" if asked else f"your column {shortened(each.column)!r}"
+            parts.append(f"{who} is {'unchecked' if each.error is None else f'{share(each.error)} wrong'}")
         parts += [f"the fills are {share(self.error)} wrong"] * (self.error is not None)
         text = f"Hints: {'; '.join(parts)}."
         if self.llm:
@@ -254,15 +222,19 @@ class Verdict:
             return ""
         if check.error is None:
             return "This table's labels are no test of the model, which may have been fitted on those rows."
-        amount, labels = self.target_task.amount, counted(check.labels, "label")
-        text = f"Error on {labels} of this table{' that the model has not seen' * bool(check.seen)}: "
-        text += f"{amount(check.error)} {_ERROR_OF[self.task]}"
+        unseen = " that the model has not seen" * bool(check.seen)
+        text = f"Error on {counted(check.labels, 'label')} of this table{unseen}: "
+        text += f"{self._stated(check.error, check.interval)}."
         if check.chosen:
-            return f"{text}. They are corrections or chosen rows, and so no fair sample."
-        text += f" (90% interval {' to '.join(map(amount, check.interval))})" if check.interval else ""
-        return f"{text}." + " It holds for the blanks if those rows were picked at random." * (
+            return f"{text} They are corrections or chosen rows, and so no fair sample."
+        return text + " It holds for the blanks if those rows were picked at random." * (
             self.labeled < self.rows
         )
+
+    def _stated(self, error: float, interval: tuple[float, float] | None, aside: str = "") -> str:
+        amount = self.target_task.amount
+        text = f"{amount(error)} {_ERROR_OF[self.task]}{aside}"
+        return text if interval is None else f"{text} (90% interval {' to '.join(map(amount, interval))})"
 
     @property
     def promise(self) -> str:
@@ -326,9 +298,12 @@ class Verdict:
         bound, doubling, blanks = self.bound, self.doubling, self.rows - self.labeled
         check_all = f"only {blanks:,} of the rows lack a label, so you could check them all."
         if blanks and self.withheld:
-            return (
-                self._repair if blanks > SPOT_CHECK_ROWS or with_code([self.withheld], SKIPPED) else check_all
-            )
+            if blanks <= SPOT_CHECK_ROWS and not with_code([self.withheld], SKIPPED):
+                return check_all
+            if self.bare_estimator and self.own_table:
+                return PYTHON_REMEDY
+            then = "fill again" if self.own_table else "run `fill` on it"
+            return f"label a spot check, and {then}: {self._spot_check(min(SPOT_CHECK_ROWS, blanks))}"
         if not blanks or not self.own_table:
             return ""
         if bound is not None and bound.labels_needed is not None:
@@ -337,12 +312,11 @@ class Verdict:
                 count = SPOT_CHECK_ROWS
             if count >= blanks:
                 return "accept a larger `max_error=`, or check the guesses."
-            return f"label a spot check: {spot_check_command(self.output, self.target, count)}"
+            return f"label a spot check: {self._spot_check(count)}"
+        if_all = self.llm.error_if_all if self.llm and self.llm.rows < blanks else None
         if (
-            self.llm
-            and self.llm.rows < blanks
+            if_all is not None
             and self.error
-            and (if_all := self.llm.error_if_all) is not None
             and if_all < min(_MUCH_BETTER * self.error, self.error - _WORTH_ASKING)
         ):
             hope = f"about {share(if_all)}" if if_all else "few"
@@ -357,12 +331,10 @@ class Verdict:
             return f"label more rows, which `fewlabel suggest` picks. {self.outlook}"
         return f"more labels will change little. {self.outlook}"
 
-    @property
-    def _repair(self) -> str:
-        if self.bare_estimator and self.own_table:
-            return PYTHON_REMEDY
-        command = spot_check_command(self.output, self.target, min(SPOT_CHECK_ROWS, self.rows - self.labeled))
-        return f"label a spot check, and {'fill again' if self.own_table else 'run `fill` on it'}: {command}"
+    def _spot_check(self, count: int) -> str:
+        flag, flags = for_command("`target=`"), for_command(f"`random=True` `rows={count}`")
+        table, target = shlex.quote(self.output or "TABLE"), shlex.quote(self.target)
+        return f"fewlabel suggest {table} {flag} {target} {flags}"
 
     @property
     def outlook(self) -> str:
@@ -400,95 +372,6 @@ _ERROR_OF = {
 }
 
 
-def judge(
-    model: FittedModel,
-    tally: Tally,
-    target: str,
-    *,
-    own_table: bool = True,
-    by: Grouping | None = None,
-    label_groups: Sequence[Group] | None = None,
-    bound: ErrorBound | None = None,
-    moved: Notice | None = None,
-) -> Verdict:
-    """All that the model and the tally show. A caller who knows more of the table adds it by `replace`.
-
-    With `by`, `label_groups` has the group of each label of a model that was fitted on this table. For
-    another table, `moved` says why the figures do not hold for its rows.
-    """
-    assessment, task, featurizer = model.assessment, model.task, model.reader.featurizer
-    warnings: list[str] = [each for each in assessment.warnings if each != PYTHON_REMEDY]
-    notices: list[str] = [each for each in featurizer.notices if each not in warnings]
-    if not own_table:
-        warnings, notices = [*_lasting(warnings), *filter(None, [moved])], [*_lasting(notices)]
-        if new := assessment.on_new_rows:
-            assessment = replace(assessment, error=new[0], interval=new[1:])
-    codes = (UNASSESSED, *WITHHOLDING)
-    if withheld := moved or next(iter(with_code(warnings, *codes)), None):
-        assessment = assessment._without_figures()
-    by = by or Grouping()
-    totals, totals_by, on_totals = estimate_totals(
-        model, tally, by, (label_groups or ()) if own_table else None
-    )
-    if withheld and tally.blank:
-        totals, totals_by, on_totals = (), (), [*with_code(on_totals, "no-totals")]
-    if tally.unbounded:
-        text = f"There are too few labels for a {COVERAGE:.0%} range, so low and high are blank."
-        notices.append(Notice("no-interval", text))
-    if tally.unread_photos:
-        notices.append(unread_notice(list(tally.unread_photos)))
-    if ties := model.origin and model.origin.ties:
-        text = f"The fills keep to the pairs with {' and '.join(map(repr, ties))} that the labels show."
-        lone = not all(pairs.any(axis=0).all() for _, pairs in ties.values())
-        notices.append(Notice("tied-targets", text + " Where none fits, the cell stays blank." * lone))
-    low, high = map(known, assessment.interval)
-    neglected = neglected_class(model) if own_table and not withheld else None
-    return Verdict(
-        target=target,
-        task=task.name,
-        rows=tally.rows,
-        labeled=tally.labeled,
-        filled=tally.filled,
-        left_blank=tally.blank - tally.filled,
-        chosen=assessment.n_chosen,
-        skipped=tally.skipped,
-        unfamiliar=tally.unfamiliar,
-        withheld=withheld,
-        error=known(assessment.error),
-        interval=None if low is None or high is None else (low, high),
-        typical_error=assessment.typical_error,
-        baseline_error=known(assessment.baseline_error),
-        labels_only_error=known(assessment.labels_only_error),
-        unlabeled_helped=assessment.unlabeled_helped,
-        totals=totals,
-        by=by.columns if len(by.columns) > 1 else next(iter(by.columns), None),
-        periods=by.periods,
-        totals_by=totals_by,
-        bound=bound,
-        rare=rare_rows(model, bound, tally.filled, own_table=own_table) if bound else None,
-        doubling=doubling_for(model, tally.rows) if own_table else None,
-        neglected_class=neglected[0] if neglected else None,
-        recall={
-            str(name): known(value)
-            for name, value in (dict.fromkeys(task.names) | _named(assessment.recall)).items()
-        },
-        precision={name: known(value) for name, value in assessment.precision.items()},
-        overall_precision=known(assessment.overall_precision),
-        overall_recall=known(assessment.overall_recall),
-        tags=_tag_counts(model, tally) if task.name == "tags" else {},
-        no_tags=tally.untagged,
-        weights={name: float(weight) for name, weight in assessment.weights.items()},
-        columns=tuple(featurizer.columns),
-        hints=model.hints.columns if model.hints else (),
-        hinted_classes=model.hints.added if model.hints else (),
-        warnings=(*warnings, *(() if moved else unfamiliar_warnings(tally))),
-        notices=(*notices, *on_totals),
-        target_task=task,
-        own_table=own_table,
-        bare_estimator=model.origin is None,
-    )
-
-
 def total_figures(total: ClassTotal | QuantityTotal) -> tuple[str, str, str]:
     """The share or the mean, its interval, and the count or the sum."""
     low, high = total.interval
@@ -500,28 +383,6 @@ def total_figures(total: ClassTotal | QuantityTotal) -> tuple[str, str, str]:
     step = (high - low) / 10
     interval = f"{to_step(low, step)} to {to_step(high, step)}"
     return to_step(total.mean, step), interval, to_step(total.sum, step * abs(total.sum / (total.mean or 1)))
-
-
-def spot_check_command(table: str | None, target: str, count: int = SPOT_CHECK_ROWS) -> str:
-    """`table` is the file to run it on, if there is one."""
-    flag, flags = for_command("`target=`"), for_command(f"`random=True` `rows={count}`")
-    return f"fewlabel suggest {shlex.quote(table or 'TABLE')} {flag} {shlex.quote(target)} {flags}"
-
-
-def known(value: float | None) -> float | None:
-    return float(value) if value is not None and math.isfinite(value) else None
-
-
-def _named(scores: dict[object, float]) -> dict[str, float]:
-    return {str(name): score for name, score in scores.items()}
-
-
-def _tag_counts(model: FittedModel, tally: Tally) -> dict[str, TagCount]:
-    given = sum((sums.labels for _, sums in tally.sums), np.zeros(len(model.task.names)))
-    counts = {
-        tag: TagCount(int(n), tally.filled_with[tag]) for tag, n in zip(model.task.names, given, strict=True)
-    }
-    return dict(sorted(counts.items(), key=lambda item: (-item[1].labeled, -item[1].filled)))
 
 
 def _obstacle(bound: ErrorBound, n_blank: int) -> str:
@@ -538,20 +399,3 @@ def _obstacle(bound: ErrorBound, n_blank: int) -> str:
     if bound.within_reach:
         return f" yet. That needs {needed}."
     return f": even the surest predictions are wrong too often. That needs {needed}, and may be out of reach."
-
-
-def _lasting(findings: Sequence[str]) -> Iterator[Notice]:
-    """What a fit found out that bears on trusting its predictions for another table."""
-    coded = (each if isinstance(each, Notice) else Notice("", each) for each in findings)
-    return (each.about("From the model's fit") for each in coded if each.code not in _OF_THE_FIT_ALONE)
-
-
-def unfamiliar_warnings(tally: Tally, usual_share: float = _USUALLY_UNFAMILIAR) -> Iterator[Notice]:
-    """Only for more of them than chance allows."""
-    usual = usual_share * tally.blank
-    if tally.unfamiliar > usual + 3 * usual**0.5 + 1:
-        yield Notice(
-            "unfamiliar-rows",
-            f"{share(tally.unfamiliar / tally.blank)} of the predicted rows are unlike any labeled row, and "
-            "no label so far may fit them. `reasons=True` shows which they are.",
-        )

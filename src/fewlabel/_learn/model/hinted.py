@@ -52,6 +52,7 @@ _UNFORESEEN, _FEWEST_TO_TELL = 0.02, 200
 _FALSE_ALARM, _UNLUCKY_CHECKS = 0.01, 0.05
 # Labels that a column matches without a mistake before it may be their copy. Fewer leave a wide interval.
 _TOO_GOOD, _TOO_GOOD_THOUGH_NAMED = 10, 50
+ASKED_HINTS = "language model"  # starts the name of the column that `llm=` makes, from prompts without labels
 
 
 @fitted("HintColumn")
@@ -213,12 +214,13 @@ def train_with_hints(
         wrong = (guesses[labels.rows] != labels.y).astype(float)
         # A spot check was labeled after the column was made, so the column cannot be a copy of it.
         older, checks, mistakes = judged & ~came.spot_checks, judged & came.spot_checks, wrong[judged].sum()
-        if suspect := older.any() and not wrong[older].any() and share > 0.5:
+        asked = name in named and name.startswith(ASKED_HINTS)
+        if suspect := older.any() and not wrong[older].any() and share > 0.5 and not asked:
             by_luck = (checks.sum() / judged.sum()) ** mistakes
             suspect = by_luck < _UNLUCKY_CHECKS or _is_copied(plain, scores, guesses, older)
             too_good = _TOO_GOOD_THOUGH_NAMED if name in named else _TOO_GOOD
             if suspect or (older.sum() >= too_good and checks.sum() < FEWEST_RANDOM):
-                warnings.append(_leak_warning(name, suspect, int(older.sum()), name in named))
+                warnings.append(_leak_warning(name, suspect, int(older.sum())))
         error, *interval = estimate(wrong, labels, judged) if judged.any() and not suspect else [np.nan]
         figures = (None, None) if np.isnan(error) else (error, (interval[0], interval[1]))
         results.append(HintResult(name, share, int(judged.sum()), *figures))
@@ -383,7 +385,7 @@ def _is_copied(plain: Training, scores: Function, guesses: Ints, judged: Bools) 
     return bool(binom.sf(here - 1, judged.sum(), elsewhere) < _FALSE_ALARM)
 
 
-def _leak_warning(name: str, copied: bool, judged: int, named: bool) -> Notice:
+def _leak_warning(name: str, copied: bool, judged: int) -> Notice:
     if copied:
         text = (
             f"Column {name!r} gives the label away on the labeled rows, but fits the others less well, as if "
@@ -392,8 +394,6 @@ def _leak_warning(name: str, copied: bool, judged: int, named: bool) -> Notice:
         return Notice("label-leakage", text)
     text = (
         f"Column {name!r} alone gives the label away: it is right on all {judged:,} labeled rows. If it was "
-        "filled in from the label, or after it, "
+        "filled in from the label, or after it, they cannot judge it."
     )
-    if named:
-        return Notice("label-leakage", f"{text}the estimated error is too low: name it in `ignore=`.")
-    return Notice(COPIED, f"{text}they cannot judge it. If it was not, name it in `hints=`.")
+    return Notice(COPIED, text + " If it was not, name it in `hints=`." * (judged < _TOO_GOOD_THOUGH_NAMED))

@@ -1,7 +1,6 @@
-"""`totals=`: the verdicts' totals as a tidy table, or as a chart."""
+"""Small tables of figures: the totals, which may be a chart instead, and the themes' codebook."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from fewlabel._io.formats import write_table
 from fewlabel._io.table import Dialect, Table
 from fewlabel._learn.model.conclusions import ClassTotal, Totals
 from fewlabel._messages import for_either, with_code
+from fewlabel._verdict.themes import ThemeCount
 from fewlabel._verdict.verdict import Verdict
 
 _WHOLE_TABLE = "(all)"
@@ -19,22 +19,15 @@ _OF_CLASSES = ("value", "count", "count_low", "count_high", "share", "share_low"
 _OF_A_QUANTITY = ("mean", "mean_low", "mean_high", "sum", "sum_low", "sum_high")
 
 
-def hand_on_totals(verdicts: list[Verdict], path: Path | None, dialect: Dialect) -> list[Verdict]:
-    """Writes the file, if one is wanted, and returns the verdicts that tell of it."""
-    if path is None:
-        return verdicts
-    notices = _write(verdicts, path, dialect)
-    for each in verdicts:
-        notices += [f"{path} has no figures for {each.target!r}, and says why."] * (not each.totals)
-    return [replace(each, totals_file=str(path), notices=(*each.notices, *notices)) for each in verdicts]
-
-
-def _write(verdicts: Sequence[Verdict], path: Path, dialect: Dialect) -> list[str]:
-    """A CSV file is in the `dialect` of the input, so that the same spreadsheet opens it. Returns notices."""
+def write_totals(verdicts: Sequence[Verdict], path: Path, dialect: Dialect) -> list[str]:
+    """Returns notices."""
+    lacking = [
+        f"{path} has no figures for {each.target!r}, and says why." for each in verdicts if not each.totals
+    ]
     if path.suffix.lower() in (".png", ".svg"):
         from fewlabel._report.totals_chart import plot_totals
 
-        return plot_totals(verdicts, path)
+        return plot_totals(verdicts, path) + lacking
     by, kinds = verdicts[0].by_columns, {bool(each.target_task.names) for each in verdicts}
     own = [*_OF_CLASSES * (True in kinds), *_OF_A_QUANTITY * (False in kinds), "rows", "labels"]
     own += ["differs"] * bool(by) + ["note"]
@@ -48,9 +41,23 @@ def _write(verdicts: Sequence[Verdict], path: Path, dialect: Dialect) -> list[st
         for verdict in verdicts
         for group, figures in _rows(verdict)
     ]
-    cells = pa.table({name: [row.get(name) for row in rows] for name in [*names, *own]})
-    dialect = Dialect(dialect.delimiter.replace("\t", ","), dialect.decimal, dialect.newline, dialect.bom)
-    table = Table(cells, np.arange(len(rows)), "parquet", dialect, sheet="Totals")
+    return _write(rows, [*names, *own], path, dialect, "Totals") + lacking
+
+
+def write_codebook(themes: Sequence[ThemeCount], path: Path, dialect: Dialect) -> list[str]:
+    """Returns notices."""
+    rows = []
+    for theme in themes:
+        example = theme.typical[0].text if theme.typical else None
+        rows.append(vars(theme) | {"class": theme.name, "share": round(theme.share, 4), "example": example})
+    return _write(rows, ["class", "description", "rows", "share", "example"], path, dialect, "Codebook")
+
+
+def _write(rows: list[dict[str, Any]], names: list[str], path: Path, like: Dialect, sheet: str) -> list[str]:
+    """A CSV file is `like` the input, so that the same spreadsheet opens it."""
+    cells = pa.table({name: [row.get(name) for row in rows] for name in names})
+    dialect = Dialect(like.delimiter.replace("\t", ","), like.decimal, like.newline, like.bom)
+    table = Table(cells, np.arange(len(rows)), "parquet", dialect, sheet=sheet)
     return list(with_code(write_table(table, path), "formulas-escaped"))
 
 
