@@ -152,6 +152,17 @@ def test_totals_do_not_count_rows_that_continue_a_record():
     assert "of the 60 rows that can have a label" in str(fewlabel.fill(rows, "kind"))
 
 
+@pytest.mark.parametrize("key", [int, str])
+def test_the_key_of_a_record_may_follow_other_columns(key):
+    rows = []
+    for at, row in enumerate(ROWS):
+        own = [row, *[{"height": 20.0 + at}] * (at % 2)]
+        rows += [{f"n{j}": len(rows) * j + n for j in range(1, 5)} | each for n, each in enumerate(own)]
+        for each in rows[-len(own) :]:
+            each["order"] = key(at)
+    assert fewlabel.fill(rows, "kind").summary["filled"] == 42
+
+
 def test_a_block_of_rows_from_another_source_continues_no_record():
     rows = [
         {"source": f"call {at}" if at < 18 else "web", "agent": "Al" if at < 18 else None} | row

@@ -16,7 +16,7 @@ from fewlabel._io.conversion import Column, as_text, is_blank, is_text
 from fewlabel._io.table import Table
 from fewlabel._messages import Notice
 
-_KEYS, _COLUMNS = 3, 12  # of the first columns, so many may name a record, and so many may describe it
+_COLUMNS = 12  # the first so many may name a record, or describe it
 _FEWEST, _FEWEST_RECORDS = 5, 3
 
 
@@ -60,7 +60,7 @@ class Continuing:
                 continue
             if counts["runs", name] < _FEWEST_RECORDS:  # One block of gaps is another source's rows.
                 continue
-            for key in names[:_KEYS]:
+            for key in names:
                 inside = counts["repeats in gaps", key, name]
                 if inside >= 0.95 * n_gaps and counts["repeats", key] - inside <= 0.1 * (n_rows - n_gaps):
                     return name
@@ -102,12 +102,11 @@ def _repeats(cells: pa.Table) -> Counter[tuple[str, ...]]:
     counts: Counter[tuple[str, ...]] = Counter()
     gaps = {name: gaps_in(cells[name]) for name in cells.column_names}
     same = {}
-    for key in cells.column_names[:_KEYS]:
-        text = as_text(cells[key])
-        same[key] = pc.equal(text[1:], text[:-1]).to_numpy(zero_copy_only=False) & ~gaps[key][1:]
+    for key, own in gaps.items():
+        values = cells[key] if cells[key].type in (pa.int64(), pa.float64()) else as_text(cells[key])
+        same[key] = pc.equal(values[1:], values[:-1]).fill_null(False).to_numpy(False) & ~own[1:]
         counts["repeats", key] = int(same[key].sum())
-    for name, own in gaps.items():
-        counts["runs", name] = int((own[1:] & ~own[:-1]).sum())
+        counts["runs", key] = int((own[1:] & ~own[:-1]).sum())
     for key, name in product(same, gaps):
         counts["repeats in gaps", key, name] = int((same[key] & gaps[name][1:]).sum())
     return counts
