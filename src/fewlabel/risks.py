@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from inspect import signature
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -32,11 +32,8 @@ class Traits:
     is_mean: bool = False
     whole_groups: bool = False  # the rows of one group are weighted alike
     trims: bool = False  # the highest losses get no weight
-
-
-class _GroupRisk(Protocol):
-    @property
-    def per_class(self) -> bool: ...
+    by_groups: bool = False  # it reads the groups
+    per_class: bool = False  # which are to be crossed with the classes
 
 
 class Risk(ABC):
@@ -82,7 +79,7 @@ class Risk(ABC):
             groups = groups.astype(str) if groups.dtype == object else groups
             codes = np.unique(groups, return_inverse=True)[1]
         risk = self._for_one_call(codes)
-        if risk._group_risk() is None:
+        if not risk._traits().by_groups:
             codes = np.zeros(len(losses), int)
         elif codes is None:
             raise InputError(f"{self!r} needs a group for each loss.")
@@ -107,10 +104,6 @@ class Risk(ABC):
 
     def _traits(self) -> Traits:
         return Traits()
-
-    def _group_risk(self) -> _GroupRisk | None:
-        """The part that reads the groups, if any."""
-        return None
 
     def _kept(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
         """Per row, from 0 to 1, how much of its weight trimming spares."""
@@ -157,10 +150,7 @@ class ImportanceWeighted(Risk):
         return shares / sizes[groups] / np.count_nonzero(sizes)
 
     def _traits(self) -> Traits:
-        return Traits(adaptive=False, whole_groups=True)
-
-    def _group_risk(self) -> _GroupRisk:
-        return self
+        return Traits(adaptive=False, whole_groups=True, by_groups=True, per_class=self.per_class)
 
 
 @setting("GroupDRO")
@@ -188,10 +178,7 @@ class GroupDRO(Risk):
         return worst / worst.sum()
 
     def _traits(self) -> Traits:
-        return Traits(whole_groups=True)
-
-    def _group_risk(self) -> _GroupRisk:
-        return self
+        return Traits(whole_groups=True, by_groups=True, per_class=self.per_class)
 
 
 @setting("CVaR")
@@ -315,10 +302,8 @@ class Trimmed(Risk):
         return replace(self, risk=self.risk._examined(groups))
 
     def _traits(self) -> Traits:
-        return Traits(trims=True)
-
-    def _group_risk(self) -> _GroupRisk | None:
-        return self.risk._group_risk()
+        inner = self.risk._traits()
+        return Traits(trims=True, by_groups=inner.by_groups, per_class=inner.per_class)
 
 
 def _tilt(
@@ -399,7 +384,7 @@ class Custom(Risk):
         return weights / weights.sum()
 
     def _for_one_call(self, groups: Ints | None) -> Risk:
-        return _Examined(self, Traits(), groups is not None)
+        return _Examined(self, Traits(by_groups=groups is not None))
 
     def _examined(self, groups: Ints | None) -> Risk:
         codes = (
@@ -423,15 +408,16 @@ class Custom(Risk):
             is_mean=_same(found, shares) and not self.per_class,
             whole_groups=_same(found, found[:, a_member]),
             trims=not found[-1, outlier] and bool(found[-1, codes == codes[outlier]].any()),
+            by_groups=self.per_class or not _same(regrouped, found[0]),
+            per_class=self.per_class,
         )
-        return _Examined(self, traits, self.per_class or not _same(regrouped, found[0]))
+        return _Examined(self, traits)
 
 
 @dataclass(frozen=True, repr=False)
 class _Examined(Risk):
     risk: Custom
     traits: Traits
-    by_groups: bool
 
     def __repr__(self) -> str:
         return repr(self.risk)
@@ -441,9 +427,6 @@ class _Examined(Risk):
 
     def _traits(self) -> Traits:
         return self.traits
-
-    def _group_risk(self) -> _GroupRisk | None:
-        return self.risk if self.by_groups else None
 
     def _kept(self, losses: Floats, groups: Ints, shares: Floats) -> Floats:
         """Those up to the highest loss that gets weight, when its group is the worst."""

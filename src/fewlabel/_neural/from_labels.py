@@ -46,7 +46,7 @@ class Classification(TrainingTask):
     ) -> None:
         self.settings, self._risk, self._loss = settings, risk, loss
         self._examples, self._validation, self._data = examples, validation, data
-        self._by_groups = risk._group_risk() is not None
+        self._by_groups = risk._traits().by_groups
         # A batch must show every group, so a small one comes round more often and weighs less each time.
         sizes = np.bincount(examples.groups * self._by_groups)
         repeats = np.ceil(sizes[sizes > 0].mean() / sizes[examples.groups * self._by_groups]).astype(int)

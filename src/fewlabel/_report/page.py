@@ -154,7 +154,7 @@ def _verdict_on_sample(sample: ShownRows, name: object) -> Verdict:
     verdict = judge(model, tally, target)
     return replace(
         verdict,
-        risk="balanced" if sample.classify and risk._group_risk() is not None else verdict.risk,
+        risk="balanced" if sample.classify and risk._traits().by_groups else verdict.risk,
         neglected_class=verdict.neglected_class if risk == Mean() else None,
     )
 

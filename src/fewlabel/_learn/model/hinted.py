@@ -161,14 +161,6 @@ class HintReport:
         return found
 
 
-@dataclass(frozen=True)
-class _HintedBlend(Blend):
-    scores: Function
-
-    def function(self) -> Function:
-        return self.scores
-
-
 @dataclass(frozen=True, eq=False)
 class _AlikeGuesses(KernelPrior):
     """Rows are alike by their columns, and by the guesses that their hints give."""
@@ -241,7 +233,10 @@ def train_with_hints(
 
     def training(blend: Blend, held_out: Floats, guesses: HintGuesses) -> Training:
         function = WhereHinted(guesses, scores, by_own, by_others)
-        return replace(plain, blend=_HintedBlend(*_spelt_out(blend, plain.blend), held_out, function))
+        # The trials of the fit that knows no hints take the place of the first, which stands for them.
+        trials = [*plain.blend.trials, *blend.trials[1:]]
+        weights = np.c_[blend.by_replicate[:, :1] * plain.blend.by_replicate, blend.by_replicate[:, 1:]]
+        return replace(plain, blend=Blend(trials, weights, held_out, function))
 
     judged = judges & hinted[labels.rows]
     error = estimate(row_errors(within.held_out, labels), labels, judged)[0] if judged.any() else np.nan
@@ -366,12 +361,6 @@ def _blend(plain: Training, guesses: HintGuesses, name: str) -> tuple[Blend, Mix
 def _beside(scores: Floats, unlabeled: Floats) -> Floats:
     unlabeled = unlabeled.clip(0, 1)
     return scores * (1 - unlabeled.sum(axis=1, keepdims=True)).clip(min=0) + unlabeled
-
-
-def _spelt_out(blend: Blend, plain: Blend) -> tuple[list[Trial], Floats]:
-    """The trials and their weights, with those of `plain` in the place of the first."""
-    weights = np.c_[blend.by_replicate[:, :1] * plain.by_replicate, blend.by_replicate[:, 1:]]
-    return [*plain.trials, *blend.trials[1:]], weights
 
 
 def _is_copied(plain: Training, scores: Function, guesses: Ints, judged: Bools) -> bool:

@@ -46,12 +46,11 @@ class Objective:
 
     @property
     def by_groups(self) -> bool:
-        return self.risk._group_risk() is not None
+        return self.traits.by_groups
 
     @property
     def per_class(self) -> bool:
-        group_risk = self.risk._group_risk()
-        return group_risk is not None and group_risk.per_class
+        return self.traits.per_class
 
     @property
     def traits(self) -> Traits:
