@@ -12,6 +12,7 @@ from sklearn.ensemble import (
 
 from fewlabel import priors
 from fewlabel._compute.machine import single_threaded_openmp
+from fewlabel._spectral.functions import Sum
 from fewlabel.priors._clusters import (
     _VARIANCE_FLOOR,
     Memberships,
@@ -31,7 +32,7 @@ def test_forest_predicts_as_scikit_learn_does(make_pool):
     trees = [tree.tree_ for tree in peer.estimators_]
     forests = [Forest.from_sklearn([tree], tree.value[:, :, 0]) for tree in trees]
     rows = make_pool(RNG.normal(size=(10_000, 4))).rows
-    np.testing.assert_allclose(Forest.average(forests)(rows), peer.predict(rows.matrix))
+    np.testing.assert_allclose(Sum.of(forests, np.zeros(2))(rows) / 7, peer.predict(rows.matrix))
 
 
 @pytest.mark.parametrize("classes", [[1, 3], [0, 2, 3], None])

@@ -28,6 +28,9 @@ class Function(ABC):
         """The sum of the two, if it is cheaper to evaluate than both."""
         return None
 
+    def times(self, factor: float) -> "Function":
+        return Scaled(self, factor)
+
 
 @fitted("Sum")
 class Sum(Function):
@@ -79,6 +82,9 @@ class LinearFunction(Function):
             return replace(self, slopes=self.slopes + other.slopes)
         return None
 
+    def times(self, factor: float) -> Function:
+        return replace(self, slopes=factor * self.slopes)
+
 
 @fitted("RadialExpansion")
 class RadialExpansion(Function):
@@ -100,12 +106,17 @@ class RadialExpansion(Function):
     def merged(self, other: Function) -> Function | None:
         if not isinstance(other, RadialExpansion) or (other.route, other.shape) != (self.route, self.shape):
             return None
-        if not np.array_equal(other.centres, self.centres):
+        short, long = sorted([self, other], key=lambda each: len(each.centres))
+        if not np.array_equal(short.centres, long.centres[: len(short.centres)]):
             return None
-        widths, index = np.unique(self.widths + other.widths, return_inverse=True)
-        coefficients = np.zeros((len(widths), *self.coefficients.shape[1:]))
-        np.add.at(coefficients, index, np.concatenate([self.coefficients, other.coefficients]))
-        return replace(self, widths=tuple(widths.tolist()), coefficients=coefficients)
+        widths = sorted({*self.widths, *other.widths})
+        coefficients = np.zeros((len(widths), *long.coefficients.shape[1:]))
+        for each in (self, other):
+            coefficients[np.searchsorted(widths, each.widths), : len(each.centres)] += each.coefficients
+        return replace(long, widths=tuple(widths), coefficients=coefficients)
+
+    def times(self, factor: float) -> Function:
+        return replace(self, coefficients=factor * self.coefficients)
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,17 +65,27 @@ class Forest(Function):
         children = np.where(children < 0, own, children + np.repeat(roots, sizes)[:, None])
         return cls(roots, columns.clip(min=0), thresholds, children, values)
 
-    @classmethod
-    def average(cls, forests: Sequence["Forest"]) -> "Forest":
-        starts = np.cumsum([0] + [len(forest.columns) for forest in forests[:-1]])
-        shifted = list(zip(forests, starts, strict=True))
-        return cls(
-            np.concatenate([forest.roots + start for forest, start in shifted]),
-            np.concatenate([forest.columns for forest in forests]),
-            np.concatenate([forest.thresholds for forest in forests]),
-            np.concatenate([forest.children + start for forest, start in shifted]),
-            np.concatenate([forest.values for forest in forests]) / len(forests),
+    def only(self, trees: Ints) -> "Forest":
+        """`trees` are ascending."""
+        sizes = np.diff(self.roots, append=len(self.columns))
+        kept = np.isin(np.arange(len(sizes)), trees).repeat(sizes)
+        numbers = kept.cumsum() - 1
+        nodes = (self.columns[kept], self.thresholds[kept], numbers[self.children[kept]], self.values[kept])
+        return Forest(numbers[self.roots[trees]], *nodes)
+
+    def merged(self, other: Function) -> "Forest | None":
+        if not isinstance(other, Forest):
+            return None
+        return Forest(
+            np.concatenate([self.roots, other.roots + len(self.columns)]),
+            np.concatenate([self.columns, other.columns]),
+            np.concatenate([self.thresholds, other.thresholds]),
+            np.concatenate([self.children, other.children + len(self.columns)]),
+            np.concatenate([self.values, other.values]),
         )
+
+    def times(self, factor: float) -> "Forest":
+        return replace(self, values=factor * self.values)
 
     def __call__(self, rows: Rows) -> Floats:
         return self.sums(rows, 1)
@@ -168,7 +178,7 @@ class Trees(OnColumns, TeacherPrior):
         return replace(forest, columns=columns[forest.columns])
 
     def _fit_final(self, pool: Pool, labels: Labels, fold_fits: Sequence[Function]) -> Function:
-        return Forest.average([forest for forest in fold_fits if isinstance(forest, Forest)])
+        return Sum.of(fold_fits, np.zeros(labels.targets.shape[1])).terms[0].times(1 / len(fold_fits))
 
 
 class Boosting(TeacherPrior):

@@ -1,190 +1,233 @@
-"""A long table's blend is made quick to predict: a few landmarks stand in for its costly terms.
+"""A blend is made quick to predict: one linear term and a few landmarks stand in for its costly terms.
 
-They are fitted to those terms' values on some unlabeled rows, and checked on others. A term that they
-cannot imitate closely enough stays as it is.
+They are fitted to those terms' values on some rows, and checked on others. A term that they cannot imitate
+closely enough stays, with a factor that lets it make up for the terms like it that are gone.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import compress, product
-from typing import Self, TypeGuard
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cho_factor, cho_solve
 
-from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._arrays import Floats
 from fewlabel._compute.tiles import kernel_matrix
-from fewlabel._learn.select.blend import Blend
-from fewlabel._learn.select.holdout import Bootstrap
+from fewlabel._learn.select.heads import Restored
 from fewlabel._learn.select.training import Training
 from fewlabel._spectral.functions import Function, LinearFunction, RadialExpansion, Scaled, Sum
 from fewlabel._spectral.pool import Pool
-from fewlabel._spectral.rows import Route, Rows
+from fewlabel._spectral.rows import Route, Rows, Step
 from fewlabel.priors._clusters import Memberships
-from fewlabel.priors._neighbors import NeighborMean, Neighbors
+from fewlabel.priors._neighbors import NeighborMean
+from fewlabel.priors._spaces import CosineBasis, Project, Ranks
 from fewlabel.priors._trees import Forest
 
-_FIT_ROWS, _CHECK_ROWS = 3000, 2000
-_FEWEST_BLANKS = 6000  # With fewer rows to predict, condensing takes longer than it saves.
-_LANDMARKS = (64, 128, 256, 384, 600)
-_LANDMARK_COST = 1.5
-_MOST_SPACES, _MOST_FEATURES = 3, 400
-_MOST_OUTPUTS, _MOST_TERMS = 50, 12
+# Rough nanoseconds a row, for each part of the work. Terms that need the same part share it.
+Costs = dict[object, float]
+
+_LEAST_COST = 1500  # Reading a row takes about as long.
+_LEAST_SAVED = 0.2  # Less is not worth any loss.
+_FEWEST_REAL_ROWS = 500  # Fewer cannot show how well a blend is imitated.
+_FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_LABEL = 1500, 5000, 4
+_CHECKED_SHARE, _CROSSED_SHARE = 0.3, 0.35
+_LANDMARKS, _ROWS_PER_LANDMARK = (0, 64, 128, 256, 400, 600), 4
+_MOST_FEATURES, _MOST_OUTPUTS = 400, 50
+_FOREST_CUTS = (0.1, 0.25, 0.5)
 # The mean squared difference from the whole blend, as a share of its held-out squared error: in all, and
 # for any one class, so that a rare one is not lost.
 _TOLERANCE, _CLASS_TOLERANCE = 0.005, 0.02
-_MOST_CHANCE = 0.03  # of a class's error: the most of a rise in it that is put down to one standard error
 # For features, so that an odd row cannot get a wild value; for landmarks, so that float32 will do.
-_RIDGES = (1e-5, 1e-8)
+_FEATURE_RIDGE, _LANDMARK_RIDGE = 3e-4, 3e-7
+_FACTOR_RIDGE = 1e-3  # of the tolerance
 
 
 def condensed(scores: Function, training: Training) -> Function:
     """A single prior stays exact, and so does a fit under a risk that minds a few rows more than the rest."""
     pool, labels, blend = training.pool, training.labels, training.blend
     plain = pool.links is None and not pool.layout.content_columns and not training.reads_table
-    if not (
-        plain and len(blend.trials) > 1 and training.objective.traits.is_mean and isinstance(scores, Sum)
-    ):
+    blended = len(blend.trials) > 1 and training.objective.traits.is_mean
+    if not (plain and blended and isinstance(scores, Sum)) or cost(scores) < _LEAST_COST:
         return scores
-    if pool.n_unlabeled < _FEWEST_BLANKS or labels.targets.shape[1] > _MOST_OUTPUTS:
+    if pool.n_labeled + pool.n_unlabeled < _FEWEST_REAL_ROWS or labels.targets.shape[1] > _MOST_OUTPUTS:
         return scores
-    squares = np.square(blend.held_out - labels.targets)
-    errors = np.average(squares, axis=0, weights=labels.weights)
-    quick = condense(scores, _unlabeled_rows(pool, scores), errors)
-    if not any(map(_searches, quick.terms)):
-        return quick
-    # A graph's term may be too rough to imitate, and yet do nothing for the labels.
-    trials = [trial for trial in blend.trials if not isinstance(trial.candidate.prior, Neighbors)]
-    if not trials:
-        return quick
-    rest = Blend.fit(trials, labels.targets, Bootstrap.draw(labels, pool.rng), shrink=True)
-    rises = labels.weights[:, None] * (np.square(rest.held_out - labels.targets) - squares)
-    chance = np.minimum(rises.std(axis=0) / np.sqrt(len(rises)), _MOST_CHANCE * errors)
-    if _is_close(rises.mean(axis=0) - chance, errors) and isinstance(others := rest.function(), Sum):
-        return condense(others, _unlabeled_rows(pool, others), errors)
-    return quick
+    errors = np.average(np.square(blend.held_out - labels.targets), axis=0, weights=labels.weights)
+    return condense(scores, *_teaching_rows(pool, scores), errors)
 
 
-def condense(scores: Sum, rows: Rows, errors: Floats) -> Sum:
+def _teaching_rows(pool: Pool, scores: Sum) -> tuple[Rows, int]:
+    """The rows, and how many are to be fitted: labeled ones, others, and crosses of those if they are few."""
+    real = pool.n_labeled + pool.n_unlabeled
+    wanted = int(np.clip(max(real - _MOST_ROWS, _ROWS_PER_LABEL * pool.n_labeled), _FEWEST_ROWS, _MOST_ROWS))
+    n_checked = int(_CHECKED_SHARE * min(real, wanted))
+    fitted, checked = np.arange(min(real, wanted) - n_checked), np.arange(real - n_checked, real)
+    rng, source, matrix = pool.rng("condensing"), pool.layout.source, pool.rows.matrix
+    parents, others = rng.choice(fitted, (2, max(wanted - real, 0)))
+    rows = pool.rows.subset(positions := np.r_[fitted, parents, checked])
+    made = slice(len(fitted), len(rows) - n_checked)
+    crossed = (rng.random((len(parents), source[-1] + 1)) < _CROSSED_SHARE)[:, source]
+    np.copyto(rows.matrix[made], matrix[others], where=crossed)
+    for term in scores.terms:
+        if isinstance(term, LinearFunction) and _searches(term.route):  # The fit did that for the real rows.
+            points = pool.rows[term.route][positions]
+            points[made] = rows.subset(made)[term.route]
+            rows.remember(term.route, points)
+    return rows, made.stop
+
+
+def condense(scores: Sum, rows: Rows, n_fitted: int, errors: Floats) -> Sum:
     """The cheapest sum within the tolerance. `errors` are each output's held-out mean squared error."""
-    costly = sorted(filter(_cost, scores.terms), key=_cost, reverse=True)[:_MOST_TERMS]
-    if not any(map(_has_landmarks, costly)):
-        return scores
-    costs, values = np.array([*map(_cost, costly)]), np.stack([term(rows) for term in costly], axis=1)
-    basis = _Basis.choose(costly, values.std(axis=0).sum(axis=1), scores.terms, rows)
-    columns, values = basis.columns(rows), values.reshape(len(rows), -1)
-    column_means, means = columns[:_FIT_ROWS].mean(axis=0), values[:_FIT_ROWS].mean(axis=0)
-    columns -= column_means
-    values -= means
-    fit, check = columns[:_FIT_ROWS], columns[_FIT_ROWS:]
-    gram, ridges = fit.T @ fit, np.repeat(_RIDGES, [sum(basis.widths), len(basis.owners)])
-    # The factor's leading block is that of the first columns alone, so one serves every size.
-    root = cholesky(gram + np.diag(ridges * np.maximum(gram.diagonal(), len(fit))))
-    projections = solve_triangular(root, fit.T @ values[:_FIT_ROWS], trans="T")
-    best, most_saved = scores, costs.sum() / 3  # Less is not worth any loss.
-    for landmarks in _LANDMARKS:
-        if costs.sum() - _LANDMARK_COST * landmarks <= most_saved:
+    terms = [piece for term in scores.terms if _costs(term) for piece in _pieces(term)]
+    fixed, costs = [term for term in scores.terms if not _costs(term)], [*map(_costs, terms)]
+    values = np.stack([term(rows) for term in terms], axis=1)
+    ranked = [terms[index] for index in np.argsort(-values.std(axis=0).sum(axis=1))]
+    basis, means = _Basis(ranked, rows, n_fitted), values[:n_fitted].mean(axis=0)
+    values = (values - means).reshape(len(rows), -1)
+    best = scores
+    for count in basis.counts:
+        paid = _costs(basis.function(np.zeros((basis.width + count, 1))))
+        if sum(paid.values()) > (1 - _LEAST_SAVED) * cost(best):
             break
-        size = sum(basis.widths) + landmarks
-        weights = solve_triangular(root[:size, :size], projections[:size])
-        misses = (check[:, :size] @ weights - values[_FIT_ROWS:]).reshape(len(check), len(costly), -1)
-        replaced = _replaceable(misses, costs, errors)
-        if (saved := costs[replaced].sum() - _LANDMARK_COST * landmarks) > most_saved:
-            weights = np.vstack([weights, means - column_means[:size] @ weights])
-            weights = weights.reshape(len(weights), len(costly), -1)[:, replaced].sum(axis=1)
-            gone = list(compress(costly, replaced))
-            terms = [term for term in scores.terms if term not in gone] + basis.terms(weights[:-1], gone)
-            best, most_saved = Sum.of(terms, scores.offset + weights[-1]), saved
+        weights, imitated = basis.fit(count, values)
+        misses = (imitated - values).reshape(len(rows), *means.shape)
+        factors = _factors(np.split(misses, [n_fitted]), costs, paid, errors)
+        kept = [term.times(factor) for term, factor in zip(terms, factors.tolist(), strict=True) if factor]
+        stand_in = basis.function((1 - factors) @ weights.reshape(len(weights), *means.shape))
+        quick = Sum.of([*fixed, *kept, stand_in], scores.offset + (1 - factors) @ means)
+        if cost(quick) < min(cost(best), (1 - _LEAST_SAVED) * cost(scores)):
+            best = quick
     return best
 
 
-@dataclass(frozen=True)
 class _Basis:
-    """The features of the blend's cheap linear terms, then kernels at the centres of its main expansions."""
+    """The features of the blend's main linear term, then kernels in the space of its main expansion."""
 
-    routes: list[Route]
-    widths: list[int]
-    expansions: list[RadialExpansion]
-    owners: Ints  # per landmark, its expansion. Any first few of them are shared out in proportion.
+    def __init__(self, ranked: Sequence[Function], rows: Rows, n_fitted: int) -> None:
+        routes = [term.route for term in ranked if isinstance(term, LinearFunction)]
+        routes = [
+            route for route in routes if not _searches(route) and rows[route].shape[1] <= _MOST_FEATURES
+        ]
+        curved = [route for route in routes if any(isinstance(step, CosineBasis) for step in route)]
+        smooth = [term for term in ranked if isinstance(term, RadialExpansion) and term.shape != "laplace"]
+        self._rows, self._n_fitted, self._route = rows, n_fitted, next(iter(curved + routes), None)
+        features = np.empty((len(rows), 0)) if self._route is None else rows[self._route]
+        self.width = features.shape[1]
+        self.counts = [count for count in _LANDMARKS if count * _ROWS_PER_LANDMARK <= n_fitted * bool(smooth)]
+        if smooth:
+            # Its own centres come first, so that the landmarks cost nothing if it stays.
+            own = smooth[0]
+            centres = np.vstack([own.centres, rows[own.route][len(own.centres) : self.counts[-1]]])
+            self._kernel = replace(own, centres=centres, widths=own.widths[:1])
+        most = self.width + self.counts[-1]
+        self._columns, self._gram = np.empty((most, len(rows))), np.zeros((most, most))
+        self._means, self._size = np.zeros(most), 0
+        self._add(features.T, _FEATURE_RIDGE)
 
-    @classmethod
-    def choose(cls, costly: Sequence[Function], sizes: Floats, terms: Sequence[Function], rows: Rows) -> Self:
-        routes = [term.route for term in terms if isinstance(term, LinearFunction) and not _cost(term)]
-        routes = list(
-            compress(routes, np.cumsum([rows[route].shape[1] for route in routes]) <= _MOST_FEATURES)
+    def fit(self, count: int, values: Floats) -> tuple[Floats, Floats]:
+        """The weights that imitate centred `values`, and what they give. `count` grows from call to call."""
+        if count:
+            kernel = self._kernel
+            new = kernel.centres[self._size - self.width : count]
+            self._add(
+                kernel_matrix(kernel.shape, kernel.widths[0], new, self._rows[kernel.route]), _LANDMARK_RIDGE
+            )
+        columns, root = (
+            self._columns[: self._size],
+            cho_factor(self._gram[: self._size, : self._size], lower=True),
         )
-        ranked = [(costly[index], sizes[index]) for index in np.argsort(-sizes)]
-        main = [(term, size) for term, size in ranked if _has_landmarks(term)][:_MOST_SPACES]
-        turns = [np.arange(1, len(term.centres) + 1) / (size + 1e-12) for term, size in main]
-        owners = np.repeat(np.arange(len(main)), [*map(len, turns)])[np.argsort(np.concatenate(turns))]
-        widths = [rows[route].shape[1] for route in routes]
-        return cls(routes, widths, [term for term, _ in main], owners[: _LANDMARKS[-1]])
+        weights = cho_solve(root, columns[:, : self._n_fitted] @ values[: self._n_fitted])
+        return weights, columns.T @ weights
 
-    def columns(self, rows: Rows) -> Floats:
-        kernels = np.empty((len(self.owners), len(rows)))
-        for index, each in enumerate(self.expansions):
-            if len(own := np.flatnonzero(self.owners == index)):
-                kernels[own] = kernel_matrix(
-                    each.shape, each.widths[0], each.centres[: len(own)], rows[each.route]
-                )
-        return np.vstack([*(rows[route].T for route in self.routes), kernels]).T
+    def function(self, weights: Floats) -> Sum:
+        slopes, rest = np.split(weights, [self.width])
+        terms: list[Function] = [] if self._route is None else [LinearFunction(self._route, slopes)]
+        if len(rest):
+            centres = self._kernel.centres[: len(rest)].copy()
+            terms.append(replace(self._kernel, centres=centres, coefficients=rest[None]))
+        return Sum(tuple(terms), -self._means[: len(weights)] @ weights)
 
-    def terms(self, weights: Floats, gone: Sequence[Function]) -> list[Function]:
-        """The sum of the first columns, with these weights."""
-        *slopes, rest = np.split(weights, np.cumsum(self.widths, dtype=int))
-        terms: list[Function] = [*map(LinearFunction, self.routes, slopes)]
-        for index, each in enumerate(self.expansions):
-            if len(own := rest[self.owners[: len(rest)] == index]):
-                # Beside an expansion that stays, they cost nothing once the two are merged.
-                centres = each.centres[: len(own) if each in gone else None].copy()
-                own = np.pad(own, ((0, len(centres) - len(own)), (0, 0)))
-                terms.append(replace(each, centres=centres, widths=each.widths[:1], coefficients=own[None]))
-        return terms
+    def _add(self, columns: Floats, ridge: float) -> None:
+        new = slice(self._size, self._size + len(columns))
+        self._size, self._means[new] = new.stop, columns[:, : self._n_fitted].mean(axis=1, dtype=float)
+        np.subtract(columns, self._means[new, None], out=self._columns[new])
+        fitted = self._columns[: new.stop, : self._n_fitted]
+        self._gram[new, : new.start] = fitted[new] @ fitted[: new.start].T
+        own = fitted[new] @ fitted[new].T
+        self._gram[new, new] = own + np.diag(ridge * own.diagonal().clip(min=self._n_fitted))
 
 
-def _is_close(excess: Floats, errors: Floats) -> Bools:
-    """Along the last axis, which is the outputs'."""
-    overall = excess.sum(axis=-1) <= _TOLERANCE * errors.sum()
-    return overall & (excess <= _CLASS_TOLERANCE * errors).all(axis=-1)
+def _factors(misses: Sequence[Floats], costs: Sequence[Costs], paid: Costs, errors: Floats) -> Floats:
+    """Per term, how much of it stays. `misses` are (rows, terms, outputs), on the fitted rows and the rest.
+
+    One by one, the term goes that adds the least error for the time that it saves, and the others' factors
+    move to their new optimum.
+    """
+    prices = {part: max(price - paid.get(part, 0), 0) for each in costs for part, price in each.items()}
+    needs = np.array([[part in each for part in prices] for each in costs])
+    by_output = [np.ascontiguousarray(part.T) for part in misses]
+    products = np.stack([part @ part.mT / part.shape[2] for part in by_output])
+    allowed, quadratic = _TOLERANCE * errors.sum(), products.mean(axis=0).sum(axis=0)
+    ridge = _FACTOR_RIDGE * allowed + 1e-9 * quadratic.trace() + 1e-30
+    inverse, left = np.linalg.inv(quadratic + ridge * np.eye(len(costs))), np.arange(len(costs))
+    best = factors = np.ones(len(costs))
+    while len(left):
+        savings = needs[left] @ ([*prices.values()] / needs[left].sum(axis=0).clip(min=1))
+        gone = left[np.argmax(savings * inverse[left, left] / (np.square(factors[left]) + 1e-12))]
+        shift, left = inverse[gone] / inverse[gone, gone], left[left != gone]
+        factors, inverse = factors - factors[gone] * shift, inverse - np.outer(inverse[:, gone], shift)
+        excess = (products @ (1 - factors) @ (1 - factors)).max(axis=0)
+        if excess.sum() <= allowed and (excess <= _CLASS_TOLERANCE * errors).all():
+            best = factors
+    return best
 
 
-def _searches(term: Function) -> bool:
-    return isinstance(term, LinearFunction) and any(isinstance(step, NeighborMean) for step in term.route)
+def _pieces(term: Function) -> Iterator[Function]:
+    """A forest with little weight needs only some of its trees."""
+    if isinstance(term, Scaled) and isinstance(forest := term.inner, Forest):
+        mixed = np.argsort(np.arange(len(forest.roots)) % 7, kind="stable")  # Neighbours come from one fold.
+        parts = np.split(mixed, [round(cut * len(mixed)) for cut in _FOREST_CUTS])
+        yield from (forest.only(np.sort(trees)).times(term.factor) for trees in parts if len(trees))
+    else:
+        yield term
 
 
-def _has_landmarks(term: Function) -> TypeGuard[RadialExpansion]:
-    return isinstance(term, RadialExpansion) and term.shape != "laplace"
+def _searches(route: Route) -> bool:
+    return any(isinstance(step, NeighborMean | Memberships) for step in route)
 
 
-def _cost(term: Function) -> float:
-    """Roughly, in kernel values per row. 0 for a term that is cheap or unknown, and is never replaced."""
+def cost(function: Function) -> float:
+    return sum(_costs(function).values())
+
+
+def _costs(term: Function) -> Costs:
+    """An unknown term has none, and is never replaced."""
     match term:
-        case Scaled():
-            return _cost(term.inner)
+        case Sum():
+            return {part: price for each in term.terms for part, price in _costs(each).items()}
+        case Scaled() | Restored():
+            return _costs(term.inner)
         case Forest():
-            return 20 * len(term.roots)
+            return {term: 30 * len(term.roots)}
         case RadialExpansion():
-            distances = term.centres.shape[1] / (6 if term.shape == "laplace" else 80)
-            return len(term.centres) * (len(term.widths) + distances)
-        case LinearFunction(route=(*_, NeighborMean() as step)):
-            return len(step.nodes)
-        case LinearFunction(route=(*_, Memberships() as clusters)):
-            return 10 * sum(clusters.sizes)
-    return 0
+            count, width = term.centres.shape
+            each = len(term.widths) * (1 if term.shape == "matern" else 0.5)
+            each += width / (4 if term.shape == "laplace" else 60)
+            own: Costs = {(term.route, term.shape): 30 + 2 * width + count * each}
+        case LinearFunction():
+            width = len(term.slopes)
+            own = {(term.route, "linear"): 10 + width}
+        case _:
+            return {}
+    return own | {term.route[: at + 1]: _step_cost(step, width) for at, step in enumerate(term.route)}
 
 
-def _unlabeled_rows(pool: Pool, scores: Sum) -> Rows:
-    part = slice(pool.n_labeled, pool.n_labeled + _FIT_ROWS + _CHECK_ROWS)
-    rows = pool.rows.subset(part)
-    for term in scores.terms:
-        if isinstance(term, LinearFunction):  # The fit has already found the neighbours and the clusters.
-            rows.remember(term.route, pool.rows[term.route][part])
-    return rows
-
-
-def _replaceable(misses: Floats, costs: Floats, errors: Floats) -> Bools:
-    """The costliest set of terms whose (rows, terms, outputs) misses add up to less than the tolerance."""
-    sets = np.array([*product([False, True], repeat=len(costs))])
-    by_output = np.ascontiguousarray(misses.T)
-    excess = np.vecdot(sets @ (by_output @ by_output.mT / len(misses)), sets).T
-    return sets[np.argmax(np.where(_is_close(excess, errors), sets @ costs, -1))]
+def _step_cost(step: Step, width: int) -> float:
+    match step:
+        case NeighborMean():
+            return 1500 + len(step.nodes) * (0.4 + step.nodes.shape[1] / 40)
+        case Memberships():
+            return 300 + step.coefficients.size / 20
+        case Project():
+            return step.directions.size / 20
+        case Ranks() | CosineBasis():
+            return 12 * len(step.columns)
+    return width / 2
