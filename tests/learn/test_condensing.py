@@ -103,7 +103,8 @@ def test_the_effect_of_a_rare_category_is_kept(monkeypatch):
     model, new = SpectralRegressor().fit(X, y), np.c_[rng.normal(size=(200, 3)), np.ones(200)]
     quick, whole = model.predict(new), whole_blend(model, X, y, monkeypatch).predict(new)
     assert not np.array_equal(quick, whole)
-    assert whole.mean() > 5 and abs(np.mean(quick - whole)) < 0.5
+    assert whole.mean() > 5
+    assert abs(np.mean(quick - whole)) < 0.5
 
 
 def test_a_graph_that_the_labels_need_stays():

@@ -30,9 +30,9 @@ _LEAST_SAVED = 0.2  # Less is not worth any loss.
 _FEWEST_REAL_ROWS = 500  # Fewer cannot show how well a blend is imitated.
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_LABEL = 1500, 5000, 4
 _CHECKED_SHARE, _CROSSED_SHARE = 0.3, 0.35
-_LANDMARKS, _ROWS_PER_LANDMARK = (0, 64, 128, 256, 400, 600), 4
+_LANDMARKS, _ROWS_PER_LANDMARK = (0, 64, 128, 224, 350, 600, 900), 3
 _MOST_FEATURES, _MOST_OUTPUTS = 400, 50
-_FOREST_CUTS = (0.1, 0.25, 0.5)
+_GROVES = 7  # Odd, so that each has trees of every kind and from every fold.
 # The mean squared difference from the whole blend, as a share of its held-out squared error: in all, and
 # for any one class, so that a rare one is not lost.
 _TOLERANCE, _CLASS_TOLERANCE = 0.005, 0.02
@@ -183,9 +183,8 @@ def _factors(misses: Sequence[Floats], costs: Sequence[Costs], paid: Costs, erro
 def _pieces(term: Function) -> Iterator[Function]:
     """A forest with little weight needs only some of its trees."""
     if isinstance(term, Scaled) and isinstance(forest := term.inner, Forest):
-        mixed = np.argsort(np.arange(len(forest.roots)) % 7, kind="stable")  # Neighbours come from one fold.
-        parts = np.split(mixed, [round(cut * len(mixed)) for cut in _FOREST_CUTS])
-        yield from (forest.only(np.sort(trees)).times(term.factor) for trees in parts if len(trees))
+        trees = np.arange(len(forest.roots))
+        yield from (forest.only(trees[at::_GROVES]).times(term.factor) for at in trees[:_GROVES])
     else:
         yield term
 
