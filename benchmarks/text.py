@@ -1,6 +1,7 @@
 """Tables with text or photos, beside other learners on the same pretrained encoders."""
 
 import os
+import sys
 import tempfile
 import time
 from functools import partial
@@ -10,13 +11,15 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
-from tasks import Task, add_task_arguments, draw, geometric_ratio, read, run_study, split, tasks, timed
+from tasks import Task, add_task_arguments, draw, geometric_ratio, ratio, read, run_study, split, tasks, timed
 
 import fewlabel
 from fewlabel import SpectralClassifier
 from fewlabel._columns.featurizer import fit_featurizer
 from fewlabel._compute.machine import Machine
 from fewlabel._pretrained.encoder_choice import ENGLISH, PHOTOS
+
+EFFORTS = ("default", "best")
 
 
 def estimator(task: Task, **settings):
@@ -63,8 +66,25 @@ def errors(parser):
     print(table.round(3).to_string())
     for classes, part in table.groupby("classes"):
         for peer in ("linear head", "labeled rows alone"):
-            ratio = geometric_ratio(part["fewlabel"], part[peer])
-            print(f"{'Classes' if classes else 'Quantities'}, error ÷ {peer}: {ratio:.3f}")
+            mean = geometric_ratio(part["fewlabel"], part[peer])
+            print(f"{'Classes' if classes else 'Quantities'}, error ÷ {peer}: {mean:.3f}")
+
+
+def effort(parser):
+    """The error at `effort="best"`, beside that at the default. It needs the extra `models`."""
+    options = add_task_arguments(parser, seeds=(0,)).parse_args()
+    found = []
+    for task in tasks(options.folders, options.seeds, only=options.only):
+        models = {name: estimator(task, effort=name).fit(task.X, task.y) for name in EFFORTS}
+        own = {name: task.error(model.predict(task.X_test)) for name, model in models.items()}
+        found.append(task.key | {"classes": task.classify} | own)
+        print(found[-1], file=sys.stderr)
+    table = pd.DataFrame(found).drop(columns="seed").groupby(["classes", "table", "labels"]).mean()
+    print(table.assign(ratio=ratio(table["best"], table["default"])).round(3).to_string())
+    for classes, part in table.groupby("classes"):
+        print(
+            f"{'Classes' if classes else 'Quantities'}: {geometric_ratio(part['best'], part['default']):.3f}"
+        )
 
 
 PUBLISHED = "sentence-transformers/all-MiniLM-L6-v2"
@@ -75,8 +95,8 @@ def cpu_timed(work):
     return timed(work, time.process_time)
 
 
-def ours(task):
-    return SpectralClassifier(n_jobs=1).fit(task.X, task.y).predict(task.X_test)
+def ours(task, **settings):
+    return SpectralClassifier(n_jobs=1, **settings).fit(task.X, task.y).predict(task.X_test)
 
 
 def photos(folder):
@@ -122,6 +142,15 @@ def cached(path):
     print(f"{path.stem}, {len(classes):,} rows: text {texts:.1f} s, 16 numbers {plain:.1f} s", flush=True)
 
 
+def efforts(path):
+    task = split(path, 0, 200)
+    for name in EFFORTS:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            os.environ["FEWLABEL_CACHE"] = folder  # The time includes encoding every row.
+            predicted, seconds = cpu_timed(partial(ours, task, effort=name))
+        print(f"{path.stem}: {name} error {task.error(predicted):.3f}, {seconds:.0f} s", flush=True)
+
+
 def setfit(path, models=("fewlabel", "setfit")):
     def fine_tuned(task):
         from datasets import Dataset
@@ -149,11 +178,12 @@ def pretrained(parser):
     photos FOLDER        photos, and a labels.csv with `file` and `target`
     encoding TABLE...    against sentence-transformers
     cached TABLE...      a fit on cached texts, against one on numbers
+    efforts TABLE...     the best effort against the default, with nothing cached
     setfit TABLE...      needs `pip install setfit`
 
     A TABLE has `target` and one column of text.
     """
-    jobs = {job.__name__: job for job in (photos, encoding, cached, setfit)}
+    jobs = {job.__name__: job for job in (photos, encoding, cached, efforts, setfit)}
     parser.add_argument("job", choices=jobs)
     parser.add_argument("paths", type=Path, nargs="+")
     arguments = parser.parse_args()
@@ -162,4 +192,4 @@ def pretrained(parser):
 
 
 if __name__ == "__main__":
-    run_study(__doc__, errors, pretrained)
+    run_study(__doc__, errors, effort, pretrained)

@@ -26,6 +26,16 @@ def test_weights_are_fetched_once_and_then_need_no_connection(hub):
     assert hub.requests == []
 
 
+def test_a_download_is_announced_with_its_size(hub, capsys):
+    (hub.folder / "big.bin").write_bytes(bytes(2_100_000))
+    files = Weights.of("trees/tiny", hub.encoder.weights.commit, hub.folder, ["big.bin", "tokenizer.json"])
+
+    files.folder()
+    files.folder()
+
+    assert capsys.readouterr().err.count("Downloading trees/tiny (2 MB)") == 1
+
+
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[::-1]], ids=["cut", "changed"])
 def test_a_damaged_copy_is_fetched_again(hub, damage):
     path = hub.encoder.weights.folder() / "onnx/model.onnx"

@@ -19,7 +19,7 @@ from fewlabel._columns.quantities import Quantities
 from fewlabel._columns.rules import ColumnRules
 from fewlabel._columns.slicing import RowError
 from fewlabel._messages import InputError, Notice
-from fewlabel._pretrained.encoder_choice import choose_encoder
+from fewlabel._pretrained.encoder_choice import choose_encoder, further_encoders
 from fewlabel._stored import fitted
 from fewlabel._wording import listed, shortened
 
@@ -122,23 +122,37 @@ def fit_featurizer(
 
 def _with_text(featurizer: Featurizer, table: Frame, rules: ColumnRules) -> Featurizer:
     """Choose the encoder that reads the text columns, if there are any."""
-    layout, reports = featurizer.layout, list(featurizer.columns)
-    columns = {i: j for i, j in enumerate(layout.positions) if reports[j].kind == "text"}
+    layout = featurizer.layout
+    columns = {i: j for i, j in enumerate(layout.positions) if featurizer.columns[j].kind == "text"}
     if not columns:
         return featurizer
     texts = joined([read_texts(table.column(j), rules.missing) for j in columns.values()])
     choice = choose_encoder(rules.encoder, texts.to_pylist())
-    detail = (
-        f"text, read with {choice.encoder.name} and as n-grams" if choice.encoder else "text, read as n-grams"
-    )
-    for j in columns.values():
-        reports[j] = replace(reports[j], detail=detail)
-    subject = columns_named([table.names[j] for j in columns.values()])
+    return _read_by(featurizer, [JoinedText(tuple(columns), choice.encoder)], choice.notices)
+
+
+def with_further_encoders(featurizer: Featurizer, preprocess: Any) -> Featurizer:
+    """For the best effort. The user's own choice of an encoder, or of none, stands."""
+    text = featurizer.layout.text
+    if text is None or (isinstance(preprocess, ColumnRules) and preprocess.encoder != "auto"):
+        return featurizer
+    encoders, notices = further_encoders(text.encoder)
+    return _read_by(featurizer, [text, *(replace(text, encoder=each) for each in encoders)], notices)
+
+
+def _read_by(featurizer: Featurizer, readers: list[JoinedText], notices: Sequence[Notice]) -> Featurizer:
+    layout, reports = featurizer.layout, list(featurizer.columns)
+    names = ", ".join(each.encoder.name for each in readers if each.encoder)
+    how = f"read with {names} and as n-grams" if names else "read as n-grams"
+    for j in (positions := [layout.positions[i] for i in readers[0].columns]):
+        reports[j] = replace(reports[j], detail=f"text, {how}")
+    notices = [*notices, *[Notice("further-encoders", f"{how}.")] * (len(readers) > 1)]
+    subject = columns_named([reports[j].name for j in positions])
     return replace(
         featurizer,
-        layout=replace(layout, text=JoinedText(tuple(columns), choice.encoder)),
+        layout=replace(layout, text=readers[0], further=tuple(readers[1:])),
         columns=tuple(reports),
-        notices=(*featurizer.notices, *(notice.about(subject) for notice in choice.notices)),
+        notices=(*featurizer.notices, *(notice.about(subject) for notice in notices)),
     )
 
 

@@ -78,6 +78,7 @@ class Layout:
     standardized: bool  # quantities are z-scores, not the user's own numbers
     text: JoinedText | None = None
     vectors: tuple[EmbeddedColumn, ...] = ()  # the columns of photos and of vectors
+    further: tuple[JoinedText, ...] = ()  # the text again, for each encoder that only the priors use
 
     @property
     def embedded(self) -> tuple[JoinedText | EmbeddedColumn, ...]:

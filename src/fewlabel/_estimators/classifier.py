@@ -281,7 +281,8 @@ class SpectralClassifier(ClassifierMixin, FewLabelEstimator):
 
     def _without_labels(self, sample: FitSample, read: Reading, seed: int) -> Fit:
         """From the hints, or else from the names of the classes."""
-        reader, table, task, labeled = read.reader, read.table, read.task, np.flatnonzero(sample.weights)
+        reader, table, task = self._for_effort(read.reader), read.table, read.task
+        labeled = np.flatnonzero(sample.weights)
         pool = draw_pool(table, labeled, reader.layout, seed, effort=Effort.named(self.effort))
         if hinted := from_hints_alone(pool, reader.featurizer, task.names, read.added):
             predictor, assessment = unassessed(hinted[0], pool, table, len(task.names), "hints", "the hints")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel._arrays import Bools, Floats, Ints
-from fewlabel._columns.featurizer import Featurizer
+from fewlabel._columns.featurizer import Featurizer, with_further_encoders
 from fewlabel._columns.frame import is_dask
 from fewlabel._columns.slicing import numbered, spread
 from fewlabel._columns.sparse import Projection
@@ -101,7 +101,8 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
     filter : "auto" or filter, default="auto"
         How much each eigenfunction counts: see `fewlabel.filters`.
     effort : {"fast", "default", "best"}, default="default"
-        How much time to trade for accuracy. "best" takes several times as long, and gains next to nothing.
+        How much time to trade for accuracy. "best" adds two encoders to the automatic one for English text,
+        which needs the extra `models` and a download of 570 MB. On other tables it gains next to nothing.
     ridge : "auto", float or list of float, default="auto"
         The heads' penalty, or those to choose from. A head minimises the sum of the rows' losses plus
         ridge · ‖f‖² (half of that under a margin loss), with its kernel scaled to unit variance.
@@ -317,8 +318,13 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         featurizer = without_leaks(reader.featurizer, table.matrix, sample.own, self.preprocess, labels, seed)
         return Reading(reader, table, task, encoded).through(featurizer, sample.own)
 
+    def _for_effort(self, reader: RowReader) -> RowReader:
+        if self.effort != "best" or not isinstance(reader.featurizer, Featurizer):
+            return reader
+        return replace(reader, featurizer=with_further_encoders(reader.featurizer, self.preprocess))
+
     def _trained(self, sample: FitSample, read: Reading, seed: int) -> Fit:
-        reader, table, task, encoded = read.reader, read.table, read.task, read.encoded
+        reader, table, task, encoded = self._for_effort(read.reader), read.table, read.task, read.encoded
         known, weights, column = sample.known, sample.weights, sample.columns.get
         chosen, checks = sample.marks("chosen"), sample.marks("spot_checks")
         features = column("sensitive_features")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 from fewlabel._compute.machine import Machine
@@ -81,6 +82,29 @@ b8c64b5cece00d8424b4896ea75b512b6008576088497609dfeb6bd63e6d36b8  config_sentenc
 4be450dde3b0273bb9787637cfbd28fe04a7ba6ab9d36ac48e92b11e350ffc23  1_Pooling/config.json
 eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b  model.safetensors
 """
+_E5_FILES = """
+987f7a67a38fa564c849bb5d277c52ab9088a84368fc0be31a354125aebb12a0  1_Pooling/config.json
+5dfb0363cd0243be179c03bcaafd1542d0fbb95e8cbcf575fff3e229342adc2f  config.json
+45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1  model.safetensors
+c6e29747481e8b5dd2b58401966aeac910de39092f90cda9a704b1545f902b04  modules.json
+948201d8329907aae938fa62f9ceeed53f5694dacc2b87b9f3b78b37ee986529  sentence_bert_config.json
+b6d346be366a7d1d48332dbc9fdf3bf8960b5d879522b7799ddba59e76237ee3  special_tokens_map.json
+d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66  tokenizer.json
+ae83fa6ca0333117ff12606020af925d648667ef70d92ff7f27d781ba0ca4544  tokenizer_config.json
+07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3  vocab.txt
+"""
+_MPNET_FILES = """
+a37f83ada23e7887be6b88f4998927dbeac0038af301553c7cd5461413bf1a56  1_Pooling/config.json
+d46a3e04ded82bba22528424480697d394eeda6a27484e08c5bb2bdf5906cfa0  config.json
+061ca9d39661d6c6d6de5ba27f79a1cd5770ea247f8d46412a68a498dc5ac9f3  config_sentence_transformers.json
+78c0197b6159d92658e319bc1d72e4c73a9a03dd03815e70e555c5ef05615658  model.safetensors
+84e40c8e006c9b1d6c122e02cba9b02458120b5fb0c87b746c41e0207cf642cf  modules.json
+cabfacded9272091a06ff595a46ef027a76ddf4ac9e77d0fcf11c605748f1667  sentence_bert_config.json
+9ef40e9c160511bf3f46ceb71f1471dafa1e9473d5120bb816c36b2efa75f8ba  special_tokens_map.json
+b8be2c30ba5dd723a6d5ee26d013da103d5408d92ddcb23747622f9e48f1d842  tokenizer.json
+67f2ff7e223518e729869bb3a70f0caf8368fe549383fc11cfe2dfb42fffc268  tokenizer_config.json
+dbd90cb94e2247bd4d4ccaecbf616d2290e66691d7d5e5bb81f063c2d0649ada  vocab.txt
+"""
 _PHOTO_FILES = """
 1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d  config.json
 ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1  model.safetensors
@@ -102,6 +126,23 @@ MULTILINGUAL = TextEncoder(
     dims=384,
     window=126,
     max_windows=16,
+)
+# Beside `ENGLISH` at the best effort. They cost far more a token, so of a long text they read only the ends.
+_ENDS = partial(TextEncoder, runtime="torch", window=126, max_windows=2)
+FURTHER = (
+    _ENDS(
+        Weights("intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52", _digests(_E5_FILES)),
+        dims=384,
+        prefix="query: ",
+    ),
+    _ENDS(
+        Weights(
+            "sentence-transformers/all-mpnet-base-v2",
+            "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+            _digests(_MPNET_FILES),
+        ),
+        dims=768,
+    ),
 )
 PHOTOS = PhotoEncoder(
     Weights("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", _digests(_PHOTO_FILES)),
@@ -235,6 +276,25 @@ def choose_encoder(wanted: str, texts: Sequence[str | None]) -> EncoderChoice:
         encoder = _ready(named_encoder(wanted))
         notices = list(_unknown_tokens(encoder, sample))
     return EncoderChoice(encoder, (*notices, *(_cut_texts(encoder, filled) if encoder else ())))
+
+
+def further_encoders(first: TextEncoder | None) -> tuple[list[TextEncoder], list[Notice]]:
+    """Those that join an automatic choice at the best effort, ready to run. Any out of reach is left out."""
+    if first != ENGLISH:
+        return [], []
+    if not has_models_extra():
+        text = f"`effort='best'` had one encoder, which is less accurate than its three: {INSTALL_MODELS}."
+        return [], [Notice(ENCODER_MISSING, text)]
+    found, notices = [], []
+    for encoder in FURTHER:
+        try:
+            found.append(_ready(encoder))
+        except OutOfReach as error:
+            text = f"`effort='best'` went without a further encoder, which is less accurate. {error}"
+            notices.append(Notice(ENCODER_MISSING, text))
+        except MissingEncoder as error:
+            raise MissingEncoder(f"{error} To do without it: `effort='default'`.") from error
+    return found, notices
 
 
 def photo_encoder() -> PhotoEncoder:

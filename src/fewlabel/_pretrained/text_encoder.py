@@ -46,7 +46,7 @@ def load_network(weights: Weights, runtime: Runtime) -> TextNetwork:
         return _load(weights, runtime)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=3)  # as many as one model may have
 def _load(weights: Weights, runtime: Runtime) -> TextNetwork:
     if runtime == "torch":
         require_models_extra(weights.source)

@@ -3,12 +3,13 @@
 import hashlib
 import os
 import re
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -42,12 +43,16 @@ def cached_file(repository: str, revision: str | None, name: str) -> Path | None
 def fetch_files(repository: str, commit: str, names: Sequence[str]) -> None:
     """Into the hub's cache, in place of any copy that it has."""
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import are_progress_bars_disabled
 
+    download = partial(hf_hub_download, repository, revision=commit)
     with _downloading(repository):
         _require_reach(repository, commit, names[0])
+        if not are_progress_bars_disabled():  # The hub's bars name the files, but not the model.
+            size = sum(download(name, dry_run=True).file_size or 0 for name in names)
+            print(f"Downloading {repository} ({size / 1e6:,.0f} MB), which happens once.", file=sys.stderr)
         for name in names:
-            damaged = cached_file(repository, commit, name) is not None
-            hf_hub_download(repository, name, revision=commit, force_download=damaged)
+            download(name, force_download=cached_file(repository, commit, name) is not None)
 
 
 def fetch_latest(repository: str, patterns: Sequence[str], ignored: Sequence[str]) -> Path:

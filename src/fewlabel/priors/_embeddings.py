@@ -18,7 +18,6 @@ from fewlabel._columns.text import Terms, unit_rows
 from fewlabel._compute.machine import Machine
 from fewlabel._compute.neighbors import GROUP, smallest
 from fewlabel._compute.tiles import sparse_product
-from fewlabel._pretrained.text_encoder import TextEncoder
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.kernels import SparseRows, sparse_points
 from fewlabel._spectral.pool import Pool
@@ -27,6 +26,9 @@ from fewlabel._stored import derived, fitted
 from fewlabel._target.tasks import is_catch_all
 
 _SKETCH_WIDTH = 384
+
+_FURTHER_SHARE = 2  # of the variance, for each further encoder against the first
+_AXES, _ROWS_PER_AXIS, _AXES_ROWS = 256, 8, 10_000
 
 ETA = 0.9
 _NEIGHBORS, _NODES_PER_NEIGHBOR = 20, 8
@@ -48,6 +50,8 @@ class Embed:
 
     sources: tuple[JoinedText | EmbeddedColumn, ...]
     means: tuple[Floats, ...]
+    scales: Floats | None = None  # per dimension, where the sources do not count alike
+    axes: Floats | None = None  # the directions that are kept, if not all
 
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
         return self.placed([rows.vectors(source) for source in self.sources])
@@ -58,7 +62,10 @@ class Embed:
             unit_length((part - mean) * part.any(axis=1, keepdims=True), 1e-4 * float(np.linalg.norm(mean)))
             for part, mean in zip(vectors, self.means, strict=True)
         ]
-        return parts[0] if len(parts) == 1 else unit_length(np.hstack(parts))
+        if len(parts) == 1:
+            return parts[0]
+        whole = np.hstack(parts) if self.scales is None else np.hstack(parts) * self.scales
+        return unit_length(whole if self.axes is None else whole @ self.axes)
 
 
 @fitted("CountTerms")
@@ -97,23 +104,41 @@ def embedding_route(pool: Pool) -> Route:
     """Empty if no column has an embedding."""
 
     def fit() -> Route:
-        sources = pool.layout.embedded
+        sources = (*pool.layout.embedded, *pool.layout.further)
         vectors = [pool.rows.vectors(source, pool.machine) for source in sources]
         real = [part[: pool.n_labeled + pool.n_unlabeled] for part in vectors]
         means = [part.sum(axis=0, dtype=float) / max(part.any(axis=1).sum(), 1) for part in real]
         embed = Embed(sources, tuple(mean.astype(np.float32) for mean in means))
+        embed = _combined(embed, vectors, pool) if pool.layout.further else embed
         pool.rows.remember((embed,), embed.placed(vectors))
         return (embed,)
 
     return pool.shared("embedding", fit) if pool.layout.embedded else ()
 
 
+def _combined(embed: Embed, vectors: list[Floats], pool: Pool) -> Embed:
+    """A text's encoders together count as one source. Their leading directions are those they agree on."""
+    further = [_FURTHER_SHARE] * len(pool.layout.further)
+    shares = [1, *[1 + sum(further)] * len(pool.layout.vectors), *further]
+    embed = replace(embed, scales=np.repeat(np.sqrt(shares, dtype=np.float32), list(map(len, embed.means))))
+    rows = distinct_rows(vectors[0], pool.sample(_AXES_ROWS))
+    # The axes of few rows would suit those far better than new ones.
+    if len(rows) < _ROWS_PER_AXIS * _AXES:
+        return embed
+    points = embed.placed([part[rows] for part in vectors])
+    return replace(embed, axes=np.ascontiguousarray(np.linalg.eigh(points.T @ points)[1][:, -_AXES:]))
+
+
 def _embed_texts(pool: Pool, texts: Sequence[str]) -> Floats:
     """As the embeddings of rows that hold nothing else. An encoder must read the pool's text."""
     embed = cast(Embed, embedding_route(pool)[0])
-    encoder = cast(TextEncoder, cast(JoinedText, embed.sources[0]).encoder)
-    gaps = [np.zeros((len(texts), len(mean)), np.float32) for mean in embed.means[1:]]
-    return embed.placed([encoder.encode(texts, pool.machine), *gaps])
+    vectors = [
+        source.encoder.encode(texts, pool.machine)
+        if isinstance(source, JoinedText) and source.encoder
+        else np.zeros((len(texts), len(mean)), np.float32)
+        for source, mean in zip(embed.sources, embed.means, strict=True)
+    ]
+    return embed.placed(vectors)
 
 
 def terms_route(pool: Pool) -> Route:

@@ -32,7 +32,7 @@ from fewlabel.priors._base import InSpace, KernelPrior
 from fewlabel.priors._clusters import ClassMeans, SelfTaught
 from fewlabel.priors._contents import Shares
 from fewlabel.priors._distance import radial
-from fewlabel.priors._embeddings import embedding_route
+from fewlabel.priors._embeddings import ETA, embedding_route
 from fewlabel.priors._links import SPREAD, GivenKernel, GivenLinks, Spreading
 from fewlabel.priors._rules import ShortRules
 from fewlabel.priors._spaces import cosines_fit, raw
@@ -193,18 +193,20 @@ def default_share(layout: Layout) -> float:
     return 1 / (1 + len(layout.plain_positions) / _RIVAL_COLUMNS)
 
 
-def smoothed_embeddings(layout: Layout) -> KernelPrior:
-    return _beside_columns(layout, {Embeddings(): 1.0} | _wording(layout, 0.4))
+def smoothed_embeddings(
+    layout: Layout, eta: float = ETA, bandwidth: float = 0.8, wording: float = 0.4
+) -> KernelPrior:
+    # Several encoders are less noisy than one, so their likeness holds further and needs the words less.
+    reach = 2 if layout.further else 1
+    members: dict[KernelPrior, float] = {Embeddings(eta, bandwidth * reach): 1.0}
+    return _beside_columns(layout, members | _wording(layout, wording / reach))
 
 
 def _for_classes(layout: Layout) -> Iterator[Candidate]:
     if layout.embedded:
         yield Candidate("smoothed embeddings", smoothed_embeddings(layout), weight=18.0)
-        lightly = {Embeddings(0.6, 1.3): 1.0} | _wording(layout, 1.0)
-        yield Candidate("lightly smoothed embeddings", _beside_columns(layout, lightly), weight=9.0)
-        yield Candidate(
-            "embeddings", _beside_columns(layout, {Embeddings(0.0): 1.0} | _wording(layout, 0.4)), weight=3.0
-        )
+        yield Candidate("lightly smoothed embeddings", smoothed_embeddings(layout, 0.6, 1.3, 1.0), weight=9.0)
+        yield Candidate("embeddings", smoothed_embeddings(layout, 0.0), weight=3.0)
     else:
         yield Candidate("smoothed n-grams", smoothed_embeddings(layout), weight=12.0)
     if layout.text:
