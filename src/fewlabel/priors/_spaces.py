@@ -111,7 +111,7 @@ class _Polylines:
 
     def __call__(self, values: Floats, part: slice) -> Floats:
         """`values` has a row for each curve of `part`."""
-        values = values.clip(self._low[part], self._high[part])
+        values = values.astype(np.float64).clip(self._low[part], self._high[part])
         segments, flat = self._first.take(self._cells(values, part).ravel()), values.ravel()
         segments += flat >= self._ends.take(segments)
         behind = np.flatnonzero(flat >= self._ends.take(segments))
@@ -137,11 +137,12 @@ class CosineBasis:
     """Appends cosines of the ranks. A linear model on them is a sum of smooth one-column curves."""
 
     columns: Ints
-    ranks: Ranks  # of those columns alone
+    ranks: Ranks | None  # of those columns alone; None if they are ranks already
     amplitudes: Floats
 
     def __call__(self, matrix: Floats, rows: Rows) -> Floats:
-        cosine = np.cos((self.ranks(matrix[:, self.columns], rows) / 3**0.5 + 1) * (np.pi / 2))
+        ranks = self.ranks(matrix[:, self.columns], rows) if self.ranks else matrix[:, self.columns]
+        cosine = np.cos((ranks / 3**0.5 + 1) * (np.pi / 2))
         before, current, parts = np.ones_like(cosine), cosine, [matrix]
         for amplitude in self.amplitudes.tolist():
             before, current = current, 2 * cosine * current - before  # cos(kθ), for k = 2, 3, ...
@@ -279,9 +280,9 @@ def with_cosines(space: Space) -> Space:
     sample = space.points[space.pool.sample()]
     steps = np.diff(np.sort(sample[:: -(-len(sample) // 1000)], axis=0), axis=0)
     columns = np.flatnonzero(space.continuous & (np.count_nonzero(steps, axis=0) > 1))
-    cosines = CosineBasis(
-        columns, Ranks.fit(sample[:, columns], np.arange(len(columns))), 1.0 / np.arange(2, 7)
-    )
+    is_ranked = any(isinstance(step, Ranks) for step in space.route[-1:])
+    ranks = None if is_ranked else Ranks.fit(sample[:, columns], np.arange(len(columns)))
+    cosines = CosineBasis(columns, ranks, 1.0 / np.arange(2, 7))
     copies = np.r_[np.arange(len(space.source)), np.tile(columns, len(cosines.amplitudes))]
     return Space(space.pool, (*space.route, cosines), space.source[copies], space.continuous[copies])
 

@@ -73,6 +73,7 @@ class Calibration:
         return plain
 
     def __call__(self, scores: Floats) -> Floats:
+        scores = np.asfortranarray(scores)  # NumPy is slow along a short axis.
         return softmax(self.sharpness * np.log(scores.clip(0, 1) + self.floors) + self.offsets, axis=1)
 
     def _shifted_for_risk(self, held_out: Floats, labels: Labels, objective: Objective) -> "Calibration":

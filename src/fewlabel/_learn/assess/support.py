@@ -52,7 +52,7 @@ class Support:
         The logarithm and the root keep one odd value among many columns from voiding a row.
         """
         familiarity = np.ones(len(matrix))
-        strays = np.flatnonzero(((matrix < self.low) | (matrix > self.high)).any(axis=1))
+        strays = np.unique(np.flatnonzero((matrix < self.low) | (matrix > self.high)) // matrix.shape[1])
         if len(strays):
             widths = (self.high - self.low).astype(np.float64)
             widths[widths == 0] = widths.max() or 1

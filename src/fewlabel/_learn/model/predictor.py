@@ -22,6 +22,7 @@ from fewlabel._target.tasks import TargetTask
 
 _CHANCE_COPIES = 0.1  # that a row may expect in the table, for a real copy to be told from a coincidence
 _PRIOR_AGREEING, _PRIOR_CONFLICTING = 9, 1
+_UNSCREENED_BITS = 51
 _LEAST_TRUST = 0.6  # Above a half, the twin's class wins.
 
 
@@ -63,10 +64,15 @@ class Twins:
 
     def __call__(self, matrix: Floats, probabilities: Floats) -> Floats:
         hashes = row_hashes(matrix, self.multipliers)
-        nearest = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
-        copies = np.flatnonzero(self.hashes[nearest] == hashes)
-        probabilities[copies] *= 1 - self.trust
-        probabilities[copies, self.classes[nearest[copies]]] += self.trust
+        # A table of the hashes' leading bits spares most rows the search.
+        leading, known = (each >> _UNSCREENED_BITS for each in (hashes, self.hashes))
+        copies = np.flatnonzero(
+            np.bincount(known.view(np.int64), minlength=2 ** (64 - _UNSCREENED_BITS))[leading.view(np.int64)]
+        )
+        nearest = np.searchsorted(self.hashes, hashes[copies]).clip(max=len(self.hashes) - 1)
+        same = self.hashes[nearest] == hashes[copies]
+        probabilities[copies[same]] *= 1 - self.trust
+        probabilities[copies[same], self.classes[nearest[same]]] += self.trust
         return probabilities
 
 
@@ -159,13 +165,13 @@ class ClassPredictor:
         return probabilities >= least
 
     def _supported(self, rows: Rows, inside: Floats) -> Floats:
-        chances = inside[:, None] * self.calibration(self.scores(rows)) + (1 - inside[:, None]) * self.shares
+        chances = _towards(self.shares, self.calibration(self.scores(rows)), 1 - inside)
         return chances if self.twins is None else self.twins(rows.matrix, chances)
 
     def _probabilities(self, rows: Rows, inside: Floats) -> Floats:
         # Towards equal chances: the classes' shares could make a row surer than it was.
-        doubt = (inside * (1 - trust_in(rows, self.novelty)))[:, None]
-        return (1 - doubt) * self._supported(rows, inside) + doubt / len(self.shares)
+        doubt = inside * (1 - trust_in(rows, self.novelty))
+        return _towards(1 / len(self.shares), self._supported(rows, inside), doubt)
 
 
 @fitted("TagPredictor")
@@ -178,8 +184,9 @@ class TagPredictor:
 
     def __call__(self, rows: Rows) -> Floats:
         """Rows × tags of probabilities."""
-        inside = self.support.familiarity(rows)[:, None]
-        return inside * self.calibration(self.scores(rows)[:, :-1]) + (1 - inside) * self.shares
+        return _towards(
+            self.shares, self.calibration(self.scores(rows)[:, :-1]), 1 - self.support.familiarity(rows)
+        )
 
     decisive = __call__
 
@@ -195,6 +202,13 @@ class TagPredictor:
 
     def unfamiliar(self, rows: Rows) -> Bools:
         return _unfamiliar(rows, self.novelty, self.support.familiarity(rows))
+
+
+def _towards(goal: Floats | float, chances: Floats, doubt: Floats) -> Floats:
+    """Moves the rows in doubt, which are few, in place."""
+    rows = np.flatnonzero(doubt)
+    chances[rows] = (1 - doubt[rows, None]) * chances[rows] + doubt[rows, None] * goal
+    return chances
 
 
 def _unfamiliar(rows: Rows, novelty: Novelty | None, inside: Floats) -> Bools:
