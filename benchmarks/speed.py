@@ -23,7 +23,6 @@ from sklearn.decomposition import PCA
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
-from sklearn.semi_supervised import LabelSpreading
 from tasks import add_task_arguments, best_seconds, draw, read, run_study, table_files, timed
 
 import fewlabel
@@ -238,43 +237,47 @@ def encoder(parser):
     print(f"variance {explained[0] / explained[1]:.4f} of what Nystroem + PCA captures")
 
 
-POOL_ROWS, NEW_ROWS, SLOW_PEER_ROWS = 10_000, 50_000, 10_000
-
-
-def rate(predict, X):
-    return len(X) / timed(lambda: predict(X), time.process_time)[1]
+POOL_ROWS, NEW_ROWS = 10_000, 50_000
 
 
 def rates(task, effort):
-    new = task.X_test.sample(NEW_ROWS, replace=True, random_state=0)
-    given, (pool, matrix) = task.truth[: task.labels], peers.as_matrices(task.X, new)
-    codes = np.pad(pd.factorize(given)[0], (0, len(pool) - task.labels), constant_values=-1)
-    model = fewlabel.SpectralClassifier(effort=effort, n_jobs=1).fit(task.X, task.y)
-    catboost = peers.build("catboost", task).fit(peers.gaps_as_text(task.X[: task.labels]), given)
-    spreading = LabelSpreading("knn", max_iter=1).fit(pool, codes)
-    return {
-        "fewlabel": rate(model.predict_proba, new),
-        "CatBoost": rate(lambda X: catboost.predict_proba(X, thread_count=1), peers.gaps_as_text(new)),
-        "LabelSpreading": rate(spreading.predict_proba, matrix[:SLOW_PEER_ROWS]),
-    }
+    """Each is the better of two runs, taken in turns."""
+    new, method = (
+        task.X_test.sample(NEW_ROWS, replace=True, random_state=0),
+        "predict" + "_proba" * task.classify,
+    )
+    kind = fewlabel.SpectralClassifier if task.classify else fewlabel.SpectralRegressor
+    model = kind(effort=effort, n_jobs=1).fit(task.X, task.y)
+    catboost = peers.build("catboost", task).set_params(thread_count=1)
+    catboost.fit(peers.gaps_as_text(task.X[: task.labels]), task.truth[: task.labels])
+    runs = [
+        partial(getattr(model, method), new),
+        partial(getattr(catboost, method), peers.gaps_as_text(new), thread_count=1),
+    ]
+    return NEW_ROWS / np.min([[timed(run, time.process_time)[1] for run in runs] for _ in range(2)], axis=0)
 
 
 def prediction(parser):
-    """Rows predicted per CPU second, beside CatBoost and LabelSpreading fitted on the same rows."""
+    """Rows of a DataFrame predicted per CPU second, beside CatBoost fitted on the same labels.
+
+    A table with fewer rows than asked for is taken whole, once.
+    """
     add_task_arguments(parser, seeds=(0,))
     parser.add_argument("--labels", type=int, nargs="+", default=(200, 1000))
     parser.add_argument("--rows", type=int, nargs="+", default=(POOL_ROWS,))
     parser.add_argument("--effort", default="default")
-    given, found = parser.parse_args(), []
-    warnings.simplefilter("ignore")  # LabelSpreading stops after one step, as only its prediction is timed.
+    given, found = parser.parse_args(), {}
+    warnings.simplefilter("ignore")
     for path in (path for folder in given.folders for path in table_files(folder, given.only)):
         for rows, labels in product(given.rows, given.labels):
             task = draw(path.stem, *read(path), given.seeds[0], labels, rows)
-            if task.classify and len(task.X) == rows:
-                found.append(rates(task, given.effort))
-                print(task.table, rows, labels, pd.Series(found[-1]).round().to_dict(), flush=True)
-    means = np.exp(np.log(pd.DataFrame(found)).mean())
-    print("Ours ÷ the peer's:", (means["fewlabel"] / means.drop("fewlabel")).round(2).to_dict())
+            if (key := (task.table, len(task.X), labels, task.classify)) not in found:
+                ours, peer = rates(task, given.effort)
+                found[key] = np.log(ours / peer)
+                print(*key[:3], f"{ours:,.0f} a second, {ours / peer:.2f} of CatBoost's rate", flush=True)
+    logs = pd.Series(found).rename_axis(["table", "rows", "labels", "classes"])
+    print(f"Geometric mean: {np.exp(logs.mean()):.2f}")
+    print(np.exp(logs.groupby(["labels", "classes"]).mean()).round(2).to_string())
 
 
 NODES, NEIGHBORS, CLASSES = 10_000, 11, 8
