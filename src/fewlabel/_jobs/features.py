@@ -30,12 +30,14 @@ _SAMPLED_CELLS = 100
 def photo_columns(table: Table, rules: ColumnRules) -> dict[str, Path]:
     """The columns that name photos, each with the folder where its relative paths start."""
     found, claimed = {}, {*rules.ignore, *rules.keep, *rules.categorical, *rules.text}
-    for field in table.cells.schema:
-        column, insisted = table.cells[field.name], field.name in rules.images
-        if is_text(field.type) and (insisted or (field.name not in claimed and _ends_like_photos(column))):
-            cells = read_cells(plain_array(column, field.name), rules.missing)
+    for name in table.names if len(table) else ():
+        if rules.encoder == "none" and name not in rules.images:
+            continue
+        column, insisted = table.cells[name], name in rules.images
+        if is_text(column.type) and (insisted or (name not in claimed and _ends_like_photos(column))):
+            cells = read_cells(plain_array(column, name), rules.missing)
             if (insisted or may_be_photos(cells, rules)) and (folder := _photo_folder(cells, table.path)):
-                found[field.name] = folder
+                found[name] = folder
     return found
 
 

@@ -177,10 +177,14 @@ def _scan(batch: Table, *, readers: Sequence[LabelReader], size: int, seed: int,
 
 
 def _taken(table: Table, rows: Ints) -> Table:
-    columns = []
-    for column in table.cells.columns:
-        if pa.types.is_dictionary(column.type):  # Its rows would keep their whole batch's dictionary alive.
-            columns.append(column.cast(column.type.value_type).take(rows).dictionary_encode())
-        else:
-            columns.append(column.take(rows))
-    return replace(table, cells=pa.table(columns, names=table.names), rows=table.rows[rows], mixed={})
+    # A dictionary is made anew, or the rows would keep their whole batch's alive.
+    kinds = enumerate(table.cells.schema.types)
+    coded = {at: kind.value_type for at, kind in kinds if pa.types.is_dictionary(kind)}
+    cells = table.cells.replace_schema_metadata()
+    for at, kind in coded.items():
+        cells = cells.set_column(at, table.names[at], cells[at].cast(kind))
+    if not np.array_equal(rows, np.arange(len(table))):
+        cells = cells.take(rows)
+    for at in coded:
+        cells = cells.set_column(at, table.names[at], cells[at].dictionary_encode())
+    return replace(table, cells=cells, rows=table.rows[rows], mixed={})
