@@ -44,6 +44,12 @@ def test_a_warning_is_silenced_by_its_code(recwarn):
     assert {each.filename for each in recwarn} == {__file__}
 
 
+def test_a_warning_points_to_the_callers_line_from_any_depth():
+    with pytest.warns(UserWarning, match="column-vector") as caught:
+        fewlabel.SpectralClassifier(effort="fast").fit([[0.1], [0.2], [5.1], [5.2]], [[0], [0], [1], [1]])
+    assert {each.filename for each in caught} == {__file__}
+
+
 def flags_in(source):
     """The flags that a module's strings name, docstrings aside."""
     nodes = list(ast.walk(ast.parse(source)))

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
+from inspect import currentframe
+from traceback import walk_stack
 from typing import Self
 
 # The one error that means "your input", as opposed to "our bug".
@@ -64,10 +66,12 @@ class Notice(str):
         return type(self), (self.code, str(self))
 
 
-def warn(notice: Notice, stacklevel: int = 1, category: type[Warning] = UserWarning) -> None:
-    """Give a notice as a Python warning."""
+def warn(notice: Notice, category: type[Warning] = UserWarning) -> None:
+    """Give a notice as a Python warning, which points to the line that called the library."""
     if notice.code not in _SILENCED.get():
-        warnings.warn(str(notice), category, stacklevel=stacklevel + 1)
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+        depth = next((at for at, name in enumerate(modules) if not name.startswith("fewlabel.")), 0)
+        warnings.warn(str(notice), category, stacklevel=depth + 1)
 
 
 @contextmanager

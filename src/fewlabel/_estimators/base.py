@@ -300,7 +300,7 @@ class NeuralEstimator(TableEstimator):
     def _keep_history(self, history: Any, *cautions: str, **more: Floats) -> None:
         self.history_, self.stopped_ = history.arrays() | more, history.stopped
         for message in *history.warnings(self.learning_rate), *cautions:
-            warn(Notice("not-converged", message), stacklevel=3, category=ConvergenceWarning)
+            warn(Notice("not-converged", message), ConvergenceWarning)
 
 
 def seed_from(random_state: Any) -> int:

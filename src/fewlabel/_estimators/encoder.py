@@ -165,7 +165,7 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
         eigenvalues, functions = features.centred().eigenfunctions(count)
         if len(eigenvalues) < count < len(table) / 4:
             message = f"The kernel has only {len(eigenvalues)} eigenfunctions here, so later outputs are 0."
-            warn(Notice(LOW_RANK, message), stacklevel=3)
+            warn(Notice(LOW_RANK, message))
         signs = np.where((functions.values**3).sum(axis=0) < 0, -1.0, 1.0)
         self._function = functions.combine(signs[:, None] * np.eye(len(signs), count))
         self.eigenvalues_ = np.pad(eigenvalues, (0, count - len(eigenvalues)))

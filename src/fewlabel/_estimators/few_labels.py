@@ -354,7 +354,7 @@ class FewLabelEstimator(AnySizeEstimator, ABC):
         # Of the notices on the columns, those on a lacking encoder belong to the verdict.
         lacking = with_code(reader.featurizer.notices, *WITHOUT_ENCODER)
         for notice in *with_code(assessment.warnings, IDLE_WEIGHTS), *lacking:
-            warn(notice, stacklevel=3)
+            warn(notice)
         model = FittedModel(
             reader,
             predictor,

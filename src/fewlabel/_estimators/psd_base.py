@@ -82,7 +82,7 @@ class PSDEstimator(Estimator):
                 f"{type(self).__name__} did not converge: its objective, {optimum.objective:.4g}, may be "
                 f"up to {optimum.gap:.2g} above the optimum. Raise max_iter, tol or the penalties."
             )
-            warn(Notice("not-converged", message), stacklevel=3, category=ConvergenceWarning)
+            warn(Notice("not-converged", message), ConvergenceWarning)
 
 
 class PSDCurveEstimator(RegressorMixin, PSDEstimator, TableEstimator):

@@ -102,7 +102,7 @@ class PSDDensity(DensityMixin, PSDEstimator):
         _check_varied(rows[complete], names)
         if not complete.all():
             message = f"{(~complete).sum():,} of {len(rows):,} rows have a gap, and the fit leaves them out."
-            warn(Notice("rows-with-gaps", message), stacklevel=2)
+            warn(Notice("rows-with-gaps", message))
         rng = np.random.default_rng(seed_from(self.random_state))
         with single_threaded_blas(), progress("Fitting", STAGES, show=self.verbose) as advance:
             density, report = fit_density(rows[complete], settings, machine, rng, advance)

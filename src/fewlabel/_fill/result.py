@@ -66,7 +66,7 @@ class TableResult:
             else:
                 notices = replace(self._job, output=path).save(self._whole())
         for notice in notices:
-            warn(notice, stacklevel=2)
+            warn(notice)
 
     def __repr__(self) -> str:
         notes = [f"Note: {notice}" for notice in self.verdict.notices]

@@ -70,5 +70,5 @@ def read_table(
         return UserFrame.of(path).table.cells
     table = formats.read_table(Path(path), FileOptions.of(locals()).reading(target))
     for notice in table.notices:
-        warn(notice, stacklevel=2)
+        warn(notice)
     return formats.as_arrow(table)

@@ -1,6 +1,5 @@
 """Read `y` and the other per-row arguments of `fit`, whatever holds them and however gaps are written."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sized
 from itertools import combinations
 from numbers import Number
@@ -96,7 +95,7 @@ def _as_column(column: Any) -> NDArray[Any]:
     values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
     if values.ndim == 2 and values.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
-        warnings.warn(Notice("column-vector", message), DataConversionWarning, stacklevel=5)
+        warn(Notice("column-vector", message), DataConversionWarning)
     elif values.ndim != 1:
         raise InputError(f"y should be a 1d array with one entry per row, got shape {values.shape}.")
     return values.ravel()
@@ -170,8 +169,7 @@ def warn_of_marker(values: NDArray[Any], known: Bools) -> None:
     negatives = any(isinstance(value, int | float) and value < 0 for value in rest[:1000].tolist())
     if marked.sum() >= max(10, 0.4 * len(marked)) and not two_signs and not negatives:
         share = f"{marked.mean():.0%} of y is -1, which is taken as a real label."
-        notice = Notice("minus-one", f"{share} If it marks unlabeled rows, pass unlabeled=-1.")
-        warn(notice, stacklevel=5)
+        warn(Notice("minus-one", f"{share} If it marks unlabeled rows, pass unlabeled=-1."))
 
 
 def as_weights(sample_weight: Any, known: Bools) -> Floats:

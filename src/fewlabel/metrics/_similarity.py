@@ -1,6 +1,5 @@
 """How alike two encodings of the same rows are, and how much they tell about each other."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,7 +12,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.plain_arrays import as_encoding, as_views, check_same_rows
 from fewlabel._compute.machine import Machine, slices
 from fewlabel._compute.tiles import RadialTiles
-from fewlabel._messages import InputError
+from fewlabel._messages import InputError, Notice, warn
 from fewlabel._spectral.functions import whitener
 from fewlabel._spectral.view_pairs import TILE_ROWS, Centring, narrowed
 from fewlabel._target.label_arrays import check_row_order
@@ -120,11 +119,11 @@ def cca(A: Any, B: Any) -> float:
     A, B = _as_pair(A, B)
     canonical = _Canonical.of(A, B)
     if canonical.rank >= len(A) - 1:
-        warnings.warn(
+        text = (
             f"With {len(A)} rows and rank {canonical.rank}, CCA is 1 whatever the encodings hold. "
-            "Give more rows, or use cka(A, B, debiased=True).",
-            stacklevel=2,
+            "Give more rows, or use cka(A, B, debiased=True)."
         )
+        warn(Notice("few-rows", text))
     return float(canonical.correlations.mean())
 
 
