@@ -111,8 +111,8 @@ class Graph:
     def _iterate(self, count: int) -> tuple[Floats, Floats]:
         """Subspace iteration. Unlike Lanczos, it finds an eigenvalue as often as the graph has pieces."""
         operator = self.operator.astype(self._dtype)
-        vectors = np.random.default_rng(0).standard_normal((len(self), count + 8)).astype(self._dtype)
-        cut = 0.0
+        vectors = np.random.default_rng(0).random((len(self), count + 8), np.float32) - 0.5
+        cut = 0.5  # Most graphs have that many eigenvalues above it. Otherwise one sweep is lost.
         for _ in range(_MOST_SWEEPS):
             # The polynomial stays small on [-1, cut] and grows at 1 as far as rounding allows.
             twice = ((4 * operator + (2 - 2 * cut) * eye_array(len(self))) / (1 + cut)).astype(self._dtype)
