@@ -16,7 +16,7 @@ from fewlabel._spectral.pool import Pool, RandomStreams
 _TESTED_ROWS, _FEWEST_UNLABELED, _FAMILY_LINKS = 300, 20, 10
 _LARGEST_FAMILY = 2 / 3
 
-_FOLDS = 5
+_FEW_LABELS = 100
 _ROWS_PER_PROFILE = 10
 SHORTLIST_LABELS = 400
 _FEWEST_CLASSES = 50
@@ -114,18 +114,19 @@ def _join(first: Ints, second: Ints) -> Ints:
     return np.unique(pieces[first], return_inverse=True)[1]
 
 
-def _folds(units: Ints, targets: Floats) -> Ints:
+def learning_folds(labels: Labels) -> Ints:
+    """For a kernel that is learned anew in each. The more labels, the less a fold misses those it lacks."""
+    if len(labels) > SHORTLIST_LABELS:
+        return labels.folds % 2
+    return labels.folds if len(labels) <= _FEW_LABELS else _folds(labels.units, labels.targets, 3)
+
+
+def _folds(units: Ints, targets: Floats, count: int = 5) -> Ints:
     """Units are dealt out in order of their target, so that each fold sees each class."""
-    first_rows = np.unique(units, return_index=True)[1]
+    _, first_rows, units = np.unique(units, return_index=True, return_inverse=True)
     values = targets.argmax(axis=1) if targets.shape[1] > 1 else targets[:, 0]
     ranks = np.argsort(np.lexsort((first_rows, values[first_rows])))
-    return (ranks % _FOLDS)[units]
-
-
-# Many reweightings of the labeled rows, under each of which every choice is made anew.
-#
-# Averaging the choices keeps a fit from following the noise in a few labels. Each replicate also leaves some
-# rows out of its bag, and those rows then give an unbiased test of what it chose.
+    return (ranks % count)[units]
 
 
 @dataclass(frozen=True)

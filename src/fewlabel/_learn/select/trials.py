@@ -10,7 +10,7 @@ from fewlabel._compute.machine import slices
 from fewlabel._compute.progress import progress
 from fewlabel._learn.select.candidates import Candidate
 from fewlabel._learn.select.heads import Head, Logits, PenaltyPath, PowerScale, Restored
-from fewlabel._learn.select.holdout import SHORTLIST_LABELS, Bootstrap, shortlist_sample
+from fewlabel._learn.select.holdout import SHORTLIST_LABELS, Bootstrap, learning_folds, shortlist_sample
 from fewlabel._spectral.functions import Function, Scaled, Sum
 from fewlabel._spectral.kernels import Kernel
 from fewlabel._spectral.labels import MANY_LABELS, Labels
@@ -183,7 +183,9 @@ def _learned_settings(
         kernel = prior._learn(pool, labels[labels.counted])
         yield from _kernel_settings(candidate.variants(kernel), pool, labels, head)
         return
-    splits = _splits(labels.folds if len(labels) <= SHORTLIST_LABELS else labels.folds % 2, labels)
+    # Another loss refits the head in each of the labels' own folds, so those are not cut across.
+    own_folds = not head.squared and len(labels) <= SHORTLIST_LABELS
+    splits = _splits(labels.folds if own_folds else learning_folds(labels), labels)
     learned = [prior._learn(pool, labels[train]) for train, _ in splits]
 
     def held_out_by(kernel: Kernel, test: Ints) -> Floats:
