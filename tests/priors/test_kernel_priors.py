@@ -136,6 +136,21 @@ def test_neighbors_carry_six_labels_along_two_moons():
 
 
 @pytest.mark.parametrize(
+    ("n_labels", "flipped", "tried"), [(40, 0, True), (150, 0.2, True), (150, 0.5, False)]
+)
+def test_the_automatic_graph_is_tried_unless_the_labels_contradict_it(n_labels, flipped, tried):
+    """On two spirals, a label's nearest other label says little, but the chain between them says all."""
+    rng = np.random.default_rng(0)
+    truth, radii = rng.integers(2, size=2000), np.sqrt(rng.uniform(0.05, 1, 2000))
+    angles = np.pi * (5 * radii + truth)
+    rows = radii[:, None] * np.c_[np.cos(angles), np.sin(angles)] + rng.normal(0, 0.01, (2000, 2))
+    y = np.where(np.arange(2000) < n_labels, truth ^ (rng.random(2000) < flipped), np.nan)
+    model = SpectralClassifier().fit(rows, y)
+    assert ("neighbor graph" in model.assessment_.weights) == tried
+    assert (model.score(rows, truth) > 0.85) == tried
+
+
+@pytest.mark.parametrize(
     ("make", "message"),
     [
         (lambda: priors.Gaussian(0), "bandwidth must be a finite number, above 0"),

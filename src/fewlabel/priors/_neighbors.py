@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from fewlabel._arguments import check_count
 from fewlabel._arrays import Floats, Ints
@@ -12,16 +13,19 @@ from fewlabel._compute.neighbors import nearest
 from fewlabel._spectral.functions import Features
 from fewlabel._spectral.graph import Graph
 from fewlabel._spectral.kernels import FeatureKernel, Kernel
+from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted, setting
 from fewlabel.filters import Filter, InverseLaplacian
 from fewlabel.priors._base import InSpace, KernelPrior
-from fewlabel.priors._spaces import compact
+from fewlabel.priors._spaces import Space, compact
 
 _EIGENVECTORS = 64
 # The graph itself is a rough guess, so finer eigenvectors would buy nothing.
 _TOLERANCE = 2e-2
+# Geary's ratio for classes that follow the graph exactly, when a quarter of their labels are flipped.
+_ROUGH = 0.75
 
 
 @setting("Neighbors")
@@ -58,9 +62,7 @@ class Neighbors(InSpace, KernelPrior):
         check_count(self.k, "k", 1)
 
     def _kernels(self, pool: Pool) -> list[Kernel]:
-        space = compact(self._space(pool))
-        nodes = space.points[pool.sample()]
-        found = nearest(nodes, nodes, self.k + 1, pool.machine)
+        space, nodes, found = self._linked(pool)
         walk = _walk(found, len(nodes))
         graph = Graph(csr_array(walk + walk.T), _TOLERANCE)
         eigenvalues, vectors = graph.eigenpairs(_EIGENVECTORS)
@@ -71,6 +73,30 @@ class Neighbors(InSpace, KernelPrior):
             pool.rows.remember(route, walk @ vectors)
         basis = FeatureKernel.linear(pool, route).feature_map
         return [_GraphKernel(pool, basis.scaled(np.sqrt(eigenvalues)), basis, eigenvalues)]
+
+    def _contradicted(self, pool: Pool, labels: Labels) -> bool:
+        """Whether labels that lie side by side along the graph differ nearly as often as any two.
+
+        Each node takes the label that is the fewest links away, so chains of unlabeled rows count in full.
+        """
+        found, n = self._linked(pool)[2], len(labels)
+        _, nodes, own = np.intersect1d(pool.sample(), labels.rows, return_indices=True)
+        sources = dijkstra(_walk(found, len(found)), False, nodes, True, unweighted=True, min_only=True)[2]
+        owners = own[nodes.searchsorted(sources)]  # Nodes out of all labels' reach are linked to no others.
+        starts, ranks = np.nonzero(owners[found] != owners[:, None])
+        first, second = owners[starts], owners[found[starts, ranks]]
+        borders = csr_array((labels.weights[first] * labels.weights[second], (first, second)), (n, n))
+        borders, centred = borders + borders.T, labels.targets - labels.mean
+        squares = np.vecdot(centred, centred)
+        across = borders.sum(axis=1) @ squares - np.vdot(centred, borders @ centred)
+        by_chance = borders.sum() * (labels.weights @ squares) / n
+        return bool(across > (_ROUGH + 1 / np.sqrt(n)) * by_chance)
+
+    def _linked(self, pool: Pool) -> tuple[Space, Floats, Ints]:
+        """The space, the nodes in it, and each node's nearest."""
+        space = compact(self._space(pool))
+        nodes = space.points[pool.sample()]
+        return space, nodes, pool.shared(self, lambda: nearest(nodes, nodes, self.k + 1, pool.machine))
 
 
 @dataclass(frozen=True, eq=False)

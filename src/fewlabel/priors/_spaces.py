@@ -26,7 +26,7 @@ SpaceName = Literal["values", "unskewed", "ranks", "curves", "whitened"]
 
 _PRINCIPAL_COMPONENTS = 128
 _SKEW_ROWS = 1000
-_SCATTER_ROWS, _SCATTER_NEIGHBORS = 2000, 5
+_SCATTER_ROWS, _SCATTER_ROWS_PER_COLUMN, _SCATTER_NEIGHBORS = 2000, 100, 5
 _SCATTER_SHRINKAGE = 0.1
 
 
@@ -310,10 +310,10 @@ def compact(space: Space) -> Space:
 def whitened(space: Space) -> Space:
     """Shrinks the directions in which neighbours differ: those vary within a class, not between classes."""
     space = compact(space)
-    pool = space.pool
-    sample, few = space.points[pool.sample()], space.points[pool.sample(_SCATTER_ROWS)].astype(np.float64)
-    origin, width = sample.mean(axis=0, dtype=np.float64), sample.shape[1]
-    scatter = np.zeros((width, width))
+    pool, width = space.pool, len(space.source)
+    sample = space.points[pool.sample()]
+    few = space.points[pool.sample(min(_SCATTER_ROWS, _SCATTER_ROWS_PER_COLUMN * width))].astype(np.float64)
+    origin, scatter = sample.mean(axis=0, dtype=np.float64), np.zeros((width, width))
     for neighbor in nearest(few, sample, _SCATTER_NEIGHBORS + 1, pool.machine)[:, 1:].T:
         differences = few - sample[neighbor]
         scatter += differences.T @ differences

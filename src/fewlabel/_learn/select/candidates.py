@@ -82,7 +82,8 @@ _DISTANCE = Candidate("distance", Matern(), weight=0.1)
 _LINEAR = Candidate("linear", Linear(), weight=0.1)
 _SELF_TAUGHT = Candidate("self-taught distance", SelfTaught(), weight=0.1)
 _CLUSTERS = Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75), weight=0.1)
-_GRAPH = Candidate("neighbor graph", Neighbors(space="whitened"), None, matern_shares=(0.1, 0.5), weight=0.1)
+_NEIGHBORS = Neighbors(space="whitened")
+_GRAPH = Candidate("neighbor graph", _NEIGHBORS, None, matern_shares=(0.1, 0.5), weight=0.1)
 _CLASS_MEANS = Candidate("class means", ClassMeans(), scale=Logits())
 _FOR_TEXT = ("trees", "boosted trees", _FEW_UNSKEWED.name, _RANK_DISTANCE.name, _LINEAR.name)
 
@@ -149,9 +150,9 @@ def _automatic(pool: Pool, labels: Labels, zero: float) -> list[Candidate]:
     # On the n-grams' components alone, the priors on the whole text leave the others nothing to add.
     only_text = classify and pool.layout.text and not (pool.layout.plain_positions or pool.layout.vectors)
     found += _short_rules(pool, labels) if classify and full and not only_text else []
-    return found + [
-        each for each, included in wanted if included and (not only_text or each.name in _FOR_TEXT)
-    ]
+    found += [each for each, included in wanted if included and (not only_text or each.name in _FOR_TEXT)]
+    # Its eigenvectors are slow to find, and it would earn no weight.
+    return [each for each in found if each is not _GRAPH or not _NEIGHBORS._contradicted(pool, labels)]
 
 
 def _short_rules(pool: Pool, labels: Labels) -> list[Candidate]:
