@@ -44,3 +44,10 @@ def test_labels_of_one_class_are_a_start(run, trees):
     trees.save(rows=[{**row, "kind": "oak" if row["kind"] == "oak" else ""} for row in trees.rows])
     assert "Only 54 of the rows" in run("suggest trees.csv --target kind -n 100").err
     assert len(answer(trees, "trees.suggested.csv")) == 54
+
+
+def test_the_next_command_reads_the_columns_as_this_one_did(run, trees):
+    said = run("suggest trees.csv -t kind --ignore town --missing=-999 --month-first --encoder none").out
+    command = said.splitlines()[-1].strip().removeprefix("fewlabel ")
+    assert command.endswith("--ignore=town --missing=-999 --month-first --encoder none")
+    assert run(command).code == 0

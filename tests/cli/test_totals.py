@@ -136,3 +136,21 @@ def test_many_alike_groups_are_seldom_marked(quantity):
         means = np.tile((np.bincount(groups, values) / rows)[:, None, None], 3)
         marked += differences(rows, means, values if quantity else None, 1).any()
     assert marked <= 14
+
+
+def test_rows_that_continue_a_record_are_in_no_total(tmp_path):
+    records = orders()[["wait", "cost"]].rename_axis("order").reset_index()
+    lines = records.loc[records.index.repeat(records.index % 3), ["order"]]
+    table = pd.concat([records, lines]).sort_values("order", kind="stable")
+    result = fewlabel.fill(table, "cost", totals=tmp_path / "t.csv", effort="fast")
+    assert "the 600 rows that can have a label" in str(result)
+    [total] = pd.read_csv(tmp_path / "t.csv").itertuples()
+    assert total.sum_low < total.sum < total.sum_high
+    assert (total.rows, total.sum_high) == (600, pytest.approx(600 * total.mean_high))
+
+
+def test_labels_of_a_class_that_the_model_lacks_do_not_vanish_silently():
+    table = orders()[["wait", "state"]]
+    model = fewlabel.fill(table, "state", effort="fast").model
+    table.loc[300:339, "state"] = "lost"
+    assert "do not list 40 labels of classes that the model lacks" in str(fewlabel.predict(model, table))

@@ -16,7 +16,7 @@ from fewlabel._io.table import Table, format_of, split_suffix
 from fewlabel._jobs.added_columns import CHECKED, FILL_PARTS, LABELED, TO_CHECK, TO_LABEL, why_tags
 from fewlabel._jobs.labels import LabelColumn
 from fewlabel._jobs.opening import open_job
-from fewlabel._jobs.options import SuggestOptions
+from fewlabel._jobs.options import JobOptions, LearningOptions, SuggestOptions
 from fewlabel._jobs.search import labels_so_far, rank_table
 from fewlabel._messages import InputError, for_command
 from fewlabel._target.target_column import read_target
@@ -47,24 +47,29 @@ class SuggestSummary:
         yield ""
         every = ", skipping none" * (self.mark == TO_CHECK)
         where = f"into {self.target!r} where {self.mark_column!r} says {self.mark}{every}"
-        command = ["fewlabel", "fill", self.output, _flag("target"), self.target]
-        command += [_flag("task"), options.task] if options.task else []
+        command = ["fewlabel", "fill", self.output, for_command("`target=`"), self.target]
+        command += _repeated(options, ["task", *LearningOptions.declared().keys() - JobOptions.declared()])
         if self.finding is None:
             yield f"Type {where}, then run:"
         else:
             start = "To read on all the same, type" if self.finding.stop else "Type"
             yield f"{start} {self.finding.sought!r} or any other label {where}, then run:"
             command[1] = "suggest"
-            command += [_flag("find"), str(options.find), "-n", str(options.rows)]
-            command += [_flag("recall"), str(options.recall)] if options.recall else []
-            for name in ("ignore", "keep", "categorical", "text", "missing"):
-                command += [f"{_flag(name)}={each}" for each in getattr(options, name)]
+            command += [*_repeated(options, ["find", "recall"]), "-n", str(options.rows)]
             command += ["-o", str(_next_round(Path(self.output)))]
         yield f"  {shlex.join(command)}"
 
 
-def _flag(option: str) -> str:
-    return for_command(f"`{option}=`")
+def _repeated(options: SuggestOptions, names: list[str]) -> Iterator[str]:
+    """The flags that give these options their values again."""
+    for name in options.given(names):
+        flag, value = for_command(f"`{name}=`"), getattr(options, name)
+        if isinstance(value, bool):
+            yield for_command(f"`{name}={value}`")
+        elif isinstance(value, tuple):
+            yield from (f"{flag}={each}" for each in value)
+        else:
+            yield from (flag, str(value))
 
 
 def _next_round(output: Path) -> Path:

@@ -21,9 +21,7 @@ def fill_table(table: Any, targets: Mapping[str, Task | None], options: FillOpti
     """`table` is a path or a frame. `targets` have their task, if the user has named it."""
     inputs = [options.edges_file, options.answers, options.classes.path if options.classes else None]
     outputs = [options.model, options.report, options.totals]
-    reading = replace(
-        options.reading(*targets), tags=tuple(name for name in targets if targets[name] == "tags")
-    )
+    reading = options.reading(*targets, tasks=targets.values())
     with open_job(table, reading, options, "filled", inputs, outputs) as job:
         options = replace(options, output=job.output)
         if options.find is not None:

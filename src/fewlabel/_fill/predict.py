@@ -50,8 +50,7 @@ def predict_table(given: Any, table: Any, target: object, options: PredictOption
     models = {name: fitted_model(each) for name, each in estimators.items()}
     own_options = suited_options(options, {name: each.task.name for name, each in models.items()})
     needed = tuple(dict.fromkeys(name for each in models.values() for name in each.reader.layout.names))
-    tags = tuple(name for name, each in models.items() if each.task.name == "tags")
-    reading = replace(options.reading(*models, expected=needed), tags=tags)
+    reading = options.reading(*models, expected=needed, tasks=[each.task.name for each in models.values()])
     with open_job(table, reading, options, "predicted", [path, options.edges_file], [options.totals]) as job:
         job, graph = _linked(job, max(models.values(), key=lambda each: each.reader.linked_rows), options)
         empty = job.source.empty

@@ -59,8 +59,6 @@ def open_job(
             check_outputs([output, *other_outputs], inputs, force=options.force)
             yield Job(Source.of(frame.table), output, budget, verbose, frame, inputs)
             return
-        if getattr(options, "task", None) == "tags":
-            reading = replace(reading, tags=reading.may_lack)
         listing = list_parts(Path(table))
         current_run().watch_inputs(listing.parts)
         inputs += tuple(listing.files)

@@ -9,8 +9,9 @@ ties two options together goes in `_NEEDS` or `_EXCLUDES`, or else in its class'
 
 # ruff: noqa: RUF009  (a section and `like` return a `dataclasses.field`)
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -81,14 +82,16 @@ class FileOptions(Options):
         if broken := broken + [text for both, text in _EXCLUDES.items() if given.issuperset(both)]:
             raise InputError(broken[0])
 
-    def reading(self, *targets: str | None, expected: tuple[str, ...] = ()) -> "ReadOptions":
-        """The header is known by the `expected` names, or else by the targets'."""
+    def reading(
+        self, *targets: str | None, expected: tuple[str, ...] = (), tasks: Iterable[str | None] = ()
+    ) -> "ReadOptions":
+        """The header is known by the `expected` names, or else by the targets, which have `tasks`."""
         from fewlabel._io.table import ReadOptions
 
-        named = tuple(filter(None, targets))
-        return ReadOptions(
-            self.encoding, self.delimiter, self.sheet, self.header_row, expected or named, named, self.header
-        )
+        named, usual = tuple(filter(None, targets)), vars(self).get("task")
+        tags = tuple(name for name, task in zip_longest(named, tasks) if (task or usual) == "tags")
+        file = self.encoding, self.delimiter, self.sheet, self.header_row
+        return ReadOptions(*file, expected or named, named, self.header, tags)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.cells import counted, quoted
 from fewlabel._columns.rules import ColumnRules
-from fewlabel._compute.machine import Machine
 from fewlabel._estimators.suggest import fit_ranker, ranked
 from fewlabel._io.conversion import as_text, is_blank
 from fewlabel._io.table import Table, folded
@@ -153,7 +152,7 @@ def rank_table(
     search = read_search(table, labels, str(options.find), vars(options).get("task"), page or PageReading())
     order, notices = np.zeros(0, int), [*notices, *search.notices]
     if search.unread.any():
-        machine, sought = Machine.from_settings(options.memory, None), search.sought
+        machine, sought = options.machine(), search.sought
         ranker = fit_ranker(X, rules, search.read, options.seed, machine, options.progress)
         order = ranked(ranker, sought, search.read, search.hits)
         order, notices = order[search.unread[order]], [*notices, *ranker.notices]

@@ -63,9 +63,9 @@ def _write(rows: list[dict[str, Any]], names: list[str], path: Path, like: Diale
 
 def _rows(verdict: Verdict) -> Iterator[tuple[Sequence[str], dict[str, Any]]]:
     whole, note = [_WHOLE_TABLE] * len(verdict.by_columns), for_either(verdict.totals_note).replace("`", "")
-    about = {"rows": verdict.rows, "labels": verdict.labeled, "note": note or None}
+    about = {"rows": verdict.records, "labels": verdict.labeled, "note": note or None}
     withheld = [{"value": name} for name in verdict.target_task.names] or [{}]
-    yield from ((whole, each | about) for each in list(_figures(verdict.totals, verdict.rows)) or withheld)
+    yield from ((whole, each | about) for each in list(_figures(verdict.totals, verdict.records)) or withheld)
     for group in verdict.totals_by:
         values = ["(blank)" if value is None else value for value in group.values]
         about |= {"rows": group.rows, "labels": group.labeled if verdict.own_table else None}

@@ -50,7 +50,7 @@ def _draw(figure: SubFigure, verdict: Verdict) -> None:
     figure.suptitle(
         title + f", by {' and '.join(by)}" * bool(groups), size=20, weight="bold", x=0.01, ha="left"
     )
-    notes = [f"{verdict.rows:,} rows, {verdict.labeled:,} of them labeled.", verdict.totals_note]
+    notes = [f"{verdict.records:,} rows, {verdict.labeled:,} of them labeled.", verdict.totals_note]
     if totals and not groups:
         names = [shortened(total_name(each)) for each in totals]
         _draw_bars(figure.subplots(), names[:_MOST_BARS], totals[:_MOST_BARS], [""] * len(totals), whole=True)

@@ -201,7 +201,7 @@ def leakage_warnings(matrix: Floats, layout: Layout, targets: Floats, classify: 
         return []
     names = quoted(layout.names[source] for source in sorted(found))
     subject = f"Column {names} alone" if len(found) == 1 else f"Each of the columns {names} alone"
-    text = f"{subject} nearly gives the label away, so the model is of use only on rows that have it"
+    text = f"{subject} nearly gives the label away, and the figures are for rows that have it"
     return [Notice("label-leakage", f"{text}. To predict without it, name it in `ignore=`.")]
 
 

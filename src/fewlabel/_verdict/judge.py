@@ -94,7 +94,7 @@ def judge(
         totals_by=totals_by,
         bound=bound,
         rare=rare_rows(model, bound, tally.filled, own_table=own_table) if bound else None,
-        doubling=doubling_for(model, tally.rows) if own_table else None,
+        doubling=doubling_for(model, tally.labeled + tally.blank) if own_table else None,
         neglected_class=neglected[0] if neglected else None,
         plain_error=None if plain is None or withheld else known(plain.assessment.error),
         groups=_group_results(model, plain) if own_table and low is not None else (),

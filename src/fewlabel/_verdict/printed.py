@@ -130,7 +130,7 @@ def _facts(verdict: Verdict) -> Iterator[tuple[str, str]]:
     yield from on_columns(verdict.columns)
     heaviest = sorted(verdict.weights.items(), key=lambda item: -item[1])[:_PRIORS_SHOWN]
     yield "Priors", "; ".join(f"{name} {weight:.0%}" for name, weight in heaviest if weight >= 0.005)
-    if verdict.rows > verdict.labeled and verdict.labels_only_error is not None:
+    if verdict.blanks and verdict.labels_only_error is not None:
         effect = {"yes": "helped", "no": "did not help"}.get(verdict.unlabeled_helped, "no clear effect")
         yield "Unlabeled", f"{effect}: the labeled rows alone give {amount(verdict.labels_only_error)}"
 
@@ -164,7 +164,7 @@ def _cross_table(verdict: Verdict) -> Iterator[str]:
         if len(columns) > 1 and sum(2 + max(map(len, each)) for each in [*columns, column]) > _WIDTH:
             break
         columns.append(column)
-    yield verdict.how_many + " In brackets are 90% intervals." * (verdict.labeled < verdict.rows)
+    yield verdict.how_many + " In brackets are 90% intervals." * bool(verdict.blanks)
     yield from aligned(list(zip(*columns, strict=True)))
     yield from left_out(group=len(verdict.totals_by) - len(shown), column=len(totals) + 1 - len(columns))
     yield from _key_to_marks(verdict)

@@ -117,6 +117,9 @@ def estimate_totals(
     if whole.n_blank and not totaller.predictions_helped:
         text = "The predictions added next to nothing to the totals, which rest on the labels alone."
         notices.append(Notice("totals-from-labels", text))
+    if model.task.name == "classify" and (foreign := round(whole.n_labeled - whole.labels.sum())):
+        text = f"The totals do not list {counted(foreign, 'label')} of classes that the model lacks."
+        notices.append(Notice("classes-not-in-totals", text))
     if label_groups is not None and len(typos := model.labeled[model.labeled.typos()]):
         shift = figure(abs(float((typos.labels - typos.held_out).sum())))
         text = (

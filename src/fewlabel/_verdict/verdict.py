@@ -150,6 +150,15 @@ class Verdict:
     bare_estimator: bool = field(repr=False)  # so remedies name its arguments, and no option
 
     @property
+    def blanks(self) -> int:
+        return self.filled + self.left_blank
+
+    @property
+    def records(self) -> int:
+        """The rows that can have a label, of which the totals are."""
+        return self.labeled + self.blanks
+
+    @property
     def standing(self) -> Standing:
         return standing(self.error, self.interval[1] if self.interval else None, self.baseline_error)
 
@@ -164,7 +173,7 @@ class Verdict:
 
     @property
     def done(self) -> str:
-        if not self.filled and not self.left_blank:
+        if not self.blanks:
             return f"Every row of {self.target!r} has a label, so there was nothing to fill."
         left = f" and left {self.left_blank:,} for review" * bool(self.left_blank)
         return f"Filled {counted(self.filled, 'blank')} in {self.target!r}{left}."
@@ -227,9 +236,7 @@ class Verdict:
         text += f"{self._stated(check.error, check.interval)}."
         if check.chosen:
             return f"{text} They are corrections or chosen rows, and so no fair sample."
-        return text + " It holds for the blanks if those rows were picked at random." * (
-            self.labeled < self.rows
-        )
+        return text + " It holds for the blanks if those rows were picked at random." * bool(self.blanks)
 
     def _stated(self, error: float, interval: tuple[float, float] | None, aside: str = "") -> str:
         amount = self.target_task.amount
@@ -239,14 +246,13 @@ class Verdict:
     @property
     def promise(self) -> str:
         """What `max_error=` came to."""
-        if self.bound is None or self.labeled == self.rows:
+        if self.bound is None or not self.blanks:
             return ""
         most = f"{100 * self.bound.max_error:g}%"
         if self.bound.min_confidence is None and self.error is None:
             return f"Without an estimate, an error of at most {most} cannot be promised."
         if self.bound.min_confidence is None:
-            obstacle = _obstacle(self.bound, self.rows - self.labeled)
-            return f"An error of at most {most} cannot be promised{obstacle}"
+            return f"An error of at most {most} cannot be promised{_obstacle(self.bound, self.blanks)}"
         if not self.filled:
             return f"No prediction is sure enough for an error of at most {most}."
         which = f"Of the filled cells, those with a confidence of {self.bound.min_confidence:g} or more,"
@@ -275,8 +281,8 @@ class Verdict:
             return ""
         exact = all(total.interval[0] == total.interval[1] for total in self.totals)
         rows = "the one row" if self.rows == 1 else f"all {self.rows:,} rows"
-        if (records := self.labeled + self.filled + self.left_blank) < self.rows:
-            rows = f"the {records:,} rows that can have a label"
+        if self.records < self.rows:
+            rows = f"the {self.records:,} rows that can have a label"
         text = f"{'Totals' if exact else 'Estimated totals'} of {rows}"
         if isinstance(total := self.totals[0], QuantityTotal):
             mean, interval, whole = total_figures(total)
@@ -289,13 +295,13 @@ class Verdict:
         """What must go with the totals wherever they are handed on, or stand in their place."""
         if not self.totals:
             return f"There are no totals. {self.withheld or _TOO_FEW}"
-        if self.labeled == self.rows:
+        if not self.blanks:
             return "The labels are counted as they stand, so any wrong ones are too."
         return "They assume rows like those of the fit." * (not self.own_table)
 
     @property
     def next_step(self) -> str:
-        bound, doubling, blanks = self.bound, self.doubling, self.rows - self.labeled
+        bound, doubling, blanks = self.bound, self.doubling, self.blanks
         check_all = f"only {blanks:,} of the rows lack a label, so you could check them all."
         if blanks and self.withheld:
             if blanks <= SPOT_CHECK_ROWS and not with_code([self.withheld], SKIPPED):
