@@ -15,7 +15,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.featurizer import fit_featurizer
 from fewlabel._columns.layout import Layout
 from fewlabel._columns.rules import ColumnRules
-from fewlabel._compute.machine import Machine
+from fewlabel._compute.machine import Machine, single_threaded_blas
 from fewlabel._compute.neighbors import nearest
 from fewlabel._compute.progress import progress
 from fewlabel._estimators.encoder import LOW_RANK, KernelEncoder
@@ -139,6 +139,7 @@ def neighborhoods(matrix: Floats, machine: Machine) -> Ints:
     return nearest(matrix, matrix, 3, machine)
 
 
+@single_threaded_blas()
 def rank_encodings(
     X: Any,
     rules: ColumnRules,

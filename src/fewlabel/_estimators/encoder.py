@@ -14,6 +14,7 @@ from fewlabel._arguments import check_count
 from fewlabel._arrays import Floats
 from fewlabel._columns.frame import is_dask
 from fewlabel._columns.slicing import numbered
+from fewlabel._compute.machine import single_threaded_blas
 from fewlabel._estimators.any_size import AnySizeEstimator, draw
 from fewlabel._estimators.base import seed_from
 from fewlabel._learn.model.predictor import in_batches
@@ -161,8 +162,9 @@ class KernelEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AnySizeEs
         pool = draw_pool(
             table, np.zeros(0, int), self._reader.layout, seed, Resolution(count, self.n_landmarks, rank)
         )
-        features = self._prior(table)._kernels(pool)[0].features()
-        eigenvalues, functions = features.centred().eigenfunctions(count)
+        with single_threaded_blas():
+            features = self._prior(table)._kernels(pool)[0].features()
+            eigenvalues, functions = features.centred().eigenfunctions(count)
         if len(eigenvalues) < count < len(table) / 4:
             message = f"The kernel has only {len(eigenvalues)} eigenfunctions here, so later outputs are 0."
             warn(Notice(LOW_RANK, message))

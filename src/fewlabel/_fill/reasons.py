@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -53,21 +53,19 @@ def reasons(
         spelt = model.task.spell(labels, None) if model.task.names else spell(labels, table)
         cited = list(zip(numbers.tolist(), map(_short, shown_texts(spelt)), strict=True))
 
-    def shown(at: int) -> list[str]:
-        """For each row, the column's name and the cell. A text, photo or vector is only named."""
-        name = columns[layout.names[at]] or layout.names[at]
-        if at in layout.content_columns:
-            return [_short(name)] * len(rows)
-        cells = shown_texts(table.cells[name].take(rows))
-        return [f"{_short(name)} = {_short(_few_digits(cell.strip()) or '(blank)')}" for cell in cells]
+    names, contents = [columns[name] or name for name in layout.names], layout.content_columns
+    cells, stated = cache(lambda at: shown_texts(table.cells[names[at]].take(rows))), cache(_stated)
 
-    cells = {at: shown(at) for at in {at for each in found for at in each.columns}}
+    def shown(at: int, row: int) -> str:
+        """A text, photo or vector is only named."""
+        return stated(names[at], None if at in contents else cells(at)[row])
+
     texts, sentences = layout.text, []
     for row, (each, unfamiliar) in enumerate(zip(found, answers["unfamiliar"], strict=True)):
         lead = (f"{UNLIKE}; nearest:" if unfamiliar else LIKE) + " training" * (not own_table)
         words = ", ".join(f"'{_short(word)}'" for word in each.words)
         deciding = [
-            words if words and texts and at in texts.columns else cells[at][row] for at in each.columns
+            words if words and texts and at in texts.columns else shown(at, row) for at in each.columns
         ]
         reason = (BY_HINTS if model.hints else BY_NAME) + ", but unlike the other rows" * bool(unfamiliar)
         if each.blank:
@@ -85,6 +83,10 @@ def _rows(cited: list[tuple[int, str]]) -> str:
     if len({label for _, label in cited}) == 1:
         return f"{noun} {' and '.join(str(number) for number, _ in cited)} ({cited[0][1]})"
     return f"{noun} {' and '.join(f'{number} ({label})' for number, label in cited)}"
+
+
+def _stated(name: str, cell: str | None) -> str:
+    return _short(name) + ("" if cell is None else f" = {_short(_few_digits(cell.strip()) or '(blank)')}")
 
 
 def _few_digits(cell: str) -> str:
