@@ -6,6 +6,8 @@ from functools import wraps
 from typing import TypeVar, dataclass_transform
 from weakref import WeakKeyDictionary
 
+from fewlabel._docstrings import entries_in, sections_of, whole_docstring
+
 T = TypeVar("T")
 Value = TypeVar("Value")
 
@@ -28,8 +30,15 @@ def listed(tag: str) -> Callable[[type[T]], type[T]]:
 
 @dataclass_transform(frozen_default=True)
 def setting(tag: str) -> Callable[[type[T]], type[T]]:
-    """A frozen value that users write, compared by its fields."""
-    return lambda cls: listed(tag)(dataclass(frozen=True)(cls))
+    """A frozen value that users write, compared by its fields. Its bases describe those that they declare."""
+
+    def define(cls: type[T]) -> type[T]:
+        cls = listed(tag)(dataclass(frozen=True)(cls))
+        if shared := entries_in("Parameters", list(map(sections_of, cls.__mro__[1:]))):
+            cls.__doc__ = whole_docstring(cls, shared)
+        return cls
+
+    return define
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)

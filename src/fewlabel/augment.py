@@ -95,6 +95,14 @@ class Noise(Augmentation):
 
 @dataclass(frozen=True)
 class _AtRate(Augmentation):
+    """Changes a share of the columns.
+
+    Parameters
+    ----------
+    rate : float
+        From 0 to below 1.
+    """
+
     rate: float
 
     def __post_init__(self) -> None:
@@ -107,11 +115,6 @@ class _AtRate(Augmentation):
 @setting("Mask")
 class Mask(_AtRate):
     """Sets each column to 0 with probability `rate`.
-
-    Parameters
-    ----------
-    rate : float
-        From 0 to below 1.
 
     Examples
     --------
@@ -128,13 +131,7 @@ class Mask(_AtRate):
 
 @setting("Corrupt")
 class Corrupt(_AtRate):
-    """Replaces each column, with probability `rate`, by its value in a random row, as SCARF does.
-
-    Parameters
-    ----------
-    rate : float
-        From 0 to below 1.
-    """
+    """Replaces each column, with probability `rate`, by its value in a random row, as SCARF does."""
 
     def _draw(self, count: int, stage: _Stage, rng: np.random.Generator) -> tuple[Floats, Floats]:
         factors = self._spared(count, stage, rng)
@@ -148,8 +145,6 @@ class BlockMask(_AtRate):
 
     Parameters
     ----------
-    rate : float
-        From 0 to below 1.
     flip : bool
         Whether each other quantity also changes sign with probability rate / 2.
 

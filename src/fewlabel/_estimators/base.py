@@ -1,10 +1,9 @@
-"""What the estimators share: their set-up, the docs of their parameters, and their reading of tables."""
+"""What the estimators share: their set-up, their parameters and their reading of tables."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import fields, is_dataclass, replace
-from inspect import Parameter, cleandoc, isfunction, signature
+from inspect import isfunction
 from numbers import Integral
 from typing import Any, Self
 
@@ -20,6 +19,7 @@ from fewlabel._columns.featurizer import Featurizer
 from fewlabel._columns.frame import as_frame
 from fewlabel._columns.sparse import Projection, fit_any_featurizer, shape_of
 from fewlabel._compute.machine import Machine
+from fewlabel._docstrings import entries_in, sections_of, whole_docstring
 from fewlabel._messages import InputError, Notice, warn
 from fewlabel._target.label_arrays import (
     as_weights,
@@ -32,44 +32,6 @@ from fewlabel._target.leakage import GivenLabels, without_leaks
 
 ReadLabels = Callable[[NDArray[Any], Bools], NDArray[Any]]  # from y and where it has labels
 Scored = tuple[NDArray[Any], NDArray[Any], Floats]  # the labeled rows' labels, predictions and weights
-
-_SECTION = re.compile(r"(?m)^(?=\w[\w ]*\n-+$)")
-_ENTRY = re.compile(r"(?m)^(\w[\w, ]*).*\n(?: .*\n)+")
-_LATER_SECTIONS = ("Parameters", "Attributes", "Returns", "Examples")
-
-
-def _sections(thing: Any) -> dict[str, str]:
-    """Of its docstring, by their first lines, which they include."""
-    return {part.partition("\n")[0]: part for part in _SECTION.split(cleandoc(thing.__doc__ or "") + "\n")}
-
-
-def _whole_docstring(thing: Any, parameters: dict[str, str], **added: Iterable[str]) -> str:
-    """With an entry for each parameter that it takes, and the `added` entries under their titles."""
-    own, taken = _sections(thing), signature(thing).parameters
-    parameters = parameters | _entries("Parameters", [own])
-    added["Parameters"] = [_with_default(parameters[n], taken[n].default) for n in taken if n in parameters]
-    for title, texts in added.items():
-        if text := "".join(dict.fromkeys(texts)):
-            own[title] = f"{title}\n{'-' * len(title)}\n{text}"
-    sections = [next(iter(own.values())), *filter(None, map(own.get, _LATER_SECTIONS))]
-    return "\n\n".join(map(str.strip, sections))
-
-
-def _entries(title: str, docstrings: list[dict[str, str]]) -> dict[str, str]:
-    """By name, the first entry under that title. One entry may describe several names."""
-    found: dict[str, str] = {}
-    for sections in docstrings:
-        for entry in _ENTRY.finditer(sections.get(title, "")):
-            for name in entry[1].strip().split(", "):
-                found.setdefault(name, entry[0])
-    return found
-
-
-def _with_default(entry: str, default: Any) -> str:
-    heading, _, text = entry.partition("\n")
-    if default is Parameter.empty or not re.fullmatch(r"\w+ : (?!.*(default|optional)).*", heading):
-        return entry
-    return f"{heading}, default={default!r}".replace("'", '"') + f"\n{text}"
 
 
 class Estimator(BaseEstimator):
@@ -120,17 +82,17 @@ class Estimator(BaseEstimator):
         super().__init_subclass__(**settings)
         if not cls.__module__.startswith("fewlabel."):
             return
-        docs = [_sections(each) for each in cls.__mro__ if issubclass(each, Estimator)]
+        docs = [sections_of(each) for each in cls.__mro__ if issubclass(each, Estimator)]
         for name, method in vars(cls).items():
             if isfunction(method) and not name.startswith("_"):
-                shared = _entries("Arguments", docs)
-                shared |= _entries("Arguments of fit", docs) if name.startswith("fit") else {}
+                shared = entries_in("Arguments", docs)
+                shared |= entries_in("Arguments of fit", docs) if name.startswith("fit") else {}
                 itself = ["self\n    The fitted estimator."] * (name == "fit")
-                method.__doc__ = _whole_docstring(method, shared, Returns=itself)
+                method.__doc__ = whole_docstring(method, shared, Returns=itself)
         # The bases have no examples, and their docstrings stay as written for others to draw on.
         if "Examples" in docs[0]:
-            attributes = _entries("Attributes", docs).values()
-            cls.__doc__ = _whole_docstring(cls, _entries("Parameters", docs), Attributes=attributes)
+            attributes = entries_in("Attributes", docs).values()
+            cls.__doc__ = whole_docstring(cls, entries_in("Parameters", docs), Attributes=attributes)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, type(self)._result)

@@ -73,7 +73,13 @@ class TeacherPrior(Prior, ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class OnColumns(Prior):
-    """A prior that looks at some of the columns, or at all of them."""
+    """A prior that looks at some of the columns, or at all of them.
+
+    Parameters
+    ----------
+    columns : name, position or sequence of them, optional
+        The columns to look at; all by default.
+    """
 
     columns: Columns = None
 
@@ -90,7 +96,13 @@ class OnColumns(Prior):
 
 @dataclass(frozen=True, kw_only=True)
 class InSpace(OnColumns):
-    """A prior that compares rows by their values, unskewed values, ranks, curves or whitened values."""
+    """A prior that compares rows by their values, unskewed values, ranks, curves or whitened values.
+
+    Parameters
+    ----------
+    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
+        How rows are compared; see `Prior`.
+    """
 
     space: SpaceName = "values"
 

@@ -114,13 +114,6 @@ class Clusters(InSpace, KernelPrior):
     """Rows of one cluster are alike.
 
     k(x, z) = Σ p(c|x) p(c|z), over the clusters c of several Gaussian mixtures that are fitted to all rows.
-
-    Parameters
-    ----------
-    columns : name, position or sequence of them, optional
-        The columns to look at; all by default.
-    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
-        How rows are compared; see `Prior`.
     """
 
     def _uses_unlabeled(self) -> bool:

@@ -20,6 +20,15 @@ def radial(space: Space, shape: Shape, distances: float) -> RadialKernel:
 
 @dataclass(frozen=True)
 class _Radial(InSpace, KernelPrior):
+    """A kernel that falls with distance.
+
+    Parameters
+    ----------
+    bandwidth : float, optional
+        The kernel's width, in the units of the space. By default the labels choose among a few
+        multiples of the typical distance between rows.
+    """
+
     bandwidth: float | None = None
 
     _shape: ClassVar[Shape]
@@ -41,16 +50,6 @@ class _Radial(InSpace, KernelPrior):
 class Gaussian(_Radial):
     """Near rows are alike: k(x, z) = exp(-‖x - z‖² / (2 bandwidth²)).
 
-    Parameters
-    ----------
-    bandwidth : float, optional
-        The kernel's width, in the units of the space. By default the labels choose among a few
-        multiples of the typical distance between rows.
-    columns : name, position or sequence of them, optional
-        The columns to look at; all by default.
-    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
-        How rows are compared; see `Prior`.
-
     Examples
     --------
     >>> from fewlabel import SpectralClassifier, priors
@@ -66,18 +65,7 @@ class Gaussian(_Radial):
 
 @setting("Laplace")
 class Laplace(_Radial):
-    """k(x, z) = exp(-‖x - z‖₁ / bandwidth). Like trees, it suits effects that act column by column.
-
-    Parameters
-    ----------
-    bandwidth : float, optional
-        The kernel's width, in the units of the space. By default the labels choose among a few
-        multiples of the typical distance between rows.
-    columns : name, position or sequence of them, optional
-        The columns to look at; all by default.
-    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
-        How rows are compared; see `Prior`.
-    """
+    """k(x, z) = exp(-‖x - z‖₁ / bandwidth). Like trees, it suits effects that act column by column."""
 
     _shape = "laplace"
     _distances = (1.5, 0.5, 6.0)
@@ -85,18 +73,7 @@ class Laplace(_Radial):
 
 @setting("Matern")
 class Matern(_Radial):
-    """Rougher than `Gaussian`: k(x, z) = (1 + r) exp(-r), with r = √3 ‖x - z‖ / bandwidth.
-
-    Parameters
-    ----------
-    bandwidth : float, optional
-        The kernel's width, in the units of the space. By default the labels choose among a few
-        multiples of the typical distance between rows.
-    columns : name, position or sequence of them, optional
-        The columns to look at; all by default.
-    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
-        How rows are compared; see `Prior`.
-    """
+    """Rougher than `Gaussian`: k(x, z) = (1 + r) exp(-r), with r = √3 ‖x - z‖ / bandwidth."""
 
     _shape = "matern"
     _distances = (1.0, 0.4, 2.5, 6.0)
@@ -104,15 +81,7 @@ class Matern(_Radial):
 
 @setting("Linear")
 class Linear(InSpace, KernelPrior):
-    """The target is linear in the columns: k(x, z) = x·z.
-
-    Parameters
-    ----------
-    columns : name, position or sequence of them, optional
-        The columns to look at; all by default.
-    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
-        How rows are compared; see `Prior`.
-    """
+    """The target is linear in the columns: k(x, z) = x·z."""
 
     def _kernels(self, pool: Pool) -> list[Kernel]:
         return [FeatureKernel.linear(pool, self._space(pool).route)]

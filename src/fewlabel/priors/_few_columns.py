@@ -98,13 +98,6 @@ class FewColumns(InSpace, LearnedPrior):
     """A Matérn plus an additive kernel, scaled by the effects that a sparse Bayesian linear model finds.
 
     A column that is related to other columns starts with a better chance of mattering.
-
-    Parameters
-    ----------
-    columns : name, position or sequence of them, optional
-        The columns to look at; all by default.
-    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
-        How rows are compared; see `Prior`.
     """
 
     def _learn(self, pool: Pool, labels: Labels) -> LearnedKernel:

@@ -31,10 +31,6 @@ class Custom(InSpace, KernelPrior):
     function : callable
         `function(X, Z)` maps arrays of shapes (n, d) and (m, d) to the kernel's values, of shape (n,
         m).
-    columns : name, position or sequence of them, optional
-        The columns to look at; all by default.
-    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
-        How rows are compared; see `Prior`.
 
     Examples
     --------

@@ -38,10 +38,6 @@ class Neighbors(InSpace, KernelPrior):
     ----------
     k : int, default 10
         How many neighbours each row is linked to.
-    columns : name, position or sequence of them, optional
-        The columns to look at; all by default.
-    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
-        How rows are compared; see `Prior`.
 
     Examples
     --------

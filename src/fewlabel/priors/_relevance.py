@@ -133,15 +133,7 @@ class Evidence:
 
 @setting("Relevance")
 class Relevance(InSpace, LearnedPrior):
-    """A Matérn plus a linear kernel, with each column scaled by how much the labels say it matters.
-
-    Parameters
-    ----------
-    columns : name, position or sequence of them, optional
-        The columns to look at; all by default.
-    space : {"values", "unskewed", "ranks", "curves", "whitened"}, default "values"
-        How rows are compared; see `Prior`.
-    """
+    """A Matérn plus a linear kernel, with each column scaled by how much the labels say it matters."""
 
     def _learn(self, pool: Pool, labels: Labels) -> LearnedKernel:
         space, labels = self._space(pool), labels.sample(_EVIDENCE_ROWS, pool.rng("relevance"))

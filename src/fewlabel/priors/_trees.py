@@ -143,13 +143,7 @@ class Forest(Function):
 
 @setting("Trees")
 class Trees(OnColumns, TeacherPrior):
-    """Extremely randomised trees. They suit targets that follow rules and thresholds.
-
-    Parameters
-    ----------
-    columns : name, position or sequence of them, optional
-        The columns to look at; all by default.
-    """
+    """Extremely randomised trees. They suit targets that follow rules and thresholds."""
 
     def _fit(self, pool: Pool, labels: Labels) -> Function:
         labels = labels.sample(_MOST_LABELS, pool.rng(f"tree rows {labels.rows[:8]}"))

@@ -42,8 +42,6 @@ class Views(OnColumns, KernelPrior):
     augmentation : Augmentation or callable
         One of `fewlabel.augment`, or a function (X, rng) -> X on the numeric matrix. A model that holds
         your own function cannot be saved.
-    columns : name, position or sequence of them, optional
-        The columns to look at; all by default.
     """
 
     augmentation: Any
