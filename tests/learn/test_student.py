@@ -8,6 +8,9 @@ import fewlabel
 from fewlabel import SpectralClassifier, priors, risks
 from fewlabel._columns.layout import JoinedText
 from fewlabel._estimators.few_labels import fitted_model
+from fewlabel._jobs.options import FillOptions
+from fewlabel._label.starting import open_labeling
+from fewlabel._learn.model.student import Student
 
 STRANGERS = ["Quokkas nibble eucalyptus beneath Jupiter", "refund zygote quasar xylophone fjord", "?!"]
 
@@ -73,9 +76,49 @@ def test_only_a_long_table_of_distinct_texts_gets_a_student(table):
         assert fitted_model(model).student is None
 
 
-def test_fill_writes_the_students_answers_unless_it_promises_an_error(table, encoded):
-    fewlabel.fill(table, "topic")
-    plain = len(encoded)
+def test_fill_counts_the_students_answers_and_has_none_where_it_promises_an_error(table, encoded):
+    result = fewlabel.fill(table, "topic")
+    plain, count = len(encoded), result.summary["by_student"]
+    assert 600 < count < 1240
+    assert f"{count:,} clear rows skipped the encoder" in str(result)
     encoded.clear()
-    fewlabel.fill(table, "topic", max_error=0.2)
-    assert len(encoded) - plain > 600
+    assert fewlabel.fill(table, "topic", max_error=0.2).summary["by_student"] == 0
+    assert len(encoded) - plain == count
+
+
+def test_predict_finish_and_dask_answer_with_the_student(table, tickets, encoded, tmp_path):
+    dd = pytest.importorskip("dask.dataframe")
+    new = pd.DataFrame({"text": tickets(300, seed=1)[0]})
+    filled = fewlabel.fill(table, "topic")
+    assert fewlabel.predict(filled.model, new).summary["by_student"] > 200
+
+    table.to_csv(path := tmp_path / "tickets.csv", index=False)
+    with open_labeling(path, "topic", FillOptions(quiet=True, output=True), ()) as labeling:
+        assert labeling.finish().summary["by_student"] == filled.summary["by_student"]
+
+    model = fit(dd.from_pandas(table, 3))
+    encoded.clear()
+    chances = model.predict_proba(dd.from_pandas(new, 2)).compute(scheduler="sync")
+    assert len(encoded) < 100
+    np.testing.assert_allclose(chances, fit(table).predict_proba(new), atol=1e-4)
+
+
+def test_the_rows_that_it_doubts_are_its_second_lesson(tickets, table, monkeypatch):
+    lessons, taught = [], Student._taught
+
+    def noting(self, rows, chances):
+        lessons.append(self.limit.text.texts(rows.contents).to_pylist())
+        student = taught(self, rows, chances)
+        X, roots = student._features(rows).toarray().astype(float), np.sqrt(chances)
+        exact = X @ X.T @ np.linalg.solve(X @ X.T + 0.3 * np.eye(len(X)), roots - roots.mean(axis=0))
+        np.testing.assert_allclose(X @ student.weights, exact, atol=0.03)
+        return student
+
+    monkeypatch.setattr(Student, "_taught", noting)
+    monkeypatch.setattr("fewlabel._learn.model.student._ROWS", 300)
+    monkeypatch.setattr("fewlabel._learn.model.student._FEWEST_ROWS", 300)
+    fit(table)
+    first, second = lessons
+    assert second[:225] == first
+    lengths = [np.mean([len(text) for text in texts]) for texts in (first, second[225:])]
+    assert lengths[1] > 1.2 * lengths[0]  # They speak of two topics.

@@ -139,7 +139,7 @@ class Filler:
             has = answers["value"][sure]
             filled_with = Counter(dict(zip(task.names, has.sum(axis=0).tolist(), strict=True)))
             return replace(tally, untagged=int((~has.any(axis=1)).sum()), filled_with=filled_with)
-        return tally
+        return replace(tally, by_student=int(answers["by_student"].sum()))
 
     def _unread_photos(self, table: Table, rows: Ints, on_blanks: OnBlanks) -> Counter[str]:
         featurizer, unread = self.model.reader.featurizer, Counter[str]()

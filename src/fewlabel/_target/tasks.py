@@ -115,7 +115,7 @@ class Classes(TargetTask):
 
     @property
     def answer_fields(self) -> list[Any]:
-        return [("value", np.int32), ("confidence", float), ("unfamiliar", bool)]
+        return [("value", np.int32), ("confidence", float), ("unfamiliar", bool), ("by_student", bool)]
 
     def read(self, cells: pa.Array, rules: ColumnRules) -> tuple[Encoded, Bools]:
         """A class that the model lacks is -1."""

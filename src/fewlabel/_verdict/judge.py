@@ -81,6 +81,7 @@ def judge(
         chosen=assessment.n_chosen,
         skipped=tally.skipped,
         unfamiliar=tally.unfamiliar,
+        by_student=tally.by_student,
         withheld=withheld,
         error=known(assessment.error),
         interval=None if low is None or high is None else (low, high),

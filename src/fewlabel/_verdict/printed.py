@@ -15,6 +15,7 @@ from fewlabel._columns.featurizer import ColumnReport, by_kind
 from fewlabel._io.conversion import Column, as_text
 from fewlabel._learn.assess.judging import FEWEST_RANDOM
 from fewlabel._learn.model.conclusions import ClassTotal, QuantityTotal
+from fewlabel._learn.model.student import MOST_ERROR
 from fewlabel._verdict.totals import GroupTotals, total_name
 from fewlabel._verdict.verdict import Verdict, total_figures
 from fewlabel._wording import group_name, listed, share, shortened
@@ -76,6 +77,11 @@ def _lines(verdict: Verdict, verbose: bool, wrote: str = "") -> Iterator[str]:
 
 
 def _findings(verdict: Verdict, verbose: bool) -> Iterator[str]:
+    if verdict.by_student:
+        yield (
+            f"To save time, {counted(verdict.by_student, 'clear row')} skipped the encoder, which should add "
+            f"under {100 * MOST_ERROR:g} points of error. A fit with `effort='best'` encodes every row."
+        )
     if verbose and (count := verdict.unfamiliar):
         effect = "lower confidence" if verdict.target_task.names else "a wider range"
         others = "any labeled row" if verdict.labeled or not verdict.own_table else "the other rows"

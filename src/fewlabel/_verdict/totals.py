@@ -61,6 +61,7 @@ class Tally:
     skipped: int = 0  # spot checks without a label
     filled: int = 0
     unfamiliar: int = 0
+    by_student: int = 0
     unbounded: int = 0  # quantities without a range
     untagged: int = 0
     filled_with: Counter[str] = field(default_factory=Counter)  # each tag

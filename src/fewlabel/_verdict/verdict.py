@@ -106,6 +106,7 @@ class Verdict:
     chosen: int  # of the model's labels; the others are random
     skipped: int  # rows of a spot check that have no label
     unfamiliar: int  # predicted rows that are unlike any labeled row
+    by_student: int  # predicted rows that the encoder did not read
     links: int | None = None
     withheld: str | None  # why there are no figures
     # An error is a share of the predicted rows, or their RMSE.

@@ -53,7 +53,7 @@ def _first_copies(points: Floats, radius: float) -> Bools:
     """The rows that have no earlier one so close."""
     if len(points) < 2:
         return np.ones(len(points), bool)
-    return ~np.tril(_within(points, radius), -1).any(axis=1)
+    return np.asarray(~np.tril(_within(points, radius), -1).any(axis=1))
 
 
 def _within(points: Floats, radii: Floats | float) -> Bools:
@@ -167,30 +167,26 @@ class TextLimit:
             text, vectors[kept], near, rarities, _READ_CHARACTERS, usual_length, slopes, limit, limit - middle
         )
 
-    def __call__(self, rows: Rows, gap: float | None = None) -> Floats:
-        """Positive for an unfamiliar text, and 1 for one that is plainly so. A blank is neither.
-
-        With a `gap` to stand for every text's distance, nothing is encoded.
-        """
-        texts = self.text.texts(rows.contents)
-        lengths = _log_lengths(texts)
-        gaps: Floats = np.zeros(len(rows))
-        judged = lengths > 0
-        if gap is not None:
-            gaps += gap
-        elif self.text.encoder:
+    def __call__(self, rows: Rows) -> Floats:
+        """Positive for an unfamiliar text, and 1 for one that is plainly so. A blank is neither."""
+        texts, gaps = self.text.texts(rows.contents), np.zeros(len(rows))
+        judged = _log_lengths(texts) > 0
+        if self.text.encoder:
             gaps = nearest_distances(rows.vectors(self.text), self.anchors, rows.machine)
             judged &= gaps > self.near
         excess = np.full(len(rows), -1.0)
         if judged.any():
-            means = self.mean_rarities(texts.filter(judged))
-            signs = np.column_stack([gaps[judged], *means, np.abs(lengths[judged] - self.usual_length)])
-            excess[judged] = 2 * (signs @ self.slopes - self.limit) / self.headroom
+            excess[judged] = self.excess(gaps[judged], self.wording(texts.filter(judged)))
         return excess
 
-    def mean_rarities(self, texts: pa.Array) -> list[Floats]:
+    def wording(self, texts: pa.Array) -> Floats:
+        """Per text: the mean rarities of its words and of its n-grams, and how unusual its length is."""
         found = count_terms(pc.utf8_slice_codeunits(texts, 0, self.read_characters))
-        return [rarity(*terms) for rarity, terms in zip(self.rarities, found, strict=True)]
+        means = [rarity(*terms) for rarity, terms in zip(self.rarities, found, strict=True)]
+        return np.column_stack([*means, np.abs(_log_lengths(texts) - self.usual_length)])
+
+    def excess(self, gaps: Floats | float, wording: Floats) -> Floats:
+        return 2 * (self.slopes[0] * gaps + wording @ self.slopes[1:] - self.limit) / self.headroom
 
 
 def _fit_rarities(texts: pa.Array) -> list[tuple[TermRarity, Floats]]:

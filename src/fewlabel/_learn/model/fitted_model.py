@@ -152,7 +152,7 @@ class FittedModel:
             self.predictor.conformal.bound(coverage)  # refuses a bad one even if no row is at hand yet
 
         def answer(part: Rows) -> Answers:
-            found = np.empty(len(part), self.task.answer_fields)
+            found = np.zeros(len(part), self.task.answer_fields)
             for name, values in self._answering.answers(part, self.task, coverage).items():
                 found[name] = values
             return found

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
-from sklearn.linear_model import Ridge
+from scipy.sparse.linalg import LinearOperator, cg
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.text import Terms
@@ -29,7 +29,7 @@ _RIDGE = 0.3
 _POWERS = np.geomspace(0.5, 16, 60)
 # What its answers may cost, by the model's own probabilities: in error, but no more than this share of the
 # error's interval; in each class's recall; and in each class's total, in standard errors.
-_MOST_ERROR, _OF_THE_INTERVAL, _MOST_RECALL, _MOST_SHIFT = 0.004, 0.125, 0.03, 0.5
+MOST_ERROR, _OF_THE_INTERVAL, _MOST_RECALL, _MOST_SHIFT = 0.004, 0.125, 0.03, 0.5
 _GAP_QUANTILE, _RARITY_QUANTILE = 0.95, 0.97
 
 
@@ -59,31 +59,41 @@ class Student:
         if not (isinstance(limit, TextLimit) and limit.text.encoder and n_classes <= _MOST_CLASSES):
             return None
         others = pool.rng("student").permutation(np.delete(np.arange(len(table)), pool.positions))
-        count = min(_ROWS, pool.machine.memory // (table.content_bytes + table.bytes_per_row))
-        rows = table.subset(np.r_[pool.positions[pool.n_labeled :], others][:count])
-        # The last rows check it, since the first are the reference by which a text is familiar.
-        texts, cut = limit.text.texts(rows.contents), int((1 - _CHECKED) * len(rows))
+        order = np.r_[pool.positions[pool.n_labeled :], others]
+        count = min(_ROWS, len(order), pool.machine.memory // (table.content_bytes + table.bytes_per_row))
         # A text that comes again is encoded only once anyway.
-        unrepeated = np.count_nonzero(pc.value_counts(texts).field("counts").to_numpy() == 1)
-        if len(rows) < _FEWEST_ROWS or unrepeated < _LEAST_SPARED * len(rows):
+        uses = pc.value_counts(limit.text.texts(table.subset(order[:count]).contents)).field("counts")
+        if count < _FEWEST_ROWS or np.count_nonzero(uses.to_numpy() == 1) < _LEAST_SPARED * count:
             return None
-        if not len(terms := Terms.fit(texts[:cut].unique())):
-            return None
-        chances = in_batches(predictor.decisive, rows, n_classes)
+
+        def chances_of(positions: Ints) -> Floats:
+            return in_batches(predictor.decisive, table.subset(positions), n_classes)
+
+        # The last rows check it, since the first are the reference by which a text is familiar.
+        lessons, checks = np.split(order[:count], [int((1 - _CHECKED) * count)])
+        taught, checked, wanted = chances_of(lessons), table.subset(checks), chances_of(checks)
         gap = float(np.quantile(own_gaps(limit.anchors, pool.machine), _GAP_QUANTILE))
-        rarest = np.quantile(limit.mean_rarities(texts[cut:]), _RARITY_QUANTILE, axis=1)
-        student = cls(
-            limit, terms, layout.select(layout.plain_positions), np.empty(0), np.empty(0), gap, rarest
-        )
-        ridge = Ridge(_RIDGE, solver="sparse_cg", tol=0.01)
-        ridge.fit(student._features(rows.subset(slice(cut))), np.sqrt(chances[:cut]))
-        student = replace(
-            student, weights=ridge.coef_.T.astype(np.float32, order="C"), offset=ridge.intercept_
-        )
-        most_error = np.fmin(_MOST_ERROR, _OF_THE_INTERVAL * np.ptp(assessment.interval))
-        return student._limited(
-            rows.subset(slice(cut, None)), predictor, chances[cut:], most_error, pool.n_labeled
-        )
+        wording = limit.wording(limit.text.texts(checked.contents))
+        rarest = np.quantile(wording[:, :-1], _RARITY_QUANTILE, axis=0)
+        columns = layout.select(layout.plain_positions)
+        most_error = np.fmin(MOST_ERROR, _OF_THE_INTERVAL * np.ptp(assessment.interval))
+
+        def learned(rows: Rows, chances: Floats) -> "Student | None":
+            if not len(terms := Terms.fit(limit.text.texts(rows.contents).unique())):
+                return None
+            student = cls(limit, terms, columns, np.empty(0), np.empty(0), gap, rarest)._taught(rows, chances)
+            return student._limited(checked, predictor, wanted, most_error, pool.n_labeled)
+
+        if (first := learned(table.subset(lessons), taught)) is None:
+            return None
+        # The rows that it doubts teach it most, and they would be encoded anyway. The second half of the
+        # sample is left, so that there are rows to repay the lesson.
+        further = order[count : len(order) // 2]
+        margins = in_batches(lambda rows: first._roots(rows, predictor)[1][:, None], table.subset(further), 1)
+        if not len(doubted := further[(margins[:, 0] >= 0) & (margins[:, 0] < first.least_margin)][:count]):
+            return first
+        taught = np.vstack([taught, chances_of(doubted)])
+        return learned(table.subset(np.r_[lessons, doubted]), taught) or first
 
     def __call__(self, rows: Rows, predictor: ClassPredictor) -> tuple[Bools, Floats]:
         """Which rows it answers, and the classes' probabilities for all."""
@@ -95,6 +105,17 @@ class Student:
         plain = self.column_scale * rows.matrix[:, self.columns].clip(-self.farthest_cell, self.farthest_cell)
         return sparse.hstack([terms, sparse.csr_array(plain)], format="csr")
 
+    def _taught(self, rows: Rows, chances: Floats) -> "Student":
+        """Ridge regression. Conjugate gradients on all classes at once take a quarter of the time."""
+        features, roots = self._features(rows), np.sqrt(chances, dtype=np.float32)
+
+        def product(flat: Floats) -> Floats:
+            return (features @ (features.T @ flat.reshape(roots.shape))).ravel() + np.float32(_RIDGE) * flat
+
+        system, offset = LinearOperator((roots.size,) * 2, product, dtype=np.float32), roots.mean(axis=0)
+        duals = cg(system, (roots - offset).ravel(), rtol=0.01)[0]
+        return replace(self, weights=features.T @ duals.reshape(roots.shape), offset=offset)
+
     def _roots(self, rows: Rows, predictor: ClassPredictor) -> tuple[Floats, Floats]:
         """Also the lead of each row's best class, which is negative where it cannot vouch for the row."""
         features = self._features(rows)
@@ -102,10 +123,10 @@ class Student:
         second, first = np.partition(roots, -2, axis=1)[:, -2:].T
         vouched = np.diff(features[:, : len(self.terms.words.idf)].indptr) > 0
         vouched &= predictor.support.familiarity(rows) > self.least_familiarity
-        rarities = self.limit.mean_rarities(self.limit.text.texts(rows.contents))
-        vouched &= (np.transpose(rarities) <= self.rarest).all(axis=1)
-        for check in predictor.novelty.checks if predictor.novelty else ():
-            vouched &= (check(rows, self.gap) if isinstance(check, TextLimit) else check(rows)) <= 0
+        wording = self.limit.wording(self.limit.text.texts(rows.contents))
+        vouched &= (wording[:, :-1] <= self.rarest).all(axis=1) & (self.limit.excess(self.gap, wording) <= 0)
+        for check in predictor.novelty.checks[:-1] if predictor.novelty else ():
+            vouched &= check(rows) <= 0
         if predictor.twins:
             vouched &= ~predictor.twins(rows.matrix, np.zeros_like(roots)).any(axis=1)
         return roots, np.where(vouched, first - second, -1)
@@ -122,7 +143,9 @@ class Student:
         # For answering the surest one row, two rows and so on. One row more or less in a class is chance.
         lost, shifts = np.cumsum(moved * chances, axis=0), np.abs(np.cumsum(moved, axis=0))
         standard_errors = len(rows) * np.sqrt(np.mean(chances * (1 - chances), axis=0) / n_labels)
-        passes = (margins > 0) & (lost.sum(axis=1) <= most_error * len(rows))
+        # The least margin that passes is a lucky one, so the error must pass by its own standard error.
+        luck = np.sqrt(np.cumsum(np.square((moved * chances).sum(axis=1))))
+        passes = (margins > 0) & (lost.sum(axis=1) + luck <= most_error * len(rows))
         passes &= (lost <= _MOST_RECALL * chances.sum(axis=0) + 1).all(axis=1)
         passes &= (shifts <= _MOST_SHIFT * standard_errors + 1).all(axis=1)
         passes &= np.diff(margins, append=-1) < 0  # Ties go together.
@@ -155,6 +178,7 @@ class StudentFirst:
             "value": task.decide(chances),
             "confidence": task.confidence(chances),
             "unfamiliar": ~answered,
+            "by_student": answered,
         }
         if len(rest := np.flatnonzero(~answered)):
             for name, values in self.predictor.answers(rows.subset(rest), task, coverage).items():
