@@ -165,7 +165,8 @@ def fill(
     id : str, optional
         The column that `edges` refers to.
     effort : {"fast", "default", "best"}, default="default"
-        How much time to trade for accuracy. "best" takes several times as long, and gains next to nothing.
+        How much time to trade for accuracy. "best" adds two encoders to the automatic one for English text,
+        which needs the extra `models` and a download of 570 MB. On other tables it gains next to nothing.
     seed : int, default=0
         The same seed gives the same result.
     model : path, optional

@@ -284,7 +284,8 @@ class FillOptions(PredictOptions, FindOptions):
     effort: str = LEARNING(
         "default",
         one_of("fast", "default", "best"),
-        "Time against accuracy. best is several times slower and gains next to nothing.",
+        "Time against accuracy. best adds two encoders for English text (570 MB, with the extra models), "
+        "and elsewhere gains next to nothing.",
     )
 
     def __post_init__(self) -> None:
