@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,9 @@ from fewlabel._compute.machine import slices
 from fewlabel._io.conversion import Column, as_text, unescaped, would_run
 from fewlabel._messages import InputError, Notice, nearest_names
 from fewlabel._target.cell_roles import Role
+
+if TYPE_CHECKING:
+    from fewlabel._io.workbook.package import Scan
 
 Mark = Literal[".", ","]
 # A table has one of the first four: JSON and the like are typed as Parquet is, and any sheet is "xlsx".
@@ -91,6 +94,7 @@ class SheetPlace:
 
     header_row: int  # counting from 1; 0 if there is none
     columns: tuple[int, ...]  # counting from 0
+    scan: "Scan"  # of the sheet, which spares the writer a pass over it
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,9 +51,7 @@ class KeptWorkbook:
     def is_only_values(self) -> bool:
         """Whether it is one sheet without formulas, of which a new workbook would lose none."""
         with opened(BytesIO(self.content)) as package:
-            return len(package.workbook.find("{*}sheets")) == 1 and not any(
-                sheet.scan.formulas for sheet in package.sheets.values()
-            )
+            return len(package.workbook.find("{*}sheets")) == 1 and not self.place.scan.formulas
 
     def write(self, filled: Table, file: BinaryIO) -> list[Notice]:
         check_fits_sheet(filled)
@@ -77,6 +75,7 @@ def without_stale_results(before: Table, after: Table) -> Table:
     columns = dict(zip(before.names, before.place.columns, strict=False))
     changed = {at: list(_differences(before, after, name)) for name, at in columns.items()}
     with opened(before.path) as package:
+        package.sheets[before.sheet].scan = before.place.scan
         formulas = Formulas(package, wary=True)
         stale = [
             formulas.cells(each)
@@ -98,6 +97,7 @@ class _Edit:
     def __init__(self, package: Package, kept: KeptWorkbook, filled: Table) -> None:
         self.package, self.before, self.after = package, kept.table, filled
         self.sheet, self.styles = package.sheets[kept.table.sheet or ""], _Styles(package)
+        self.sheet.scan = kept.place.scan
         self.header, self.rows = kept.place.header_row, kept.table.rows.tolist()
         own = kept.place.columns
         self.area = Area(range(self.header, self.rows[-1] + 1), range(own[0], own[-1] + 1))
@@ -144,7 +144,7 @@ class _Edit:
 
     def _first_free_column(self) -> int:
         scan, rows = self.sheet.scan, self.area.rows
-        blocks = [*self.sheet.tables().values(), *scan.outline.iter("{*}mergeCell")]
+        blocks = [*self.sheet.tables().values(), *self.sheet.outline.iter("{*}mergeCell")]
         areas = [self.area, *(Area.of(each.get("ref")) for each in blocks)]
         ends = [area.columns[-1] for area in areas if overlap(area.rows, rows)]
         return max(*ends, *(end for row, end in scan.ends.items() if row in rows)) + 1
@@ -162,7 +162,7 @@ class _Edit:
 
     def _unmerge(self) -> Iterator[Notice]:
         """Merged cells show one value, and each of their rows gets its own."""
-        for merges in self.sheet.scan.outline.findall("{*}mergeCells"):
+        for merges in self.sheet.outline.findall("{*}mergeCells"):
             if undone := [each for each in merges if self._changes_any(Area.of(each.get("ref")))]:
                 for each in undone:
                     merges.remove(each)

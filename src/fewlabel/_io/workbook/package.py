@@ -122,7 +122,7 @@ class Formula(NamedTuple):
 class Scan:
     """What one pass over a sheet finds."""
 
-    outline: Element = None  # its XML without the rows
+    outline: bytes = b""  # its XML without the rows
     formulas: list[Formula] = field(default_factory=list)
     ends: dict[int, int] = field(default_factory=dict)  # the last column of each row that holds something
     n_cells: int = 0  # that hold something
@@ -152,7 +152,7 @@ class Sheet:
             if parser.root.find(f"{self.package.namespace}sheetData") is None:
                 raise damaged(f"sheet {self.name!r} has no cells")
             if scan is not None:
-                scan.outline = parser.root
+                scan.outline = etree.tostring(parser.root)
 
     @cached_property
     def scan(self) -> Scan:
@@ -180,14 +180,18 @@ class Sheet:
                 scan.formulas.append(Formula(self.name, number, column, text, shift, array, has_result))
         return scan
 
+    @cached_property
+    def outline(self) -> Element:
+        return etree.fromstring(self.scan.outline)
+
     def tables(self) -> dict[str, Element]:
         return {part: self.package.tree(part) for part in self.package.related(self.part, "table")}
 
     def written(self, rows: Iterable[Element]) -> Iterator[bytes]:
         """The outline, with these rows in it."""
-        data = self.scan.outline.find("{*}sheetData")
+        data = self.outline.find("{*}sheetData")
         data.append(mark := etree.ProcessingInstruction("fewlabel-rows"))
-        head, tail = _xml(self.scan.outline).split(etree.tostring(mark))
+        head, tail = _xml(self.outline).split(etree.tostring(mark))
         yield head
         # Alone, each row would declare all namespaces again.
         batch = etree.Element(data.tag, nsmap=data.nsmap)

@@ -38,7 +38,7 @@ class Layout:
     """Of a table in `area`, with its header, beside which come the `added` columns."""
 
     def __init__(self, sheet: Sheet, area: Area, added: range) -> None:
-        self._sheet, self._package, self._outline = sheet, sheet.package, sheet.scan.outline
+        self._sheet, self._package, self._outline = sheet, sheet.package, sheet.outline
         self._area, self._added = area, added
         self._classes_part = next(
             (each.part for each in sheet.package.sheets.values() if each.name == _CLASSES_SHEET), None

@@ -25,7 +25,7 @@ from python_calamine import (
 from fewlabel._columns.cells import counted, quoted
 from fewlabel._columns.notation import currency_of
 from fewlabel._io.body import BodyFinder
-from fewlabel._io.conversion import cell_text
+from fewlabel._io.conversion import as_text, cell_text
 from fewlabel._io.delimited import decimal_mark
 from fewlabel._io.header import SAMPLE_ROWS, filled, find_header, find_top, holds_expected
 from fewlabel._io.limits import MAX_WORKBOOK_BYTES, check_unpacked_size
@@ -86,7 +86,7 @@ def read_values(path: Path, options: ReadOptions) -> Table:
             f"it is not a whole {path.suffix} workbook ({error}). Open it, and save it as .xlsx or CSV."
         ) from None
     table = _table(grid, options, None)
-    return replace(table, sheet=name, place=None, notices=(*notices, *table.notices))
+    return replace(table, sheet=name, notices=(*notices, *table.notices))
 
 
 def _loaded(book: CalamineWorkbook, sheet: Sheet) -> CalamineSheet:
@@ -158,9 +158,7 @@ def _table(grid: Grid, options: ReadOptions, sheet: Sheet | None) -> Table:
     decimal = decimal_mark(typed, delimiter="")
 
     values = np.array(grid, dtype=object)[top.n_rows :].T
-    texts = [
-        pa.chunked_array([[cell_text(cell, decimal) for cell in column]], pa.string()) for column in values
-    ]
+    texts = [pa.chunked_array([_texts(column, decimal)]) for column in values]
     finder = BodyFinder(top, len(top.header))
     if texts:
         finder.add(texts)
@@ -186,7 +184,8 @@ def _table(grid: Grid, options: ReadOptions, sheet: Sheet | None) -> Table:
         pa.table(columns), rows, "xlsx", Dialect(bom=True), None, body.notices, body.typed_names, mixed
     )
     header_row = top.n_rows if top.n_rows > len(top.titles) else 0
-    return replace(table, place=SheetPlace(header_row, tuple(body.columns)), copied=body.copied)
+    place = SheetPlace(header_row, tuple(body.columns), sheet.scan) if sheet else None
+    return replace(table, place=place, copied=body.copied)
 
 
 def _totals_rows(sheet: Sheet, rows: list[int], columns: list[int]) -> list[int]:
@@ -309,16 +308,22 @@ def _with_currencies(cells: np.ndarray, marks: list[str], decimal: str) -> pa.Ar
     return pa.array(shown, pa.string())
 
 
+def _texts(cells: np.ndarray, decimal: str) -> pa.Array:
+    if (typed := _typed(cells)) is not None and typed.type in (pa.string(), pa.int64(), pa.float64()):
+        return as_text(typed, decimal)
+    return pa.array([cell_text(cell, decimal) for cell in cells], pa.string())
+
+
 def _typed(cells: np.ndarray) -> pa.Array | None:
     """A column whose cells are all of one kind, as that kind; None if it mixes kinds."""
-    values = [None if cell == "" else cell for cell in cells]
-    kinds = set(map(type, values)) - {type(None)}
+    values = np.where(blank := cells == "", np.array(None), cells)
+    kinds = set(map(type, values.tolist())) - {type(None)}
     if kinds <= {str}:
         return pa.array(values, pa.string())
     if kinds <= {int, float}:
-        numbers = pa.array([None if value is None else float(value) for value in values], pa.float64())
-        whole = all(value is None or (abs(value) < 1e15 and value == int(value)) for value in values)
-        return numbers.cast(pa.int64()) if whole else numbers
+        numbers = np.where(blank, 0, cells).astype(float)
+        whole = (np.abs(numbers) < 1e15).all() and (numbers == numbers.round()).all()
+        return pa.array(numbers.astype(np.int64) if whole else numbers, mask=blank)
     if kinds == {dt.date, dt.datetime}:  # Midnight arrives as a plain date.
         return pa.array([dt.datetime.combine(v, dt.time()) if type(v) is dt.date else v for v in values])
     return pa.array(values) if len(kinds) == 1 else None
