@@ -38,8 +38,9 @@ class ColumnProfile:
         if not layout.names or len(table) < _FEWEST_ROWS:
             return None
         matrix = table.matrix[np.sort(rng.permutation(len(table))[:COMPARED_ROWS])]
+        ordered = np.sort(matrix.T)  # far quicker than the search for several quantiles
         # The mean separates the two values of a flag, however rare one of them is.
-        cuts = np.vstack([np.quantile(matrix, _LEVELS, axis=0), matrix.mean(axis=0)])
+        cuts = np.vstack([np.quantile(ordered, _LEVELS, axis=1), matrix.mean(axis=0)])
         cuts += 1e-4 * matrix.std(axis=0)  # Rounding must not lift a value over a cut that equals it.
         return cls(cuts, _marks(matrix, cuts, layout).mean(axis=0), len(matrix))
 
