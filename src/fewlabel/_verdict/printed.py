@@ -79,8 +79,8 @@ def _lines(verdict: Verdict, verbose: bool, wrote: str = "") -> Iterator[str]:
 def _findings(verdict: Verdict, verbose: bool) -> Iterator[str]:
     if verdict.by_student:
         yield (
-            f"To save time, {counted(verdict.by_student, 'clear row')} skipped the encoder, which should add "
-            f"under {100 * MOST_ERROR:g} points of error. A fit with `effort='best'` encodes every row."
+            f"To save time, {counted(verdict.by_student, 'clear row')} skipped the encoder, which may add "
+            f"about {100 * MOST_ERROR:g} points of error. A fit with `effort='best'` encodes every row."
         )
     if verbose and (count := verdict.unfamiliar):
         effect = "lower confidence" if verdict.target_task.names else "a wider range"

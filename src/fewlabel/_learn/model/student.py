@@ -29,7 +29,7 @@ _RIDGE = 0.3
 _POWERS = np.geomspace(0.5, 16, 60)
 # What its answers may cost, by the model's own probabilities: in error, but no more than this share of the
 # error's interval; in each class's recall; and in each class's total, in standard errors.
-MOST_ERROR, _OF_THE_INTERVAL, _MOST_RECALL, _MOST_SHIFT = 0.004, 0.125, 0.03, 0.5
+MOST_ERROR, _OF_THE_INTERVAL, _MOST_RECALL, _MOST_SHIFT = 0.003, 0.125, 0.03, 0.5
 _GAP_QUANTILE, _RARITY_QUANTILE = 0.95, 0.97
 
 
