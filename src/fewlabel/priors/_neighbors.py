@@ -13,7 +13,7 @@ from fewlabel._compute.neighbors import nearest
 from fewlabel._spectral.functions import Features
 from fewlabel._spectral.graph import Graph
 from fewlabel._spectral.kernels import FeatureKernel, Kernel
-from fewlabel._spectral.labels import Labels
+from fewlabel._spectral.labels import Labels, free_outputs
 from fewlabel._spectral.pool import Pool
 from fewlabel._spectral.rows import Rows
 from fewlabel._stored import fitted, setting
@@ -24,8 +24,8 @@ from fewlabel.priors._spaces import Space, compact
 _EIGENVECTORS = 64
 # The graph itself is a rough guess, so finer eigenvectors would buy nothing.
 _TOLERANCE = 2e-2
-# Geary's ratio for classes that follow the graph exactly, when a quarter of their labels are flipped.
-_ROUGH = 0.75
+# One less Geary's ratio, for two classes that follow the graph but for a flipped quarter of their labels.
+_LEAST_SMOOTHNESS = 0.25
 
 
 @setting("Neighbors")
@@ -86,7 +86,9 @@ class Neighbors(InSpace, KernelPrior):
         squares = np.vecdot(centred, centred)
         across = borders.sum(axis=1) @ squares - np.vdot(centred, borders @ centred)
         by_chance = borders.sum() * (labels.weights @ squares) / n
-        return bool(across > (_ROUGH + 1 / np.sqrt(n)) * by_chance)
+        # Among many classes, even labels that seldom agree can do so far more often than by chance.
+        least = _LEAST_SMOOTHNESS / free_outputs(labels.targets) - 1 / np.sqrt(n)
+        return bool(across > (1 - least) * by_chance)
 
     def _linked(self, pool: Pool) -> tuple[Space, Floats, Ints]:
         """The space, the nodes in it, and each node's nearest."""
