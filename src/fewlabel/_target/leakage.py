@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 from scipy.special import gammaln
 from scipy.stats import hypergeom, linregress, rankdata
@@ -57,8 +56,7 @@ def without_leaks(
     names = [column.name for column in featurizer.columns]
     kept = leaks & preprocess._locate(names)[1] if isinstance(preprocess, ColumnRules) else set()
     if leaks - kept:
-        dense, left_out = X.toarray() if issparse(X) else X, dict.fromkeys(leaks - kept, LEAK)
-        featurizer = fit_featurizer(dense, preprocess, labels.known, seed, left_out)
+        featurizer = fit_featurizer(X, preprocess, labels.known, seed, dict.fromkeys(leaks - kept, LEAK))
     if kept:
         notice = Notice(LEAK_KEPT, f"kept on request ({LEAK.detail}).")
         subject = columns_named([names[j] for j in sorted(kept)])
@@ -121,7 +119,7 @@ def _implied(ours: Floats, rest: Floats, targets: Floats, continuous: bool) -> l
 
 def _left_at_default(codes: Floats, continuous: bool, labeled: Ints, others: Ints, level: float) -> bool:
     """The unlabeled rows hold stand-ins, such as 0 or "open", and the real values are on labeled rows."""
-    cells = _levels(codes)
+    cells = _levels(codes, np.array([0]))[:, 0]
     values, counts = np.unique(cells[others], return_counts=True)
     defaults = values[counts >= max(3, 0.02 * len(others))]
     real, strays = (int(np.isin(cells[rows], defaults, invert=True).sum()) for rows in (labeled, others))
@@ -193,10 +191,10 @@ def leakage_warnings(matrix: Floats, layout: Layout, targets: Floats, classify: 
     telling = _classes_in_runs(in_order, labels, log_level) if classify else _ranks_in_order(in_order, labels)
     found = set(layout.source[layout.continuous][telling].tolist())
     texts = layout.text.columns if layout.text else ()  # They are equal only as copies.
-    for source in np.setdiff1d(layout.source[~layout.continuous], texts).tolist():
-        levels = _levels(matrix[:, (layout.source == source) & ~layout.continuous])
-        if _levels_decide(levels, labels, classify, log_level):
-            found.add(source)
+    coded = ~layout.continuous & ~np.isin(layout.source, texts)
+    sources, starts = np.unique(layout.source[coded], return_index=True)
+    levels = _levels(matrix[:, coded], starts).T
+    found.update(sources[_levels_decide(levels, labels, classify, log_level)].tolist())
     if not found:
         return []
     names = quoted(layout.names[source] for source in sorted(found))
@@ -205,9 +203,9 @@ def leakage_warnings(matrix: Floats, layout: Layout, targets: Floats, classify: 
     return [Notice("label-leakage", f"{text}. To predict without it, name it in `ignore=`.")]
 
 
-def _levels(codes: Floats) -> Floats:
-    """One number per row, equal exactly when the codes are."""
-    return (codes * np.random.default_rng(0).normal(size=codes.shape[1])).sum(axis=1)
+def _levels(codes: Floats, starts: Ints) -> Floats:
+    """A number for each row and each column whose codes begin at `starts`, equal exactly when those are."""
+    return np.add.reduceat(codes * np.random.default_rng(0).normal(size=codes.shape[1]), starts, axis=1)
 
 
 def _classes_in_runs(in_order: Ints, labels: Ints, log_level: float) -> Bools:
@@ -226,18 +224,15 @@ def _ranks_in_order(in_order: Floats, ranks: Floats) -> Bools:
     return (np.diff(in_order, axis=1) ** 2).mean(axis=1) <= 0.02 * _disagreement(ranks, False)
 
 
-def _levels_decide(levels: Floats, labels: np.ndarray, classify: bool, log_level: float) -> bool:
-    """Rows of one level agree. A level's first row proves nothing, so many rare levels raise no alarm."""
-    order = np.argsort(levels, kind="stable")
-    steps = np.diff(labels[order])[np.diff(levels[order]) == 0]
-    if len(steps) < len(labels) / 2:
-        return False
-    within = (steps != 0).mean() if classify else (steps**2).mean()
+def _levels_decide(levels: Floats, labels: np.ndarray, classify: bool, log_level: float) -> Bools:
+    """Per row of `levels`, equal ones agree. A level's first proves nothing, so rare ones raise no alarm."""
+    alike = np.diff(np.sort(levels)) == 0
+    steps, n_pairs = alike * np.diff(labels[np.argsort(levels, kind="stable")]), alike.sum(axis=1)
+    within = (steps != 0 if classify else steps**2).sum(axis=1) / np.maximum(n_pairs, 1)
+    by_chance = _disagreement(labels, classify)
     # Two rows drawn at random would agree with the chance below.
-    log_chance = len(steps) * np.log(1 - _disagreement(labels, True) if classify else 0.5)
-    return bool(
-        within <= (0.05 if classify else 0.02) * _disagreement(labels, classify) and log_chance < log_level
-    )
+    unlikely = n_pairs * np.log(1 - by_chance if classify else 0.5) < log_level
+    return (2 * n_pairs >= len(labels)) & (within <= (0.05 if classify else 0.02) * by_chance) & unlikely
 
 
 def _disagreement(labels: np.ndarray, classify: bool) -> float:
