@@ -137,10 +137,11 @@ def _place(
 
 
 def _comparable(column: Column) -> Column:
-    text = pc.utf8_trim_whitespace(as_text(column))
+    cells = as_text(column)
+    text = pc.utf8_trim_whitespace(distinct := pc.unique(cells))
     for pattern, replacement in _RESPELLINGS:
         text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
+    return text.take(pc.index_in(cells, distinct))
 
 
 def _loosened(stored: Column, cells: Column) -> tuple[Column, Column]:

@@ -36,9 +36,14 @@ def _chance_of_gap(own: Ints, sums: Floats, gap: Floats, labels: Floats | None) 
     """One-sided, if the table's rows were dealt to the groups at random."""
     n_rows = own.sum()
     if labels is None:
+        # Too few of a class are too many of the others.
         counts = sums.round()
-        dealt = n_rows, counts.sum(axis=0), own
-        return np.where(gap > 0, hypergeom.sf(counts - 1, *dealt), hypergeom.cdf(counts, *dealt))
+        count, total = np.where(gap > 0, counts, own - counts), counts.sum(axis=0)
+        cases = np.stack(np.broadcast_arrays(count, np.where(gap > 0, total, n_rows - total), own), axis=2)
+        # Each chance is slow to work out, and small groups have many in common.
+        distinct, at = np.unique(cases.reshape(-1, 3), axis=0, return_inverse=True)
+        count, total, size = distinct.T
+        return np.asarray(hypergeom.sf(count - 1, n_rows, total, size)[at].reshape(gap.shape))
     if not np.ptp(labels):
         return np.ones_like(gap)
     part = own / n_rows
