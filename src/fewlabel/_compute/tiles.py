@@ -48,7 +48,9 @@ class RadialTiles:
         self._unit /= self._per_nat ** (0.5 if shape == "gaussian" else 1)
         self.factor = 1 / self._per_nat if shape == "matern" else 1.0
         # Far from the origin, ‖x‖² - 2x·z + ‖z‖² loses every digit. A shift leaves distances alone.
-        origin = centres.mean(axis=0, dtype=np.float64).astype(np.result_type(centres, dtype))
+        origin = centres.mean(axis=0, dtype=np.float64)
+        if np.abs(origin).max(initial=0) < min(1e3 * self._unit, 1e30):
+            origin = origin.astype(dtype)  # so that float32 rows are not widened
         centres = np.subtract(centres, origin, dtype=np.float64) / self._unit
         norms = np.vecdot(centres, centres)
         self._radius = float(np.sqrt(norms.max(initial=0)))

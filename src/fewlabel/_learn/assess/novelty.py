@@ -207,7 +207,7 @@ _MOST_ANCHORS, _MOST_CELLS, _MOST_CHECKED_LABELS = 1000, 1_000_000, 20_000
 # The share of rows that pass a quantile, and a margin on it. A row a little apart from the others in plain
 # columns is mostly predicted well, while a stranger's embedding is only a little further off than any other.
 _FOR_COLUMNS, _FOR_EMBEDDINGS = (0.01, 1.05), (0.02, 1.0)
-_FIRST_ANCHORS = (32, 200)
+_FIRST_ANCHORS, _SAFE_HALF = (32, 250), 0.5001
 
 
 @fitted("WholeVectors")
@@ -246,12 +246,19 @@ class DistanceLimit:
     def __call__(self, rows: Rows) -> Floats:
         """Positive for an unfamiliar row, and 1 for one that is plainly so."""
         points = rows[self.route]
-        # Most rows are within the limit of one of a few anchors, and need no search among all.
-        gaps = np.full(len(points), np.inf)
-        for count in (*_FIRST_ANCHORS, None):
-            if len(far := np.flatnonzero(gaps > self.limit)):
-                gaps[far] = nearest_distances(points[far], self.anchors[:count], rows.machine)
+        # Most rows are plainly within the limit of one of a few anchors, and need no search among all.
+        far, gaps = np.flatnonzero(~self._plainly_near(points, _FIRST_ANCHORS[0])), np.zeros(len(points))
+        if len(far := far[~self._plainly_near(points[far], _FIRST_ANCHORS[1])]):
+            gaps[far] = nearest_distances(points[far], self.anchors, rows.machine)
         return gaps / self.limit - 1
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _plainly_near(self, points: Floats, count: int) -> Bools:
+        """To one of the first anchors, by more than float32 could round."""
+        anchors = self.anchors[:count]
+        scores = anchors @ points.T
+        scores -= _SAFE_HALF * np.vecdot(anchors, anchors)[:, None]
+        return _SAFE_HALF * np.einsum("ij,ij->i", points, points) - scores.max(axis=0) < self.limit**2 / 2
 
 
 @fitted("Novelty")

@@ -100,7 +100,7 @@ def _chance_copies(
 
 # All that a fitted model needs in order to predict.
 
-_BATCH_ROWS = 4096
+_BATCH_ROWS = 8192
 # Per row: this many float64 copies of the matrix, for the spaces, and some room for narrow ones.
 _COPIES, _SPARE_COLUMNS = 12, 200
 
