@@ -96,9 +96,13 @@ class RadialExpansion(Function):
     widths: tuple[float, ...]
     coefficients: Floats  # (widths, centres, outputs)
 
+    @property
+    def precise(self) -> bool:
+        """Whether it needs float64."""
+        return bool(np.linalg.norm(self.coefficients, axis=1).max() > _FLOAT32_COEFFICIENT_NORM)
+
     def __call__(self, rows: Rows) -> Floats:
-        precise = np.linalg.norm(self.coefficients, axis=1).max() > _FLOAT32_COEFFICIENT_NORM
-        points = rows[self.route]
+        points, precise = rows[self.route], self.precise
         return kernel_product(
             self.shape, self.widths, points, self.centres, self.coefficients, rows.machine, precise=precise
         )

@@ -30,7 +30,7 @@ _LEAST_SAVED = 0.2  # Less is not worth any loss.
 _FEWEST_REAL_ROWS = 500  # Fewer cannot show how well a blend is imitated.
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_LABEL = 1500, 5000, 4
 _CHECKED_SHARE, _CROSSED_SHARE = 0.3, 0.35
-_LANDMARKS, _ROWS_PER_LANDMARK = (0, 64, 128, 224, 350, 600, 900), 3
+_LANDMARKS, _ROWS_PER_LANDMARK = (64, 128, 224, 350, 600, 900), 3
 _MOST_FEATURES, _MOST_OUTPUTS = 400, 50
 _GROVES = 7  # Odd, so that each has trees of every kind and from every fold.
 # The mean squared difference from the whole blend, as a share of its held-out squared error: in all, and
@@ -38,6 +38,7 @@ _GROVES = 7  # Odd, so that each has trees of every kind and from every fold.
 _TOLERANCE, _CLASS_TOLERANCE = 0.005, 0.02
 # For features, so that an odd row cannot get a wild value; for landmarks, so that float32 will do.
 _FEATURE_RIDGE, _LANDMARK_RIDGE = 3e-4, 3e-7
+_SURE_ROW_WEIGHT = 0.1  # beside 1.1 for a row between two classes
 _FACTOR_RIDGE = 1e-3  # of the tolerance
 
 
@@ -80,12 +81,14 @@ def condense(scores: Sum, rows: Rows, n_fitted: int, errors: Floats) -> Sum:
     fixed, costs = [term for term in scores.terms if not _costs(term)], [*map(_costs, terms)]
     values = np.stack([term(rows) for term in terms], axis=1)
     ranked = [terms[index] for index in np.argsort(-values.std(axis=0).sum(axis=1))]
-    basis, means = _Basis(ranked, rows, n_fitted), values[:n_fitted].mean(axis=0)
-    values = (values - means).reshape(len(rows), -1)
-    best = scores
+    row_weights = _row_weights(Sum(tuple(fixed), scores.offset)(rows) + values.sum(axis=1))
+    basis = _Basis(ranked, rows, n_fitted, row_weights)
+    means = np.average(values[:n_fitted], axis=0, weights=row_weights[:n_fitted])
+    values = np.sqrt(row_weights)[:, None] * (values - means).reshape(len(rows), -1)
+    best, least = scores, cost(scores)
     for count in basis.counts:
         paid = _costs(basis.function(np.zeros((basis.width + count, 1))))
-        if sum(paid.values()) > (1 - _LEAST_SAVED) * cost(best):
+        if sum(paid.values()) > (1 - _LEAST_SAVED) * least:
             break
         weights, imitated = basis.fit(count, values)
         misses = (imitated - values).reshape(len(rows), *means.shape)
@@ -93,26 +96,37 @@ def condense(scores: Sum, rows: Rows, n_fitted: int, errors: Floats) -> Sum:
         kept = [term.times(factor) for term, factor in zip(terms, factors.tolist(), strict=True) if factor]
         stand_in = basis.function((1 - factors) @ weights.reshape(len(weights), *means.shape))
         quick = Sum.of([*fixed, *kept, stand_in], scores.offset + (1 - factors) @ means)
-        if cost(quick) < min(cost(best), (1 - _LEAST_SAVED) * cost(scores)):
-            best = quick
-    return best
+        if (price := cost(quick)) < least:
+            best, least = quick, price
+    return best if least < (1 - _LEAST_SAVED) * cost(scores) else scores
+
+
+def _row_weights(scores: Floats) -> Floats:
+    """With mean 1. A miss changes a class, or its probability, mostly where two classes come close."""
+    if scores.shape[1] == 1:
+        return np.ones(len(scores))
+    second, first = np.sort(scores, axis=1)[:, -2:].T
+    weights = _SURE_ROW_WEIGHT + np.square((1 - first + second).clip(min=0))
+    return weights / weights.mean()
 
 
 class _Basis:
-    """The features of the blend's main linear term, then kernels in the space of its main expansion."""
+    """The features of the blend's main linear term, then kernels in the space of its main expansion.
 
-    def __init__(self, ranked: Sequence[Function], rows: Rows, n_fitted: int) -> None:
+    Its columns are centred, and scaled by the roots of the rows' weights. They are made as they are needed.
+    """
+
+    def __init__(self, ranked: Sequence[Function], rows: Rows, n_fitted: int, row_weights: Floats) -> None:
         routes = [term.route for term in ranked if isinstance(term, LinearFunction)]
-        routes = [
-            route for route in routes if not _searches(route) and rows[route].shape[1] <= _MOST_FEATURES
-        ]
+        routes = [each for each in routes if not _searches(each) and rows[each].shape[1] <= _MOST_FEATURES]
         curved = [route for route in routes if any(isinstance(step, CosineBasis) for step in route)]
         smooth = [term for term in ranked if isinstance(term, RadialExpansion) and term.shape != "laplace"]
-        self._rows, self._n_fitted, self._route = rows, n_fitted, next(iter(curved + routes), None)
+        self._rows, self._row_weights, self._n_fitted = rows, row_weights, n_fitted
+        self._route = next(iter(curved + routes), None)
         features = np.empty((len(rows), 0)) if self._route is None else rows[self._route]
-        self.width = features.shape[1]
-        self.counts = [count for count in _LANDMARKS if count * _ROWS_PER_LANDMARK <= n_fitted * bool(smooth)]
+        self.width, self.counts = features.shape[1], [0]
         if smooth:
+            self.counts += [count for count in _LANDMARKS if count * _ROWS_PER_LANDMARK <= n_fitted]
             # Its own centres come first, so that the landmarks cost nothing if it stays.
             own = smooth[0]
             centres = np.vstack([own.centres, rows[own.route][len(own.centres) : self.counts[-1]]])
@@ -123,17 +137,13 @@ class _Basis:
         self._add(features.T, _FEATURE_RIDGE)
 
     def fit(self, count: int, values: Floats) -> tuple[Floats, Floats]:
-        """The weights that imitate centred `values`, and what they give. `count` grows from call to call."""
+        """The weights that imitate `values`, and what they give. `count` must grow from call to call."""
         if count:
-            kernel = self._kernel
-            new = kernel.centres[self._size - self.width : count]
-            self._add(
-                kernel_matrix(kernel.shape, kernel.widths[0], new, self._rows[kernel.route]), _LANDMARK_RIDGE
-            )
-        columns, root = (
-            self._columns[: self._size],
-            cho_factor(self._gram[: self._size, : self._size], lower=True),
-        )
+            kernel, new = self._kernel, self._kernel.centres[self._size - self.width : count]
+            points = self._rows[kernel.route]
+            self._add(kernel_matrix(kernel.shape, kernel.widths[0], new, points), _LANDMARK_RIDGE)
+        columns = self._columns[: self._size]
+        root = cho_factor(self._gram[: self._size, : self._size], lower=True)
         weights = cho_solve(root, columns[:, : self._n_fitted] @ values[: self._n_fitted])
         return weights, columns.T @ weights
 
@@ -146,9 +156,10 @@ class _Basis:
         return Sum(tuple(terms), -self._means[: len(weights)] @ weights)
 
     def _add(self, columns: Floats, ridge: float) -> None:
-        new = slice(self._size, self._size + len(columns))
-        self._size, self._means[new] = new.stop, columns[:, : self._n_fitted].mean(axis=1, dtype=float)
+        new, counted = slice(self._size, self._size + len(columns)), self._row_weights[: self._n_fitted]
+        self._size, self._means[new] = new.stop, columns[:, : self._n_fitted] @ counted / counted.sum()
         np.subtract(columns, self._means[new, None], out=self._columns[new])
+        self._columns[new] *= np.sqrt(self._row_weights)
         fitted = self._columns[: new.stop, : self._n_fitted]
         self._gram[new, : new.start] = fitted[new] @ fitted[: new.start].T
         own = fitted[new] @ fitted[new].T
@@ -210,7 +221,9 @@ def _costs(term: Function) -> Costs:
             count, width = term.centres.shape
             each = len(term.widths) * (1 if term.shape == "matern" else 0.5)
             each += width / (4 if term.shape == "laplace" else 60)
-            own: Costs = {(term.route, term.shape): 30 + 2 * width + count * each}
+            own: Costs = {
+                (term.route, term.shape): 30 + 2 * width + count * each * (2.5 if term.precise else 1)
+            }
         case LinearFunction():
             width = len(term.slopes)
             own = {(term.route, "linear"): 10 + width}
