@@ -156,7 +156,7 @@ def _rarities(model: FittedModel, words: list[str]) -> Floats:
     checks = model.predictor.novelty.checks if model.predictor.novelty else ()
     for check in checks:
         if isinstance(check, TextLimit):
-            return check.mean_rarities(pa.array(words))[0].clip(max=4)
+            return check.wording(pa.array(words))[:, 0].clip(max=4)
     return np.ones(len(words))
 
 
