@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -79,11 +80,10 @@ def table_of(columns: Columns) -> Table:
 
 def _of_one_kind(values: list[Any]) -> pa.Array | None:
     """Arrow would turn true into 1 beside numbers, and give each object the keys of all the others."""
-    items = (item for each in values for item in (each if isinstance(each, list) else [each]))
-    kinds = set(map(type, items)) - {type(None)}
-    if kinds & {dict, list} or (len(kinds) > 1 and kinds & {bool, str}):
-        return None
-    if len({isinstance(each, list) for each in values if each is not None}) == 1 or not kinds:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {list}:
+        kinds = set(map(type, chain.from_iterable(filter(None, values)))) - {type(None)}
+    if not kinds & {dict, list} and not (len(kinds) > 1 and kinds & {bool, str}):
         with suppress(pa.ArrowException, OverflowError):
             return pa.array(values)
     return None
@@ -185,26 +185,34 @@ def _flattened(
 
 
 def write_json_lines(batches: Iterable[Table], file: BinaryIO | gzip.GzipFile) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False, default=cell_text).encode
     for batch in batches:
-        shape, records = batch.json_shape, [dict[str, Any]() for _ in range(len(batch))]
-        for name, column in zip(batch.names, batch.cells.columns, strict=True):
-            *outer, key = shape.paths.get(name, (name,))
-            if pa.types.is_temporal(column.type) or pa.types.is_float32(column.type):
-                text = pc.if_else(column.is_valid(), as_text(column), None)
-                column = (
-                    text if pa.types.is_temporal(column.type) else column.cast(pa.string()).cast("double")
-                )
-            for record, value in zip(records, python_values(column), strict=True):
-                if isinstance(value, str) and (name, value) in shape.literals:
-                    with suppress(ValueError):
-                        value = json.loads(value)
-                if name in shape.listed and value is not None and not isinstance(value, list):
-                    value = [value]
-                for each in outer:
-                    record = record.setdefault(each, {})
-                record[key] = _in_json(value)
-        lines = (json.dumps(each, ensure_ascii=False, default=cell_text) + "\n" for each in records)
-        file.write("".join(lines).encode())
+        records = [dict[str, Any]() for _ in range(len(batch))]
+        for name in batch.names:
+            *outer, key = batch.json_shape.paths.get(name, (name,))
+            owners = records
+            for each in outer:
+                owners = [owner.setdefault(each, {}) for owner in owners]
+            for owner, value in zip(owners, _json_values(batch, name), strict=True):
+                owner[key] = value
+        file.write("".join(encode(each) + "\n" for each in records).encode())
+
+
+def _json_values(table: Table, name: str) -> list[Any]:
+    column, shape = table.cells[name], table.json_shape
+    if pa.types.is_temporal(column.type):
+        column = pc.if_else(column.is_valid(), as_text(column), None)
+    elif pa.types.is_float32(column.type):
+        column = column.cast(pa.string()).cast("double")
+    values = python_values(column)
+    if any(own == name for own, _ in shape.literals):
+        for at, value in enumerate(values):
+            if isinstance(value, str) and (name, value) in shape.literals:
+                with suppress(ValueError):
+                    values[at] = json.loads(value)
+    if name in shape.listed:
+        values = [each if each is None or isinstance(each, list) else [each] for each in values]
+    return values if set(map(type, values)) <= {str, int, bool, type(None)} else list(map(_in_json, values))
 
 
 def _in_json(value: Any) -> Any:
