@@ -16,6 +16,7 @@ from fewlabel._learn.select.training import train
 from fewlabel._report.shown_rows import ShownRows
 from fewlabel._target.tasks import Tags, TargetTask
 from fewlabel._wording import to_step
+from fewlabel.priors._trees import Boosting, Trees
 from fewlabel.risks import Mean
 
 # Where the marks of a chart go, in percent of its frame.
@@ -186,13 +187,16 @@ def learning_curve(sample: ShownRows, candidates: list[Candidate]) -> LearningCu
     # Each repeat starts further round one order of the units, so that between them they use all.
     ranks = sample.pool.rng("curve").permutation(n_units)[labels.units]
     turns = [(ranks + repeat * n_units // repeats) % n_units for repeat in range(repeats)]
-    results = [[_refit(sample, candidates[:_PRIORS], turn, size) for turn in turns] for size in sizes]
+    # A fit on so few labels would not boost, which takes as long there as on many.
+    trees = Candidate("trees", Trees())
+    candidates = [trees if isinstance(each.prior, Boosting) else each for each in candidates[:_PRIORS]]
+    results = [[_refit(sample, candidates, turn, size) for turn in turns] for size in sizes]
     counts, errors = np.mean(results, axis=1).T
     errors = errors if sample.classify else sample.spread * np.sqrt(errors)
     counted, total = counts.round().astype(int).tolist(), len(sample.model.labeled)
     y = Axis.over(0, errors, *assessment.interval, assessment.baseline_error, shares=sample.classify)
     chart = Chart(Axis.of_counts([*counted, total]), y, list(zip(counted, errors.tolist(), strict=True)))
-    names = [candidate.name for candidate in candidates[:_PRIORS]]
+    names = [candidate.name for candidate in candidates]
     return LearningCurve(chart, total, names, repeats, sample.risk == Mean())
 
 
