@@ -200,8 +200,8 @@ class Unskew:
 
 def _skewness(columns: Floats) -> Floats:
     centred = columns - columns.mean(axis=0)
-    squares = np.square(centred)
-    return (squares * centred).mean(axis=0) / (squares.mean(axis=0) ** 1.5 + 1e-300)
+    squares, cubes = np.einsum("ij,ij->j", centred, centred), np.einsum("ij,ij,ij->j", *[centred] * 3)
+    return cubes / len(columns) / ((squares / len(columns)) ** 1.5 + 1e-300)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from scipy.stats import chi2, rankdata
 from scipy.stats import t as student
 
 from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._compute.machine import slices
 from fewlabel._compute.neighbors import kmeans
 from fewlabel._learn.assess.assessment import (
     FEWEST_UNITS,
@@ -197,6 +198,7 @@ def _cluster_without(pool: Pool, rows: Ints, blanks: Ints) -> float:
 _FALSE_ALARMS = 0.004
 _LEAST_GAP = 0.2  # between the labels' distribution over the table and an even one
 _ORDERED_ROWS, _PARTS, _LEAST_EXPLAINED = 1500, 10, 0.03
+_RANKED_CELLS = 2**16  # at a time, so that they stay in the cache
 _MOST_CLASSES = 50  # The rarer ones have too few labels to show a trend.
 _LEAST_CORRELATION = 0.15
 
@@ -215,9 +217,10 @@ def _ordered_by(points: Floats, places: Ints, rows_per_unit: float) -> int | Non
     if not points.size:
         return None
     # In ranks, and against those of a column without ties: a few odd rows in one place are no order.
-    ranks = (rankdata(points, axis=0) - 0.5) / len(points) - 0.5
-    parts = np.array_split(np.argsort(places), _PARTS)
-    explained = 12 * np.mean([np.square(ranks[part].mean(axis=0)) for part in parts], axis=0)
+    parts, explained = np.array_split(np.argsort(places), _PARTS), np.empty(points.shape[1])
+    for columns in slices(len(explained), _RANKED_CELLS // len(points) + 1):
+        ranks = (rankdata(points[:, columns], axis=0) - 0.5) / len(points) - 0.5
+        explained[columns] = 12 * np.mean([np.square(ranks[part].mean(axis=0)) for part in parts], axis=0)
     by_chance = chi2.isf(1e-4 / points.shape[1], _PARTS - 1) * rows_per_unit / len(points)
     return int(explained.argmax()) if explained.max() > max(by_chance, _LEAST_EXPLAINED) else None
 
