@@ -1,5 +1,7 @@
 """The priors on texts, against dense oracles and through the estimators."""
 
+from copy import deepcopy
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -47,7 +49,9 @@ def test_smoothing_matches_the_dense_inverse_laplacian(tickets, monkeypatch, enc
 
 
 @pytest.mark.parametrize("prior", [priors.Ngrams(), priors.Embeddings()], ids=str)
-def test_a_kernel_gives_fresh_rows_what_it_gave_the_pool(tickets, prior):
+@pytest.mark.parametrize("most_weights", [0, 2**22])
+def test_a_kernel_gives_fresh_rows_what_it_gave_the_pool(tickets, prior, most_weights, monkeypatch):
+    monkeypatch.setattr("fewlabel._spectral.kernels._MOST_TERM_WEIGHTS", most_weights)
     pool, centres = pool_of(tickets(60)[0]), np.arange(10)
     kernel = prior._kernels(pool)[0]
 
@@ -67,6 +71,9 @@ def test_text_is_learned_and_no_answer_depends_on_its_batch(tickets, encoder):
 
     assert (model.classes_[together.argmax(axis=1)][:60] == truth).mean() > 0.9
     np.testing.assert_allclose(model.predict_proba(new[7:8]), together[7:8], atol=1e-5)
+    # A copy has forgotten what the fit found for its own rows.
+    mixed = pa.table({"text": [*texts[:20], *new["text"].to_pylist()[:20]][::-1]})
+    np.testing.assert_allclose(model.predict_proba(mixed), deepcopy(model).predict_proba(mixed), atol=1e-5)
     np.testing.assert_allclose(together[-3:], together[[-1, -1, -1]])
     assert together[-1].max() < 0.7
 

@@ -22,6 +22,7 @@ from fewlabel.filters import Diffusion, Filter, Identity, InverseLaplacian, TopD
 _PROBE_ROWS = 300
 _DENSE_FILTERS = (Identity(), Diffusion(2), InverseLaplacian(0.9), TopD(8), TopD(32))
 
+_MOST_TERM_WEIGHTS = 2**22  # With more, a row meets each centre, which is slower but takes no memory.
 _SPARSE_TILE_ROWS = 1024
 
 
@@ -219,8 +220,14 @@ class SparseExpansion(Function):
     def _by_term(self) -> csr_array:
         return self.centres.array.T.tocsr().astype(float)
 
+    @derived
+    def _weights(self) -> Floats:
+        return self._by_term() @ self.coefficients
+
     def __call__(self, rows: Rows) -> Floats:
         points = sparse_points(rows, self.route)
+        if self.centres.width * self.coefficients.shape[1] <= _MOST_TERM_WEIGHTS:
+            return points @ self._weights()
         values = np.empty((len(rows), self.coefficients.shape[1]))
         for tile in slices(len(rows), _SPARSE_TILE_ROWS):
             values[tile] = sparse_product(points[tile], self._by_term()) @ self.coefficients

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import cast
 
 import numpy as np
@@ -36,7 +37,7 @@ _TERMS_PER_ROW = 128
 _WALK_STEPS = 8
 # The commonest terms cost less as dense columns of the GEMM than in the sparse product.
 _DENSE_TERMS = 128
-_TILE_ROWS = 256
+_TILE_ROWS = 128
 
 _PROTOTYPE_ROUNDS, _SORTING_TEMPERATURE, _HOLD = 3, 0.05, 1.2
 _LABELS_PER_NAME = 2.0
@@ -191,6 +192,11 @@ class NearestNodes:
         return self.weights(matrix, _main_terms(rows, self.terms_route, self.terms_per_row), rows.machine)
 
     @derived
+    def _searched(self) -> dict[int, tuple[Ints, Floats]]:
+        """What the fit found for its rows, by their hashes. Most of them come again, to be filled."""
+        return {}
+
+    @derived
     def _by_use(self) -> tuple[Ints, Floats, csr_array]:
         """Each term's place among the commonest, or -1; the nodes' vectors with those; and their other terms.
 
@@ -206,24 +212,34 @@ class NearestNodes:
         theirs.resize(len(dense), len(places))
         return places, dense.T, theirs.T.tocsr()
 
-    def weights(self, vectors: Floats, terms: csr_array, machine: Machine) -> csr_array:
-        places, dense, rare = self._by_use()
+    def weights(
+        self, vectors: Floats, terms: csr_array, machine: Machine, *, keep: bool = False
+    ) -> csr_array:
+        (places, dense, rare), searched = self._by_use(), self._searched()
         vectors = vectors[:, : self.vectors.shape[1]]
         own_likeness = np.square(vectors).sum(axis=1) + (np.diff(terms.indptr) > 0)
         found, weights = np.empty((len(vectors), self.count), np.int32), np.empty((len(vectors), self.count))
+        keys = [
+            hash((vector.tobytes(), terms.indices[start:stop].tobytes(), terms.data[start:stop].tobytes()))
+            for vector, (start, stop) in zip(vectors, pairwise(terms.indptr.tolist()), strict=True)
+        ]
+        new = np.flatnonzero([key not in searched for key in keys])
 
         def search(tile: slice) -> None:
-            own = terms if tile == slice(0, len(vectors)) else terms[tile]
+            at = new[tile]
+            own = terms if len(at) == len(vectors) else terms[at]
             unlikeness = sparse_product(own, rare)
-            unlikeness += _with_common(vectors[tile], own, places) @ dense
-            unlikeness[unlikeness < self.same_within - own_likeness[tile, None]] = 2
+            unlikeness += _with_common(vectors[at], own, places) @ dense
+            unlikeness[unlikeness < self.same_within - own_likeness[at, None]] = 2
             unlikeness[:, len(self.vectors) :] = np.inf
             nodes, least = smallest(unlikeness, self.count + 1)
-            found[tile], weights[tile] = nodes[:, :-1], least[:, -1:] - least[:, :-1]
+            found[at], weights[at] = nodes[:, :-1], least[:, -1:] - least[:, :-1]
 
-        machine.for_tiles(
-            search, len(vectors), machine.tile_rows(24 * len(self.vectors), at_least=_TILE_ROWS)
-        )
+        machine.for_tiles(search, len(new), machine.tile_rows(24 * len(self.vectors), at_least=_TILE_ROWS))
+        for at in np.delete(np.arange(len(keys)), new).tolist():
+            found[at], weights[at] = searched[keys[at]]
+        if keep:
+            searched.update(zip(keys, zip(found.copy(), weights.copy(), strict=True), strict=True))
         weights /= weights.sum(axis=1, keepdims=True) + self.same_within
         entries = weights.astype(np.float32).ravel(), found.ravel(), np.arange(len(found) + 1) * self.count
         return csr_array(entries, (len(found), len(self.vectors)))
@@ -292,7 +308,7 @@ def _walk(pool: Pool, route: Route, wording: Route, by_vectors: bool) -> _Walk |
         return None
     compared = vectors[nodes, : None if by_vectors else 0].astype(np.float16)
     nearest = NearestNodes(compared, SparseRows.of(terms[nodes]), wording, count, _TERMS_PER_ROW)
-    weights = nearest.weights(vectors, terms, pool.machine)
+    weights = nearest.weights(vectors, terms, pool.machine, keep=True)
     pool.rows.remember((*route, nearest), weights)
     both_ways = weights[nodes] + weights[nodes].T
     transition = csr_array(diags_array(1 / np.maximum(both_ways.sum(axis=1), np.float32(1e-6))) @ both_ways)
