@@ -42,7 +42,7 @@ def read_cells(column: pa.Array, missing: Sequence[str], known: frozenset[str] =
     """Group any column by its text. `missing` adds the user's marks to the `known` ones."""
     encoded = column.dictionary_encode()
     spellings = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.large_string()))
-    marks = pa.array(known | {mark.strip().lower() for mark in missing}, pa.large_string())
+    marks = pa.array([*known, *(mark.strip().lower() for mark in missing)], pa.large_string())
     is_gap = pc.is_in(pc.utf8_lower(spellings), marks)
     values = pc.if_else(is_gap, pa.scalar(None, spellings.type), spellings).dictionary_encode()
     index = np.append(positions(values.indices), np.intp(-1))[positions(encoded.indices)]

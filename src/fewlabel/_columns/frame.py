@@ -77,6 +77,8 @@ def is_dask(given: Any) -> bool:
 
 
 def as_frame(X: Any) -> Frame:
+    if isinstance(X, Frame):
+        return X
     if issparse(X):
         raise InputError("Sparse input is not supported here. Pass X.toarray().")
     if is_dask(X):

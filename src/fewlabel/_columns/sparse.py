@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.featurizer import ColumnReport, Featurizer, fit_featurizer, not_finite
-from fewlabel._columns.frame import as_frame, check_not_empty
+from fewlabel._columns.frame import MAX_COLUMNS, as_frame, check_not_empty
 from fewlabel._columns.layout import Layout
 from fewlabel._columns.quantities import MAX_Z
 from fewlabel._columns.rules import ColumnRules
@@ -58,6 +58,9 @@ def is_sparse(X: Any) -> bool:
 
 def shape_of(X: Any) -> tuple[int, int]:
     """Of a table in memory, sparse or not. It refuses what is no table."""
+    if nw.dependencies.is_pandas_dataframe(X) and X.shape[1] <= MAX_COLUMNS:
+        check_not_empty(X.shape)  # Asking pandas for its columns takes as long as predicting a row.
+        return X.shape
     if not is_sparse(X):
         table = as_frame(X)
         return table.n_rows, len(table.names)

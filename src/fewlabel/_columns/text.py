@@ -2,7 +2,7 @@
 
 import html
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -25,7 +25,7 @@ _IS_HTML = (
 _UNSEEN = r"(?is)<!--.*?-->|<style\b.*?</style\s*>|<script\b.*?</script\s*>"
 _TAG = r"<[!/]?[a-zA-Z][^<>]*>"
 _QUOTED = r"(?ms)^>[^\n]*|^On [^\n]{5,200}wrote:\s*$|^-{2,} ?Original Message ?-{2,}.*"
-_MAY_QUOTE = r"(?m)^>|wrote:|Original Message"  # far quicker to compile
+_MAYBE_MARKED = "[<>&]|wrote:|Original Message"  # far quicker to compile and to run than those
 # A reply as short as "Yes, please" says what it is about only in what it quotes.
 _SHORTEST_REPLY = 30
 
@@ -50,18 +50,19 @@ _VARIANCE = 2.0  # in all, so that a text counts like two columns of numbers
 
 def plain_text(texts: pa.Array) -> pa.Array:
     """Each text without its HTML and quoted replies, on one line. One with nothing else stays as it is."""
-    plain, is_html = texts, pc.match_substring_regex(texts, _IS_HTML).fill_null(False)
-    if pc.any(is_html).as_py():
-        bare = pc.replace_substring_regex(texts.filter(is_html), _UNSEEN, " ")
-        bare = pc.replace_substring_regex(bare, _TAG, " ")
-        plain = pc.replace_with_mask(
-            texts, is_html, pa.array(map(html.unescape, bare.to_pylist()), texts.type)
-        )
-    marked, plain = plain, _one_line(plain)
-    if matches(marked.drop_null(), _MAY_QUOTE).any():
-        reply = _one_line(pc.replace_substring_regex(marked, _QUOTED, " "))
-        plain = pc.if_else(pc.less(pc.utf8_length(reply), _SHORTEST_REPLY), plain, reply)
-    return pc.if_else(pc.equal(plain, ""), texts, plain)
+    plain, marked = _one_line(texts), pc.match_substring_regex(texts, _MAYBE_MARKED)
+    if marked.true_count:
+        plain = pc.replace_with_mask(plain, marked, _without_markup(texts.filter(marked)))
+    return pc.if_else(pc.binary_length(plain).cast(pa.bool_()), plain, texts)
+
+
+def _without_markup(texts: pa.Array) -> pa.Array:
+    is_html = pc.match_substring_regex(texts, _IS_HTML)
+    bare = pc.replace_substring_regex(texts.filter(is_html), _UNSEEN, " ")
+    bare = pc.replace_substring_regex(bare, _TAG, " ")
+    texts = pc.replace_with_mask(texts, is_html, pa.array(map(html.unescape, bare.to_pylist()), texts.type))
+    reply = _one_line(pc.replace_substring_regex(texts, _QUOTED, " "))
+    return pc.if_else(pc.less(pc.utf8_length(reply), _SHORTEST_REPLY), _one_line(texts), reply)
 
 
 def _one_line(texts: pa.Array) -> pa.Array:
@@ -140,7 +141,9 @@ class Terms:
         return terms
 
 
-def _batches(texts: pa.Array) -> Iterator[pa.Array]:
+def _batches(texts: pa.Array) -> Iterable[pa.Array]:
+    if texts.nbytes <= _BATCH_BYTES:
+        return [texts]
     ends = np.cumsum(pc.binary_length(texts).to_numpy()) // _BATCH_BYTES
     cuts = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(texts)]
     return (texts[start:stop] for start, stop in pairwise(cuts))
@@ -173,9 +176,10 @@ def _words(texts: pa.Array) -> tuple[sparse.csr_array, pa.Array]:
     N-grams stop at spaces, so they need be found only once for each distinct word.
     """
     split = pc.utf8_split_whitespace(texts)
-    filled = np.flatnonzero(pc.binary_length(split.flatten()).to_numpy())
-    words, starts = split.flatten().take(filled).dictionary_encode(), filled.searchsorted(split.offsets)
-    entries = np.ones(len(filled), np.float32), positions(words.indices), starts.astype(np.int32)
+    filled = pc.indices_nonzero(pc.binary_length(split.values))
+    words = split.values.take(filled).dictionary_encode()
+    starts = filled.to_numpy().searchsorted(split.offsets.to_numpy().astype(np.uint64))
+    entries = np.ones(len(words), np.float32), positions(words.indices), starts.astype(np.int32)
     return sparse.csr_array(entries, (len(texts), len(words.dictionary))), words.dictionary
 
 

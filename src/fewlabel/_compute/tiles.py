@@ -120,12 +120,17 @@ def kernel_product(
     machine: Machine,
     *,
     precise: bool = False,
+    ready: dict[object, RadialTiles] | None = None,
 ) -> Floats:
-    """Σ_w K_w(rows, centres) @ coefficients[w], without ever holding more than a tile of K."""
+    """Σ_w K_w(rows, centres) @ coefficients[w], without ever holding more than a tile of K.
+
+    `ready` keeps the centres between calls, since preparing them costs more than a few rows do.
+    """
     device = machine.device
     dtype = np.float64 if precise or len(rows) <= _SMALL_BATCH else device.quick_dtype
     product = np.empty((len(rows), coefficients.shape[2]))
-    tiles = RadialTiles(shape, centres, widths, dtype, device)
+    ready, key = {} if ready is None else ready, (dtype, device)
+    tiles = ready[key] = ready.get(key) or RadialTiles(shape, centres, widths, dtype, device)
     factors = device.put((tiles.factor * coefficients).astype(dtype))
 
     def fill(block: slice) -> None:

@@ -9,9 +9,9 @@ from scipy.linalg import eigh
 from scipy.linalg.lapack import dpotri, dpstrf, dtrtri
 
 from fewlabel._arrays import Floats
-from fewlabel._compute.tiles import Shape, kernel_product
+from fewlabel._compute.tiles import RadialTiles, Shape, kernel_product
 from fewlabel._spectral.rows import Route, Rows
-from fewlabel._stored import fitted
+from fewlabel._stored import derived, fitted
 
 # float32 rounds a kernel value by 1e-7, so coefficients past this norm would show in the fifth digit.
 _FLOAT32_COEFFICIENT_NORM = 200.0
@@ -101,11 +101,13 @@ class RadialExpansion(Function):
         """Whether it needs float64."""
         return bool(np.linalg.norm(self.coefficients, axis=1).max() > _FLOAT32_COEFFICIENT_NORM)
 
+    @derived
+    def _ready(self) -> dict[object, RadialTiles]:
+        return {}
+
     def __call__(self, rows: Rows) -> Floats:
-        points, precise = rows[self.route], self.precise
-        return kernel_product(
-            self.shape, self.widths, points, self.centres, self.coefficients, rows.machine, precise=precise
-        )
+        terms = self.shape, self.widths, rows[self.route], self.centres, self.coefficients
+        return kernel_product(*terms, rows.machine, precise=self.precise, ready=self._ready())
 
     def merged(self, other: Function) -> Function | None:
         if not isinstance(other, RadialExpansion) or (other.route, other.shape) != (self.route, self.shape):

@@ -169,7 +169,8 @@ class TextLimit:
 
     def __call__(self, rows: Rows) -> Floats:
         """Positive for an unfamiliar text, and 1 for one that is plainly so. A blank is neither."""
-        texts, gaps = self.text.texts(rows.contents), np.zeros(len(rows))
+        texts = self.text.texts(rows.contents)
+        gaps: Floats = np.zeros(len(rows))
         judged = _log_lengths(texts) > 0
         if self.text.encoder:
             gaps = nearest_distances(rows.vectors(self.text), self.anchors, rows.machine)

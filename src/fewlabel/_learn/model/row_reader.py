@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, issparse
 
 from fewlabel._arrays import Bools, Ints
 from fewlabel._columns.featurizer import Featurizer
-from fewlabel._columns.frame import is_dask
+from fewlabel._columns.frame import as_frame, is_dask
 from fewlabel._columns.layout import Layout
 from fewlabel._columns.slicing import numbered, take_rows
 from fewlabel._columns.sparse import Projection, fit_any_featurizer, shape_of
@@ -36,7 +36,8 @@ def chunk_rows(featurizer: Featurizer | Projection, memory: int, outputs: int = 
 
 
 def featurized(X: Any, featurizer: Featurizer | Projection, machine: Machine) -> Rows:
-    return Rows(featurizer.transform(X), machine, table=X, contents=featurizer.contents(X))
+    table = X if issparse(X) or isinstance(featurizer, Projection) else as_frame(X)
+    return Rows(featurizer.transform(table), machine, table=X, contents=featurizer.contents(table))
 
 
 @dataclass(frozen=True, eq=False)
