@@ -28,14 +28,14 @@ Costs = dict[object, float]
 _LEAST_COST = 1500  # Reading a row takes about as long.
 _LEAST_SAVED = 0.2  # Less is not worth any loss.
 _FEWEST_REAL_ROWS = 500  # Fewer cannot show how well a blend is imitated.
-_FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_LABEL = 1500, 5000, 4
+_FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_LABEL = 1500, 5000, 3
 _CHECKED_SHARE, _CROSSED_SHARE = 0.3, 0.35
-_LANDMARKS, _ROWS_PER_LANDMARK = (64, 128, 224, 350, 600, 900), 3
+_LANDMARKS, _ROWS_PER_LANDMARK = (64, 128, 224, 350, 600), 3
 _MOST_FEATURES, _MOST_OUTPUTS = 400, 50
 _GROVES = 7  # Odd, so that each has trees of every kind and from every fold.
 # The mean squared difference from the whole blend, as a share of its held-out squared error: in all, and
 # for any one class, so that a rare one is not lost.
-_TOLERANCE, _CLASS_TOLERANCE = 0.005, 0.02
+_TOLERANCE, _CLASS_TOLERANCE = 0.003, 0.02
 # For features, so that an odd row cannot get a wild value; for landmarks, so that float32 will do.
 _FEATURE_RIDGE, _LANDMARK_RIDGE = 3e-4, 3e-7
 _SURE_ROW_WEIGHT = 0.1  # beside 1.1 for a row between two classes
