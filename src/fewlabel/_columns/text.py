@@ -262,11 +262,11 @@ def fit_text(cells: Cells, seed: Sequence[int]) -> NgramComponents | None:
     sample = rng.permutation(pc.sort_indices(cells.values).to_numpy())[:_FITTED_TEXTS]
     texts = pc.utf8_slice_codeunits(plain_text(cells.values.take(sample)), 0, _READ_CHARACTERS)
     shortest = _SHORTEST_UNSPACED if matches(texts, f"[{UNSPACED}]").mean() > 0.5 else _SHORTEST_NGRAM
-    counts = _count_ngrams(texts, shortest)
-    ngrams = Vocabulary.fit([counts], _MAX_NGRAMS)
+    found = [_count_ngrams(batch, shortest) for batch in _batches(texts)]
+    ngrams = Vocabulary.fit(found, _MAX_NGRAMS)
     if (n_components := min(_COMPONENTS, len(sample) - 1, len(ngrams.idf))) < 2:
         return None
-    tfidf = ngrams.tfidf(*counts)
+    tfidf = sparse.vstack([ngrams.tfidf(*counts) for counts in found], format="csr")
     directions = randomized_svd(tfidf, n_components, n_iter=4, random_state=int(rng.integers(2**31)))[2].T
     codes, weights = tfidf @ directions, cells.counts[sample]
     mean = np.average(codes, axis=0, weights=weights)
