@@ -6,7 +6,10 @@ import pandas as pd
 import pytest
 
 import fewlabel
+from fewlabel._compute.machine import Machine
 from fewlabel._estimators.few_labels import fitted_model
+from fewlabel._learn.model.row_reader import featurized
+from fewlabel.priors._embeddings import CountTerms
 
 
 def customers(n=120, seed=0, labels=40):
@@ -160,3 +163,17 @@ def test_a_reason_cites_rows_of_the_predicted_class_and_not_a_stray_neighbour():
     assert filled["churn"][40] == "stays"
     for value, reason in zip(filled["churn"], filled["churn_reason"], strict=True):
         assert {table["churn"][int(row) - 1] for row in re.findall(r"\d+", reason.split("(")[0])} == {value}
+
+
+def test_a_text_is_read_once_however_many_columns_are_tried(monkeypatch):
+    table = customers(200)
+    notes = [f"note {row}: {'angry about bills' if row % 2 else 'happy with plan'}" for row in table.index]
+    X, y = table.drop(columns="churn").assign(note=notes), table["churn"]
+    fitted = fewlabel.fill(X.assign(churn=y), "churn", encoder="none", text=["note"]).model
+    model = fitted_model(fitted)
+    rows = featurized(X, model.reader.featurizer, Machine())
+    before, matrix = model.predictor.scores(rows), rows.matrix[::-1].copy()
+    afresh = model.predictor.scores(replace(rows, matrix=matrix))
+    assert not np.allclose(afresh, before)
+    monkeypatch.setattr(CountTerms, "__call__", None)
+    np.testing.assert_array_equal(model.predictor.scores(rows.with_matrix(matrix)), afresh)

@@ -28,6 +28,10 @@ class Step(Protocol):
     def __call__(self, matrix: Floats, rows: "Rows") -> Floats: ...
 
 
+class ContentStep:
+    """A step that reads texts, photos and vectors, or what such steps made of them, and never the matrix."""
+
+
 # The steps that lead from the feature matrix to a space. Spaces that start alike share that work.
 Route = tuple[Step, ...]
 
@@ -44,6 +48,9 @@ class Memo:
             if key not in self._values:
                 self._values[key] = build()
             return self._values[key]
+
+    def keep(self, other: "Memo", wanted: Callable[[Any], bool]) -> None:
+        self._values |= {key: value for key, value in other._values.items() if wanted(key)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +98,15 @@ class Rows:
     def part(self, kept: Ints | slice) -> "Rows":
         """Some of the rows, for one thread to work on."""
         return replace(self.subset(kept), machine=self.machine.worker)
+
+    def with_matrix(self, matrix: Floats) -> "Rows":
+        """With other columns. What was worked out from the contents alone is not worked out again."""
+        changed = replace(self, matrix=matrix)
+        changed._memo.keep(
+            self._memo,
+            lambda key: not isinstance(key, tuple) or all(isinstance(step, ContentStep) for step in key),
+        )
+        return changed
 
     def with_copies(self, sources: Ints, matrix: Floats) -> "Rows":
         """These rows, followed by copies of the rows `sources` that have `matrix` for their columns."""

@@ -22,7 +22,7 @@ from fewlabel._compute.tiles import sparse_product
 from fewlabel._spectral.functions import Function
 from fewlabel._spectral.kernels import SparseRows, sparse_points
 from fewlabel._spectral.pool import Pool
-from fewlabel._spectral.rows import Route, Rows
+from fewlabel._spectral.rows import ContentStep, Route, Rows
 from fewlabel._stored import derived, fitted
 from fewlabel._target.tasks import is_catch_all
 
@@ -46,7 +46,7 @@ _BETWEEN_WORDS = re.compile(r"[_\s]+|(?<=[a-z])(?=[A-Z])")
 
 
 @fitted("Embed")
-class Embed:
+class Embed(ContentStep):
     """Each source's vectors, centred and equally long, side by side: of unit length, or 0 if all are gaps."""
 
     sources: tuple[JoinedText | EmbeddedColumn, ...]
@@ -70,7 +70,7 @@ class Embed:
 
 
 @fitted("CountTerms")
-class CountTerms:
+class CountTerms(ContentStep):
     """The sparse TF-IDF of a row's text."""
 
     text: JoinedText
@@ -83,7 +83,7 @@ class CountTerms:
 
 
 @fitted("Sketch")
-class Sketch:
+class Sketch(ContentStep):
     """Sparse terms, added with random signs into a few hundred numbers, centred and at unit length."""
 
     columns: Ints
@@ -174,7 +174,7 @@ def unit_length(vectors: Floats, shortest: float = 0.0) -> Floats:
 
 
 @fitted("NearestNodes")
-class NearestNodes:
+class NearestNodes(ContentStep):
     """Sparse weights, summing to 1, on the nodes most like a row, other than its own.
 
     A node weighs what its likeness exceeds that of the first one left out. So the weights change
@@ -253,7 +253,7 @@ def _with_common(vectors: Floats, terms: csr_array, places: Ints) -> Floats:
 
 
 @fitted("Smooth")
-class Smooth:
+class Smooth(ContentStep):
     """(1 - η) times a row's embedding, plus η times the mean of its neighbours' smoothed ones."""
 
     links: Route

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -12,7 +13,6 @@ from numpy.typing import NDArray
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.layout import JoinedText, Layout
 from fewlabel._columns.text import UNSPACED
-from fewlabel._compute.machine import slices
 from fewlabel._learn.assess.novelty import TextLimit
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._learn.model.precedents import Precedents
@@ -23,9 +23,9 @@ from fewlabel._target.tasks import Tags
 
 _SIMILAR, _DECIDING = 2, 3
 _MOST_TRIED, _MOST_WORDS = 24, 60
-_BATCH_BYTES = 2**27
 _LEAST_SAY = 0.05  # N-grams count a word whatever it means.
 _LEAST_SHARE, _ROUNDING = 0.3, 1e-3  # of the largest effect; of a score
+_WordScores = dict[str | None, Floats]  # of each word as a text of its own, and of no text
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,8 @@ class Explanation:
 
 def explain(rows: Rows, model: FittedModel, precedents: Precedents | None) -> NDArray[np.object_]:
     """An `Explanation` per row. A model from the classes' names has no precedents, and only words decide."""
-    parts = slices(
-        len(rows), rows.machine.tile_rows(4 * rows.bytes_per_row + rows.content_bytes, _BATCH_BYTES)
-    )
-    found = np.concatenate([_explained(rows.subset(part), model, precedents) for part in parts])
+    explained = partial(_explained, model=model, precedents=precedents, alone={})
+    found = in_batches(explained, rows, model.task.n_outputs, np.empty(len(rows), object))
     for column in compress(model.hints.guesses.columns, model.hints.guesses.own) if model.hints else ():
         name, guesses = model.reader.featurizer.columns[column.position].name, column.guesses(rows)
         for row in np.flatnonzero(guesses >= 0):
@@ -50,13 +48,15 @@ def explain(rows: Rows, model: FittedModel, precedents: Precedents | None) -> ND
     return found
 
 
-def _explained(rows: Rows, model: FittedModel, precedents: Precedents | None) -> NDArray[np.object_]:
+def _explained(
+    rows: Rows, model: FittedModel, precedents: Precedents | None, alone: _WordScores
+) -> NDArray[np.object_]:
     """A column decided as far as the prediction weakens when the column is made average, or blank."""
-    layout, scores = model.reader.layout, _scores(model, rows)
+    layout, scores = model.reader.layout, model.predictor.scores(rows)  # Probabilities would saturate.
     texts = layout.text.columns if layout.text else ()
     words: Sequence[list[str]] = [[]] * len(rows)
     if layout.text and rows.links is None:
-        words = _deciding_words(model, layout.text, rows, scores)
+        words = _deciding_words(model, layout.text, rows, scores, alone)
     blank, nothing = _blank(rows, model.reader.layout), Explanation([], [], [], blank=True)
     if precedents is None:
         return np.where(blank, np.array(nothing), np.array([Explanation([], [*texts[:1]], w) for w in words]))
@@ -64,12 +64,12 @@ def _explained(rows: Rows, model: FittedModel, precedents: Precedents | None) ->
     factors = [*([texts] if texts else []), *((at,) for at in others[:_MOST_TRIED])]
     won, effects = _winning(model, scores), np.ones((len(rows), len(factors)))
     for at, factor in enumerate(factors if len(factors) > 1 else ()):
-        change = scores - _scores(model, _without(rows, factor, model, precedents))
+        change = scores - model.predictor.scores(_without(rows, factor, model, precedents))
         effects[:, at] = (
             change.max(axis=1, where=won, initial=-np.inf) if model.task.names else np.abs(change[:, 0])
         )
     found = np.empty(len(rows), object)
-    predicted = model.predict_encoded(rows) if model.task.names else None
+    predicted = model.decide(rows) if model.task.names else None
     for row, similar in enumerate(precedents.nearest(rows, _SIMILAR, predicted)):
         found[row] = Explanation(similar, [factors[at][0] for at in _largest(effects[row])], words[row])
     found[blank] = nothing
@@ -84,11 +84,6 @@ def _blank(rows: Rows, layout: Layout) -> Bools:
     for source in layout.vectors if blank.any() else ():
         blank &= ~rows.vectors(source).any(axis=1)
     return blank
-
-
-def _scores(model: FittedModel, rows: Rows) -> Floats:
-    """Unlike probabilities, these do not saturate."""
-    return in_batches(model.predictor.scores, rows, model.task.n_outputs + isinstance(model.task, Tags))
 
 
 def _winning(model: FittedModel, scores: Floats) -> Bools:
@@ -106,10 +101,13 @@ def _without(rows: Rows, columns: Sequence[int], model: FittedModel, precedents:
             contents.column_names.index(name), name, blank.fill_null("") if is_text else blank
         )
     matrix = np.where(np.isin(layout.source, columns), precedents.average, rows.matrix)
-    return replace(rows, matrix=matrix.astype(rows.matrix.dtype), contents=contents)
+    changed = rows.with_matrix(matrix.astype(rows.matrix.dtype))
+    return changed if contents is rows.contents else replace(changed, contents=contents)
 
 
-def _deciding_words(model: FittedModel, text: JoinedText, rows: Rows, scores: Floats) -> list[list[str]]:
+def _deciding_words(
+    model: FittedModel, text: JoinedText, rows: Rows, scores: Floats, alone: _WordScores
+) -> list[list[str]]:
     """Each distinct word is predicted once, as a text of its own. Leaving words out of every text in turn
     would multiply the encoder's work by their length.
     """
@@ -119,8 +117,10 @@ def _deciding_words(model: FittedModel, text: JoinedText, rows: Rows, scores: Fl
     index = {word: at for at, word in enumerate(dict.fromkeys(word for each in by_row for word in each))}
     if not index:
         return by_row
-    alone = _scores_of_texts(model, text, [*index, None], rows)
-    effects, places = alone[:-1] - alone[-1], [[index[word] for word in words] for words in by_row]
+    if new := [word for word in (*index, None) if word not in alone]:
+        alone.update(zip(new, _scores_of_texts(model, text, new, rows), strict=True))
+    effects = np.array([alone[word] for word in index]) - alone[None]
+    places = [[index[word] for word in words] for words in by_row]
     # For a quantity, the words that pull the same way as the whole row.
     signs = np.ones(len(rows)) if model.task.names else np.sign(scores[:, 0])
     says, outputs = _says(model, text, rows, list(index), places), _winning(model, scores)
@@ -137,7 +137,8 @@ def _scores_of_texts(model: FittedModel, text: JoinedText, texts: list[str | Non
     cells[featurizer.layout.positions[text.columns[0]]] = pa.array(texts, pa.large_string())
     table = pa.table(cells, names=[column.name for column in featurizer.columns])
     lazy = LazyRows(table, len(texts), featurizer, rows.machine)
-    return in_chunks(lambda part: _scores(model, part), lazy, featurizer)
+    outputs = model.task.n_outputs + isinstance(model.task, Tags)
+    return in_chunks(partial(in_batches, model.predictor.scores, outputs=outputs), lazy, featurizer)
 
 
 def _says(

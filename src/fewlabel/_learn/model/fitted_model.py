@@ -144,7 +144,10 @@ class FittedModel:
     def predict_encoded(self, rows: Rows) -> Encoded:
         like = self.no_answers()["value"]
         encoded = np.empty((len(rows), *like.shape[1:]), like.dtype)
-        return in_batches(lambda part: self.task.decide(self._answering.decisive(part)), rows, 1, encoded)
+        return in_batches(self.decide, rows, 1, encoded)
+
+    def decide(self, batch: Rows) -> Encoded:
+        return self.task.decide(self._answering.decisive(batch))
 
     def answers(self, rows: Rows, coverage: float) -> Answers:
         """All that the model says of each row: see the task's `answer_fields`."""
