@@ -175,3 +175,18 @@ def test_the_encoder_finds_the_communities():
 def test_bad_links_are_named(X, message):
     with pytest.raises(InputError, match=message):
         SpectralClassifier("precomputed").fit(X, [0, 1, None])
+
+
+def test_text_is_no_links_and_no_kernel():
+    links, y, truth = communities(40)
+    X, words = np.c_[truth, np.arange(40) % 7], np.full((40, 40), "yes")
+    linked = SpectralClassifier().fit(X, y, links=links)
+    for slip in (
+        lambda: SpectralClassifier().fit(X, y, links="edges.csv"),
+        lambda: SpectralClassifier().fit(X, y, links=words, nodes=np.arange(40)),
+        lambda: SpectralClassifier("precomputed").fit(words, y),
+        lambda: KernelEncoder("precomputed").fit("kernel.npy"),
+        lambda: linked.predict(X, links="edges.csv"),
+    ):
+        with pytest.raises(InputError, match="must be a matrix of numbers"):
+            slip()

@@ -76,6 +76,13 @@ def test_labeled_k_fold_tests_the_labels_of_a_unit_together(blobs):
         list(LabeledKFold(by_unit=True).split(X, y))
 
 
+@pytest.mark.parametrize("text", [str, np.str_])
+def test_labeled_k_fold_refuses_labels_of_mixed_types(text):
+    y = [text("a"), 1, None] * 4
+    with pytest.raises(InputError, match=r"different types \(number, str\)"):
+        list(LabeledKFold(2).split(y, y))
+
+
 def test_labeled_k_fold_needs_a_label_per_fold(blobs):
     with pytest.raises(InputError, match="3 labels, too few for 5 folds"):
         list(LabeledKFold().split(*blobs(labels=3)[:2]))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
@@ -204,7 +204,7 @@ class AnySizeEstimator(CheckedEstimator, ABC):
                 "In cross-validation, links reach score only under "
                 "sklearn.set_config(enable_metadata_routing=True), and with the default scoring."
             )
-        return csr_array(links)[:, self._nodes]
+        return (csr_array(links) if issparse(links) else np.asarray(links))[:, self._nodes]
 
     def _checked_reader(self, X: Any, links: Any) -> RowReader:
         """Refuses what it can of a Dask table now, rather than when the result is computed."""

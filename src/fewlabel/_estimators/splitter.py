@@ -8,7 +8,14 @@ from sklearn.model_selection import BaseCrossValidator, KFold
 
 from fewlabel._arrays import Ints
 from fewlabel._messages import InputError
-from fewlabel._target.label_arrays import are_tags, as_units, check_row_order, tag_sets, values_and_mask
+from fewlabel._target.label_arrays import (
+    are_tags,
+    as_units,
+    check_row_order,
+    of_one_type,
+    tag_sets,
+    values_and_mask,
+)
 
 
 class LabeledKFold(BaseCrossValidator):
@@ -85,7 +92,7 @@ class LabeledKFold(BaseCrossValidator):
             y = [None if each is None else str(sorted(each)) for each in tag_sets(y)]
         values, known = values_and_mask(y, self.unlabeled)
         labeled = np.random.default_rng(self.random_state).permutation(np.flatnonzero(known))
-        in_order = labeled[np.argsort(values[labeled], kind="stable")]
+        in_order = labeled[np.argsort(of_one_type(values[labeled]), kind="stable")]
         # Units are numbered as they first come, so dealing them out spreads the classes too.
         units = np.arange(len(labeled)) if groups is None else as_units(groups, len(known), in_order)
         if (count := len(np.unique(units))) < self.n_splits:

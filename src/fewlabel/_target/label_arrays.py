@@ -109,15 +109,20 @@ def _is_label(value: Any) -> bool:
     return value is not None and isinstance(same, bool | np.bool_) and bool(same)
 
 
+def of_one_type(labels: NDArray[Any]) -> NDArray[Any]:
+    """Refuses a mix, which could not be sorted."""
+    if labels.dtype != object:
+        return labels
+    types = {str if each is np.str_ else each for each in set(map(type, labels))}
+    kinds = {"number" if issubclass(each, Number | np.bool_) else each.__name__ for each in types}
+    if len(kinds) > 1:
+        raise InputError(f"y mixes labels of different types ({', '.join(sorted(kinds))}). Use one type.")
+    return np.array(labels.tolist()) if kinds == {"number"} else labels
+
+
 def encode_classes(values: NDArray[Any], known: Bools) -> tuple[NDArray[Any], Ints]:
     """The sorted classes, in the labels' own type, and each label's index among them."""
-    labels = values[known]
-    if labels.dtype == object:
-        types = set(map(type, labels))
-        kinds = {"number" if issubclass(each, Number | np.bool_) else each.__name__ for each in types}
-        if len(kinds - {"str_"} or kinds) > 1:
-            raise InputError(f"y mixes labels of different types ({', '.join(sorted(kinds))}). Use one type.")
-        labels = np.array(labels.tolist()) if kinds == {"number"} else labels
+    labels = of_one_type(values[known])
     if labels.dtype.kind in "fc":
         if len(odd := labels[~np.isfinite(labels) | (labels != labels.round())]):
             raise InputError(

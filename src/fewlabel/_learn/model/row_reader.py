@@ -118,7 +118,7 @@ class RowReader:
         """The reader and its training rows, with the links among those, if there are any."""
         if links is None:
             return self, rows
-        links = symmetric(_checked(csr_array(links), len(rows), None))
+        links = symmetric(_checked(links, len(rows), None, sparse=True))
         return RowReader(self.featurizer, len(rows), True), replace(rows, links=links)
 
     @classmethod
@@ -147,8 +147,8 @@ class RowReader:
         if links is None:
             return LazyRows(X, shape_of(X)[0], self.featurizer, machine)
         rows = None if self.precomputed else featurized(X, self.featurizer, machine)
-        links = csr_array(links) if self.sparse_links else links.toarray() if issparse(links) else links
-        links = _checked(links, None if rows is None else len(rows), self.linked_rows)
+        links = links.toarray() if issparse(links) and not self.sparse_links else links
+        links = _checked(links, None if rows is None else len(rows), self.linked_rows, self.sparse_links)
         if rows is None:
             return Rows(np.empty((links.shape[0], 0)), machine, links, X)
         return replace(rows, links=links)
@@ -181,11 +181,17 @@ def _one_of(X: Any, links: Any) -> Any:
     return X
 
 
-def _checked(links: Any, n_rows: int | None, n_columns: int | None) -> Links:
+def _checked(links: Any, n_rows: int | None, n_columns: int | None, sparse: bool = False) -> Links:
     """Without `n_columns`, it must be square."""
     if is_dask(links):
         raise InputError("Links and precomputed kernels must be in memory. Call compute() on them.")
-    links = csr_array(links, dtype=float) if issparse(links) else np.asarray(links, dtype=float)
+    try:
+        links = csr_array(links, dtype=float) if issparse(links) else np.asarray(links, dtype=float)
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"Links and precomputed kernels must be a matrix of numbers ({error}). For a file or a table of "
+            "links by name, use fewlabel.fill with `edges=`."
+        ) from None
     n_rows = (links.shape[0] if links.ndim else 0) if n_rows is None else n_rows
     wanted = (n_rows, n_rows if n_columns is None else n_columns)
     if links.shape != wanted:
@@ -193,6 +199,7 @@ def _checked(links: Any, n_rows: int | None, n_columns: int | None) -> Links:
             f"The links have shape {links.shape}, but need {wanted}: a row for each row given, "
             "and a column for each training row."
         )
+    links = csr_array(links) if sparse else links
     values = links.data if issparse(links) else links
     if not np.isfinite(values).all():
         raise InputError("The links hold NaN or inf. Replace those values.")
