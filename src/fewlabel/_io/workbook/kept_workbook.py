@@ -34,7 +34,7 @@ from fewlabel._messages import InputError, Notice
 
 _TINT = "FFFFF2CC"
 _WIDEST = 80
-_STYLES_SAMPLED = 200  # of a column
+_STYLES_SAMPLED = 50  # of a column's first cells, since reaching its last would take a pass over the sheet
 _PLAIN = (
     '<fonts><font/></fonts><fills><fill><patternFill patternType="none"/></fill>'
     '<fill><patternFill patternType="gray125"/></fill></fills><borders><border/></borders>'
@@ -251,17 +251,16 @@ class _Edit:
     def _usual_styles(self, names: list[str]) -> dict[str, int]:
         """The commonest style of the cells that each column came with."""
         found = {name: Counter[int]() for name in names}
-        sampled = defaultdict(list)
-        for name in found:
-            values = zip(self.rows, _values(self.before, name), strict=True)
-            given = [row for row, value in values if value is not None]
-            for row in given[:: len(given) // _STYLES_SAMPLED + 1]:
-                sampled[row].append(name)
+        values = {name: zip(self.rows, _values(self.before, name), strict=True) for name in found}
+        left = {name: {row for row, value in own if value is not None} for name, own in values.items()}
         for number, row in self.sheet.rows():
-            for name in sampled.pop(number, ()):
+            for name in (name for name in found if number in left[name]):
                 if self.styles.fill(style := _Cells(row).style(self.columns[name])) != self.styles.tint:
                     found[name][style] += 1
-            if not sampled:
+                left[name].remove(number)
+                if found[name].total() == _STYLES_SAMPLED:
+                    left[name].clear()
+            if not any(left.values()):
                 break
         return {name: max(counts, key=counts.__getitem__, default=0) for name, counts in found.items()}
 
