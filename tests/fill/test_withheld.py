@@ -131,3 +131,18 @@ def test_a_leak_that_is_kept_withholds_the_figures(monkeypatch):
     assert fill(table).summary["error"] is not None
     kept = fill(table, keep="refund").summary
     assert (kept["error"], kept["totals"], "kept column" in kept["withheld"]) == (None, None, True)
+
+
+@pytest.mark.parametrize("kind", ["categories", "codes", "quantity"])
+def test_a_column_that_was_overwritten_with_the_labels_withholds_the_figures(kind):
+    (table, truth), known = world("regress" if kind == "quantity" else "classify"), AT % 4 == 0
+    rng = np.random.default_rng(1)
+    guess = truth.where(known | (rng.random(N) < 0.4), rng.permutation(truth.to_numpy()))
+    spelling = {"categories": {"high": "H7", "low": "K2"}, "codes": {"high": 35, "low": 12}}.get(kind, float)
+
+    def summary(column):
+        return fill(table.assign(t=truth.where(known), rule=column.map(spelling))).summary
+
+    copied, deciding = summary(guess), summary(truth)
+    assert (copied["error"], "'rule' gives the label away" in copied["withheld"]) == (None, True)
+    assert (deciding["withheld"], deciding["error"] < 0.1) == (None, True)

@@ -1,7 +1,8 @@
 """Columns that give the label away.
 
 One that was filled in after the fact has no such values on the unlabeled rows, and is left out. One that is
-alike on all rows may be a strong predictor, which only the user can know, so it stays and gets a warning.
+alike on all rows may be a strong predictor, which only the user can know, so it stays and gets a warning. If
+it fits the other columns better on the labeled rows than on the rest, those labels cannot judge.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from scipy.special import gammaln
-from scipy.stats import hypergeom, linregress, rankdata
+from scipy.stats import hypergeom, linregress, norm, rankdata
+from sklearn.linear_model import Ridge
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.cells import quoted
@@ -171,10 +173,40 @@ def _contradicted(implied: Floats, elsewhere: Floats, ours: Floats, rest: Floats
 
 
 def leakage_warnings(matrix: Floats, layout: Layout, targets: Floats, classify: bool) -> list[Notice]:
-    """Given the labeled rows' matrix, and their (n, c) one-hot or (n, 1) targets.
+    """Given the labeled rows' matrix, and their (n, c) one-hot or (n, 1) targets."""
+    if not (found := _telling(matrix, layout, targets, classify)):
+        return []
+    names = quoted(layout.names[source] for source in found)
+    subject = f"Column {names} alone" if len(found) == 1 else f"Each of the columns {names} alone"
+    text = f"{subject} nearly gives the label away, and the figures are for rows that have it"
+    return [Notice("label-leakage", f"{text}. To predict without it, name it in `ignore=`.")]
 
-    With the rows sorted by a column that gives the label away, neighbours have nearly the same label.
+
+def overwritten(ours: Floats, rest: Floats, layout: Layout, targets: Floats, classify: bool) -> str | None:
+    """A column that gives the label away on `ours`, and that the other columns foresee less well on the rest.
+
+    A column that decides the label on all rows leaves random labeled rows exchangeable with the rest.
     """
+    found = _telling(ours, layout, targets, classify)
+    others = ~np.isin(layout.source, found)
+    if not (found and others.any()):
+        return None
+    targets, half = targets if classify else rankdata(targets, axis=0), len(rest) // 2
+    for source in found[:_MOST_SUSPECTS]:
+        own = layout.source == source
+        here, there = _implied(ours[:, own], rest[:, own], targets, bool(layout.continuous[own].any()))
+        ridge = Ridge(half / 10).fit(rest[:half, others].clip(-3, 3), there[:half])
+        said = np.vstack([here, there[half:]])
+        foreseen = ridge.predict(np.vstack([ours, rest[half:]])[:, others].clip(-3, 3)).reshape(said.shape)
+        errors, n = np.square(said - foreseen).sum(axis=1), len(ours)
+        by_chance = errors.std() * np.sqrt(1 / n + 1 / (len(errors) - n))
+        if errors[n:].mean() - errors[:n].mean() > norm.isf(_FALSE_ALARM / len(found)) * by_chance:
+            return layout.names[source]
+    return None
+
+
+def _telling(matrix: Floats, layout: Layout, targets: Floats, classify: bool) -> list[int]:
+    """With the rows sorted by a column that gives the label away, neighbours have nearly the same label."""
     # Shuffled, or a file sorted by class would put equal labels side by side wherever a column has ties.
     rows = np.random.default_rng(0).permutation(len(matrix))[:_MAX_LABELS]
     # A row's copy has its label whatever the columns mean.
@@ -195,12 +227,7 @@ def leakage_warnings(matrix: Floats, layout: Layout, targets: Floats, classify: 
     sources, starts = np.unique(layout.source[coded], return_index=True)
     levels = _levels(matrix[:, coded], starts).T
     found.update(sources[_levels_decide(levels, labels, classify, log_level)].tolist())
-    if not found:
-        return []
-    names = quoted(layout.names[source] for source in sorted(found))
-    subject = f"Column {names} alone" if len(found) == 1 else f"Each of the columns {names} alone"
-    text = f"{subject} nearly gives the label away, and the figures are for rows that have it"
-    return [Notice("label-leakage", f"{text}. To predict without it, name it in `ignore=`.")]
+    return sorted(found)
 
 
 def _levels(codes: Floats, starts: Ints) -> Floats:

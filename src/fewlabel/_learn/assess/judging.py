@@ -29,6 +29,7 @@ from fewlabel._learn.assess.support import reached_nodes
 from fewlabel._messages import Notice
 from fewlabel._spectral.labels import Labels
 from fewlabel._spectral.pool import Pool
+from fewlabel._target.leakage import overwritten
 from fewlabel.priors._spaces import clipped, compact, raw
 
 FEWEST_RANDOM = 20
@@ -79,7 +80,7 @@ def not_random(
         chosen, reason = chosen | checks, Notice(SKIPPED, f"{text}, which may be the hard ones.")
     if too_few := _too_few(labels, tags):
         return came.chosen, Notice(TOO_FEW_LABELS, too_few)
-    unfair = _unfair(pool, labels, scores, unmarked, came.chosen)
+    unfair = _unfair(pool, labels, scores, unmarked, came.chosen, tags)
     if came.leak and unmarked.any():
         unfair = unfair or Notice(UNLIKE_THE_REST, "A kept column gives the label away on the labeled rows.")
     if unfair:
@@ -110,7 +111,9 @@ def _too_few(labels: Labels, tags: bool) -> str | None:
 _FEWEST_TESTED, _MOST_TESTED = 8, 500
 
 
-def _unfair(pool: Pool, labels: Labels, scores: Floats, tested: Bools, chosen: Bools) -> Notice | None:
+def _unfair(
+    pool: Pool, labels: Labels, scores: Floats, tested: Bools, chosen: Bools, tags: bool
+) -> Notice | None:
     # Rows that are held out together came together, so one speaks for each unit.
     rows = np.flatnonzero(tested)
     speakers = rows[np.sort(np.unique(labels.units[rows], return_index=True)[1])]
@@ -149,6 +152,11 @@ def _unfair(pool: Pool, labels: Labels, scores: Floats, tested: Bools, chosen: B
     if largest[0] > max(np.quantile(largest[1:], 1 - _SCORE_ALARMS), _LEAST_SHIFT):
         text = f"{unlike}: the model predicts otherwise for them, as when known examples were added."
         return Notice(UNLIKE_THE_REST, text)
+    if points.size and not tags:
+        ours, rest = pool.rows.matrix[rows], pool.rows.matrix[pool.n_labeled : len(scores)]
+        if copy := overwritten(ours, rest, pool.layout, labels.targets[rows], labels.classify):
+            text = f"Column {copy!r} gives the label away on the labeled rows, but fits the others less well"
+            return Notice(UNLIKE_THE_REST, f"{text}, as if the labels were copied into it.")
     return None
 
 
