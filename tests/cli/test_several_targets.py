@@ -38,7 +38,7 @@ def test_each_is_filled_and_none_is_a_feature_of_another(run, priced):
 
 def test_the_table_is_encoded_once_to_fit_and_once_to_fill(run, priced, monkeypatch):
     lengths, transform = [], Featurizer.transform
-    monkeypatch.setattr(Featurizer, "transform", lambda self, X: lengths.append(len(X)) or transform(self, X))
+    monkeypatch.setattr(Featurizer, "transform", lambda *a: lengths.append(len(out := transform(*a))) or out)
     assert run(BOTH).code == 0
     assert lengths == [34 + 20, 60]
 
