@@ -16,7 +16,7 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._columns.cells import positions
 from fewlabel._columns.layout import EmbeddedColumn, JoinedText
 from fewlabel._columns.text import Terms, unit_rows
-from fewlabel._compute.machine import Machine
+from fewlabel._compute.machine import Machine, slices
 from fewlabel._compute.neighbors import GROUP, smallest
 from fewlabel._compute.tiles import sparse_product
 from fewlabel._spectral.functions import Function
@@ -35,6 +35,7 @@ ETA = 0.9
 _NEIGHBORS, _NODES_PER_NEIGHBOR = 20, 8
 _TERMS_PER_ROW = 128
 _WALK_STEPS = 8
+_WALKED_COLUMNS = 64  # at once, so that they stay in the cache
 # The commonest terms cost less as dense columns of the GEMM than in the sparse product.
 _DENSE_TERMS = 128
 _TILE_ROWS = 128
@@ -272,7 +273,17 @@ class Smooth(ContentStep):
 @dataclass(frozen=True, eq=False)
 class _Walk:
     links: Route
-    steps: list[Floats]  # the nodes' embeddings after 0, 1, 2, ... steps of a random walk
+    transition: csr_array
+    embeddings: Floats  # of the nodes
+
+    def smoothed(self, eta: float) -> Floats:
+        values = np.empty(self.embeddings.shape, np.float16)
+        for columns in slices(self.embeddings.shape[1], _WALKED_COLUMNS):
+            start = walked = self.embeddings[:, columns].copy()
+            for _ in range(_WALK_STEPS):
+                walked = (1 - eta) * start + eta * (self.transition @ walked)
+            values[:, columns] = walked
+        return values
 
 
 def smoothed_route(pool: Pool, eta: float, routes: tuple[Route, Route] | None = None) -> Route:
@@ -287,11 +298,7 @@ def smoothed_route(pool: Pool, eta: float, routes: tuple[Route, Route] | None = 
         # A sketch of the terms would only repeat what they say, with noise.
         by_vectors = bool(routes or pool.layout.embedded)
         walk = pool.shared(("walk", routes), lambda: _walk(pool, route, wording, by_vectors))
-        if walk is None:
-            return route
-        shares = [(1 - eta) * eta**step for step in range(_WALK_STEPS)] + [eta**_WALK_STEPS]
-        values = sum(np.float32(share) * step for share, step in zip(shares, walk.steps, strict=True))
-        return (*route, Smooth(walk.links, np.asarray(values, np.float16), eta))
+        return route if walk is None else (*route, Smooth(walk.links, walk.smoothed(eta), eta))
 
     return pool.shared(("smoothed", eta, routes), fit) if eta else route
 
@@ -312,10 +319,7 @@ def _walk(pool: Pool, route: Route, wording: Route, by_vectors: bool) -> _Walk |
     pool.rows.remember((*route, nearest), weights)
     both_ways = weights[nodes] + weights[nodes].T
     transition = csr_array(diags_array(1 / np.maximum(both_ways.sum(axis=1), np.float32(1e-6))) @ both_ways)
-    steps = [vectors[nodes]]
-    for _ in range(_WALK_STEPS):
-        steps.append(transition @ steps[-1])
-    return _Walk((*route, nearest), steps)
+    return _Walk((*route, nearest), transition, vectors[nodes])
 
 
 def distinct_rows(vectors: Floats, among: Ints) -> Ints:
