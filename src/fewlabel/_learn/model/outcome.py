@@ -163,7 +163,7 @@ def _for_classes(how: _Judging, table: Rows) -> _Finished:
         Support.fit(table, pool),
         ConformalScores.of(1 - (held_out * labels.targets).sum(axis=1)[judges]),
         Novelty.fit(pool),
-        Twins.fit(pool, now, now.weighted(training.weights).counted),
+        Twins.fit(pool, now, now.weighted(training.weights).counted, training.blend.held_out),
     )
 
     def errors(blend: Blend) -> Floats:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel._arrays import Bools, Floats, Ints
+from fewlabel._columns.layout import JoinedText
 from fewlabel._compute.progress import progress
 from fewlabel._learn.assess.calibration import Calibration, ConformalScores, ErrorScale, TagCalibration
 from fewlabel._learn.assess.novelty import Novelty, trust_in
@@ -32,19 +34,24 @@ class Twins:
     hashes: NDArray[np.uint64]  # of labeled rows, ascending
     classes: Ints
     trust: float  # the share of a copy's probability that goes to its twin's class
+    text: JoinedText | None = None  # which must be equal too, since the matrix has only its summary
 
     @classmethod
-    def fit(cls, pool: Pool, labels: Labels, counted: Bools) -> "Twins | None":
+    def fit(cls, pool: Pool, labels: Labels, counted: Bools, held_out: Floats) -> "Twins | None":
         """None unless some row to fill is such a copy. Linked rows differ by more than their columns."""
         matrix = pool.rows.matrix[: pool.n_labeled + pool.n_unlabeled]
         if pool.links is not None or not matrix.shape[1]:
             return None
         multipliers = np.asarray(pool.rng("twins").integers(2**64, size=matrix.shape[1], dtype=np.uint64) | 1)
-        hashes = row_hashes(matrix, multipliers)
+        texts = _texts(pool.rows, pool.layout.text)[: len(matrix)]
+        hashes = _with_texts(row_hashes(matrix, multipliers), texts)
         rows, classes = labels.rows[counted], labels.targets.argmax(axis=1)[counted]
         if not np.isin(hashes[pool.n_labeled :], hashes[rows]).any():
             return None
-        rare = _chance_copies(matrix, hashes, rows, pool.layout.source, multipliers) < _CHANCE_COPIES
+        expected = _chance_copies(matrix, hashes, rows, pool.layout.source, multipliers)
+        if texts:  # A text is far rarer than one table can show: it holds about a bit in each byte.
+            expected *= np.minimum(len(matrix) * 0.5 ** np.array([len(texts[row]) for row in rows]), 1)
+        rare = expected < _CHANCE_COPIES
         known, first, group, sizes = np.unique(
             hashes[rows[rare]], return_index=True, return_inverse=True, return_counts=True
         )
@@ -56,14 +63,13 @@ class Twins:
         trust = (agree[sizes > 1].sum() + _PRIOR_AGREEING) / (
             (sizes > 1).sum() + _PRIOR_AGREEING + _PRIOR_CONFLICTING
         )
-        return (
-            cls(multipliers, known[agree], classes[first][agree], float(trust))
-            if trust >= _LEAST_TRUST
-            else None
-        )
+        # Where they conflict, a label may be a worse guide to its copies than the model is.
+        accuracy = np.mean((held_out.argmax(axis=1) == labels.targets.argmax(axis=1))[counted])
+        twins = cls(multipliers, known[agree], classes[first][agree], float(trust), pool.layout.text)
+        return twins if trust >= _LEAST_TRUST and (agree.all() or trust > accuracy) else None
 
-    def __call__(self, matrix: Floats, probabilities: Floats) -> Floats:
-        hashes = row_hashes(matrix, self.multipliers)
+    def __call__(self, rows: Rows, probabilities: Floats) -> Floats:
+        hashes = _with_texts(row_hashes(rows.matrix, self.multipliers), _texts(rows, self.text))
         # A table of the hashes' leading bits spares most rows the search.
         leading, known = (each >> _UNSCREENED_BITS for each in (hashes, self.hashes))
         copies = np.flatnonzero(
@@ -80,6 +86,14 @@ def row_hashes(matrix: Floats, multipliers: NDArray[np.uint64]) -> NDArray[np.ui
     with np.errstate(over="ignore"):
         bits = (matrix.astype(np.float32) + np.float32(0)).view(np.uint32)  # Adding zero turns -0 into 0.
     return np.einsum("ij,j->i", bits, multipliers)
+
+
+def _texts(rows: Rows, text: JoinedText | None) -> list[bytes]:
+    return [each.lower().encode() for each in text.texts(rows.contents).to_pylist()] if text else []
+
+
+def _with_texts(hashes: NDArray[np.uint64], texts: list[bytes]) -> NDArray[np.uint64]:
+    return hashes ^ np.fromiter(map(crc32, texts), np.uint64) if texts else hashes
 
 
 def _chance_copies(
@@ -166,7 +180,7 @@ class ClassPredictor:
 
     def _supported(self, rows: Rows, inside: Floats) -> Floats:
         chances = _towards(self.shares, self.calibration(self.scores(rows)), 1 - inside)
-        return chances if self.twins is None else self.twins(rows.matrix, chances)
+        return chances if self.twins is None else self.twins(rows, chances)
 
     def _probabilities(self, rows: Rows, inside: Floats) -> Floats:
         # Towards equal chances: the classes' shares could make a row surer than it was.

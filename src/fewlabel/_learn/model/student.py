@@ -128,7 +128,7 @@ class Student:
         for check in predictor.novelty.checks[:-1] if predictor.novelty else ():
             vouched &= check(rows) <= 0
         if predictor.twins:
-            vouched &= ~predictor.twins(rows.matrix, np.zeros_like(roots)).any(axis=1)
+            vouched &= ~predictor.twins(rows, np.zeros_like(roots)).any(axis=1)
         return roots, np.where(vouched, first - second, -1)
 
     def _limited(
