@@ -1,9 +1,11 @@
 """Copies of labeled rows."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
-from fewlabel import ColumnRules, SpectralClassifier
+from fewlabel import ColumnRules, SpectralClassifier, fill
 from fewlabel._estimators.few_labels import fitted_model
 from fewlabel.priors import Linear
 
@@ -69,3 +71,11 @@ def test_twins_that_conflict_more_often_than_the_model_errs_do_not_overrule_it()
     slips = np.where(sides[:3] == "heads", "tails", "heads")
     model = fit(np.vstack([rows[:60], rows[:2], rows]), [*sides[:2], slips[2], *sides[3:], *slips[:2]])
     assert model.predict(rows[2:3])[0] == sides[2]
+
+
+def test_the_reason_for_a_copy_is_its_twin_and_not_its_words():
+    table = pd.DataFrame({"message": [*TEXTS, *TEXTS[:20]], "side": [*COINS, *[None] * 80]})
+    reasons = fill(table, target="side", text="message", encoder="none", reasons=True).table["side_reason"]
+    assert reasons[30:90].str.contains("decided by").any()
+    for twin, reason in enumerate(reasons[90:]):
+        assert re.fullmatch(rf"like rows? {twin + 1}( and \d+)? \({COINS[twin]}\)", reason)

@@ -80,7 +80,8 @@ def _findings(verdict: Verdict, verbose: bool) -> Iterator[str]:
     if verdict.by_student:
         yield (
             f"To save time, {counted(verdict.by_student, 'clear row')} skipped the encoder, which may add "
-            f"about {100 * MOST_ERROR:g} points of error. A fit with `effort='best'` encodes every row."
+            f"about {100 * MOST_ERROR:g} points of error. A fit with `effort='best'` encodes every row, but "
+            "takes far longer."
         )
     if verbose and (count := verdict.unfamiliar):
         effect = "lower confidence" if verdict.target_task.names else "a wider range"

@@ -16,7 +16,7 @@ from fewlabel._columns.text import UNSPACED
 from fewlabel._learn.assess.novelty import TextLimit
 from fewlabel._learn.model.fitted_model import FittedModel
 from fewlabel._learn.model.precedents import Precedents
-from fewlabel._learn.model.predictor import in_batches
+from fewlabel._learn.model.predictor import ClassPredictor, in_batches
 from fewlabel._learn.model.row_reader import LazyRows, in_chunks
 from fewlabel._spectral.rows import Rows
 from fewlabel._target.tasks import Tags
@@ -72,6 +72,9 @@ def _explained(
     predicted = model.decide(rows) if model.task.names else None
     for row, similar in enumerate(precedents.nearest(rows, _SIMILAR, predicted)):
         found[row] = Explanation(similar, [factors[at][0] for at in _largest(effects[row])], words[row])
+    if isinstance(model.predictor, ClassPredictor):
+        for row in np.flatnonzero(model.predictor.copies(rows)).tolist():  # Their twins decided.
+            found[row] = replace(found[row], columns=[], words=[])
     found[blank] = nothing
     return found
 

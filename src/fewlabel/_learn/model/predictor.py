@@ -173,6 +173,11 @@ class ClassPredictor:
     def unfamiliar(self, rows: Rows) -> Bools:
         return _unfamiliar(rows, self.novelty, self.support.familiarity(rows))
 
+    def copies(self, rows: Rows) -> Bools:
+        """The rows that get a labeled twin's class, whatever their scores."""
+        none = np.zeros((len(rows), len(self.shares)))
+        return (self.twins(rows, none) if self.twins else none).max(axis=1) > 0
+
     def sets(self, probabilities: Floats, coverage: float) -> Bools:
         # The likeliest class is always in: an empty set would answer nothing.
         least = np.minimum(1 - self.conformal.bound(coverage), probabilities.max(axis=1, keepdims=True))

@@ -127,9 +127,7 @@ class Student:
         vouched &= (wording[:, :-1] <= self.rarest).all(axis=1) & (self.limit.excess(self.gap, wording) <= 0)
         for check in predictor.novelty.checks[:-1] if predictor.novelty else ():
             vouched &= check(rows) <= 0
-        if predictor.twins:
-            vouched &= ~predictor.twins(rows, np.zeros_like(roots)).any(axis=1)
-        return roots, np.where(vouched, first - second, -1)
+        return roots, np.where(vouched & ~predictor.copies(rows), first - second, -1)
 
     def _limited(
         self, rows: Rows, predictor: ClassPredictor, chances: Floats, most_error: float, n_labels: int
