@@ -257,6 +257,11 @@ def test_a_table_inside_one_object_is_not_read_as_one_row(run, whole):
     assert "one object, and not one for each row" in run("fill t.json -t kind").err
 
 
+def test_an_array_of_one_row_may_hold_only_lists_and_objects(tmp_path):
+    (path := tmp_path / "t.json").write_text(json.dumps([{"vector": [0.5, 1.5], "about": {"size": 3}}]))
+    assert len(fewlabel.read_table(path)) == 1
+
+
 def test_doccano(run):
     write_lines(
         "t.jsonl", ({"height": row["height"], "label": [row["kind"]] * bool(row["kind"])} for row in ROWS)

@@ -39,9 +39,10 @@ def read_records(path: Path, format: Format, options: ReadOptions) -> Table:
     if format == "ris":
         return replace(table_of(columns_of(_references(text))), dialect=Dialect(bom=True))
     records = list(_objects(text))
+    lone = format == "json" and len(records) == 1 and text.rstrip().endswith("}")
     if all(isinstance(each.get("data"), dict) and "annotations" in each for each in records):
         records = _annotated_tasks(records)
-    elif format == "json" and len(records) == 1 and set(map(type, records[0].values())) <= {list, dict}:
+    elif lone and set(map(type, records[0].values())) <= {list, dict}:
         raise InputError(
             "it holds one object, and not one for each row. Save the rows as an array of objects, as pandas "
             "does with to_json(orient='records')."
