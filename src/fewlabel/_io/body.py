@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel._arrays import Floats, Ints
+from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.cells import counted, quoted
 from fewlabel._io.conversion import Column, is_blank, unescaped
 from fewlabel._io.header import COMPARED_ROWS, NO_VALUE, Row, Top, are_figures, filled, is_figure, subheadings
@@ -100,8 +99,8 @@ class BodyFinder:
         if len(repeats) and self._repeat is None:
             self._repeat = self._next_row + int(repeats[0])
         grid = pa.table(list(columns), names=self._head[0].column_names)
-        named = (pc.match_substring_regex(each, _SUBTOTAL) for each in columns[:_NAMING_COLUMNS])
-        self._named_like_sums.append(self._next_row + np.flatnonzero(reduce(pc.or_, named).to_numpy(False)))
+        named = np.any([_named_like_a_sum(each) for each in grid.columns[:_NAMING_COLUMNS]], axis=0)
+        self._named_like_sums.append(self._next_row + np.flatnonzero(named))
         if len(kept) and len(self._gappy) <= _MOST_GAPPY:
             gaps = np.sum([is_blank(each) for each in columns[:_SUMMED_COLUMNS]], axis=0)[kept]
             self._gappy = np.r_[self._gappy, self._next_row + kept[gaps >= np.median(gaps) + 2]]
@@ -286,6 +285,14 @@ def _data_as_header(header: Row, head: pa.Table) -> Iterator[Notice]:
     ):
         remedy = "If the file has no header, add `header=False`."
         yield Notice("no-header", f"The column names ({_quoted(header)}) look like data. {remedy}")
+
+
+def _named_like_a_sum(cells: pa.ChunkedArray) -> Bools:
+    # One scan of the bytes spares a column of numbers a match per cell.
+    contents = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in cells.chunks)
+    if all(each.max(initial=0) < ord("A") for each in contents):
+        return np.zeros(len(cells), bool)
+    return pc.match_substring_regex(cells, _SUBTOTAL).fill_null(False).to_numpy()
 
 
 def _sift(columns: Sequence[Column], header: Row) -> tuple[Ints, Ints]:
