@@ -218,8 +218,8 @@ def _merges(sums: Floats, sizes: Ints) -> tuple[list[Floats], Floats]:
 
 def _natural_count(costs: Floats, least: float) -> int:
     """As many as cost at `least` that to merge, or fewer if the cost takes a clear step there."""
-    costly = int(np.argmin(np.append(costs, 0) >= least))
-    before, after = costs[:costly], np.append(costs, 0)[1 : costly + 1]
+    costly = int(np.argmin(np.append(costs, [0]) >= least))
+    before, after = costs[:costly], np.append(costs, [0])[1 : costly + 1]
     # The first cut is much the dearest in most tables, so it needs a far higher step.
     steps = np.flatnonzero(before >= after * np.where(np.arange(costly), _CLEAR_STEP, _FIRST_STEP))
     return int(steps[(before - after)[steps].argmax()]) + 2 if len(steps) else costly + 1

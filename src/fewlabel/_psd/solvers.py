@@ -187,7 +187,7 @@ def solve_worst_case(
         value, weights = convex(losses, groups, kept)
         strongest = np.argsort(-log_duals)[: _MOST_CUTS - 1]
         cuts = np.vstack([cuts[strongest], weights])
-        log_duals = np.append(log_duals[strongest], _NEW_LOG_DUAL)
+        log_duals = np.append(log_duals[strongest], [_NEW_LOG_DUAL])
         # Cooling ahead of the gap makes the problem too stiff for a few steps, and the solver stalls.
         temperature = float(np.clip(2 * gap, tolerance * value, _HIGHEST_TEMPERATURE * value)) + 1e-9
         soft = replace(problem, loss=_soft_maximum(row_loss, cuts, log_duals, temperature))

@@ -90,7 +90,7 @@ class Cuts:
         cuts = np.flatnonzero((sizes > 0) & (sizes < total.sum()))
         below = below.take(cuts, axis=1)
         gains = self._evidence(below) + self._evidence(total - below) - self._evidence(total)
-        logs = np.append(gains + self._log_prior[cuts], 0)
+        logs = np.append(gains + self._log_prior[cuts], [0])
         cumulative = np.exp(logs - logs.max()).cumsum()
         return cuts, cumulative[:-1] / cumulative[-1], float(logs.max() + np.log(cumulative[-1] / 2))
 

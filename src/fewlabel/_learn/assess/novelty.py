@@ -124,7 +124,7 @@ class TermRarity:
 
     def __call__(self, counts: csr_array, hashes: Hashes) -> Floats:
         """The mean over each text's terms."""
-        return _means(counts, np.append(self.rarities, self.unseen)[look_up(hashes, self.hashes)])
+        return _means(counts, np.append(self.rarities, [self.unseen])[look_up(hashes, self.hashes)])
 
 
 @fitted("TextLimit")
