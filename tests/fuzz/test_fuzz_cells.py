@@ -37,6 +37,7 @@ def text(cells):
 
 
 @given(columns(), columns())
+@example([*"12345678", "0²", "0²K"], [])
 def test_any_cells_give_finite_features_or_a_message(fitted, later):
     with suppress(InputError):
         featurizer = fit_featurizer(pa.table({"v": text(fitted)}), ColumnRules(encoder="none"))

@@ -2,7 +2,7 @@
 
 import pytest
 import xlsxwriter
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fewlabel import InputError
@@ -45,6 +45,7 @@ def outcome(read, *arguments):
 
 
 @given(grids(), st.sampled_from(",;\t"), OPTIONS)
+@example([["", "", "a", '"'], *[["a", "a", '"']] * 3], ",", ReadOptions(header=False))
 def test_text(folder, grid, mark, options):
     path = folder / "grid.csv"
     path.write_bytes("\n".join(map(mark.join, grid)).encode())

@@ -220,7 +220,8 @@ class TypeInference:
                     return (self._written_dates(j, cells, form) or found).after(_DAY_NUMBERS)
                 if found.kind == "number" and (mixed := clashing_currencies(cells.values, cells.counts)[0]):
                     detail = f"amounts in {', '.join(mixed[:10])}, each on its own scale"
-                    found = ColumnType("number", detail, fit_amounts(cells, values, form))
+                    if (amounts := fit_amounts(cells, values, form)).currencies:  # or only strays have one
+                        found = ColumnType("number", detail, amounts)
                 return found.after(*assumed, *_strays(cells, readings))
         if _promising(guess_date_order(sample, self.rules, self.default_form)[1]):
             return self._written_dates(j, cells, self.default_form)

@@ -247,7 +247,7 @@ def _index(
     with text.open(start, advance) as file:
         for line, content in split_blocks(file, dialect, batch_bytes, first_line):
             columns, regular = parse_block(content, dialect, width, line, short)
-            check_nothing_swallowed(content, columns, dialect, line)
+            check_nothing_swallowed(content, columns, dialect, line, below)
             rows = range(rows.stop, rows.stop + len(columns[0]))
             blocks.append(_Block(start, len(content), line, rows, finder.add(columns), regular))
             start += len(content)

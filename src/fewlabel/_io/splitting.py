@@ -16,11 +16,11 @@ import pyarrow.csv
 
 from fewlabel._io import limits
 from fewlabel._io.conversion import Column
-from fewlabel._io.header import are_figures, filled, is_figure
+from fewlabel._io.header import Row, are_figures, filled, is_figure
 from fewlabel._io.table import Dialect
 from fewlabel._messages import InputError, Notice
 
-_BATCH_CELLS, _COMPARED_CELLS = 200_000, 200
+_BATCH_CELLS = 200_000
 
 Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
@@ -90,12 +90,17 @@ def parse_block(
     return _parse_any(read_records(io.BytesIO(text), dialect, line), dialect, width, short), False
 
 
-def check_nothing_swallowed(text: bytes, columns: list[Column], dialect: Dialect, line: int) -> None:
-    """A stray quote that a later one happens to close makes one cell of all the rows between them."""
+def check_nothing_swallowed(
+    text: bytes, columns: list[Column], dialect: Dialect, line: int, first_rows: list[Row]
+) -> None:
+    """A stray quote that a later one happens to close makes one cell of all the rows between them.
+
+    The table's `first_rows` show what its columns hold, which a short block could not.
+    """
     mark, width = dialect.delimiter, len(columns)
     if width < 2 or b'"' not in text or _count_lines(text) + (text[-1] not in b"\r\n") <= len(columns[0]):
         return
-    usual = [{cell.strip() for cell in column[:_COMPARED_CELLS].to_pylist()} for column in columns]
+    usual = [{cell.strip() for row in first_rows for cell in row[at : at + 1]} for at in range(width)]
     numeric = [are_figures(filled([*cells])) for cells in usual]
     for at, column in enumerate(columns):
         breaks = pc.count_substring_regex(column, r"\r\n?|\n").to_numpy()
