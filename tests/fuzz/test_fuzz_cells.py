@@ -47,6 +47,7 @@ def test_any_cells_give_finite_features_or_a_message(fitted, later):
 
 @given(columns(), st.sampled_from([None, "regress"]))
 @example(["1.5", "1e308", "1"], None)
+@example(["1212", "9" * 400], None)
 def test_any_labels_can_be_written_back_or_give_a_message(cells, task):
     with suppress(InputError):
         target = read_target(text(cells), "y", task, ColumnRules())

@@ -210,7 +210,7 @@ class _Labels:
         repeat = 4 * len(values) <= 3 * counts.sum()
         dotted = matches(values, r"^\d+(\.\d{1,4})?$").all() and repeat
         # "Savings account" may hold amounts, which seldom repeat, and differ in length.
-        one_length = whole and self.numbers.min() >= 100 and np.ptp(np.log10(self.numbers) // 1) == 0
+        one_length = whole and self.numbers.min() >= 100 and len({*np.floor(np.log10(self.numbers))}) == 1
         like_codes = repeat or one_length or len(values) <= _MAX_SINGLE_EXAMPLES or _CODE_WORDS.search(name)
         if (whole or dotted) and like_codes and _NAMED_LIKE_CLASSES.fullmatch(name):
             return "the column is named like a code"
