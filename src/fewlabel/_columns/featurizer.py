@@ -66,9 +66,8 @@ class Featurizer:
             if encoder is not None:
                 column = table.column(j, lists=isinstance(encoder, Vectors))
                 codes = np.ascontiguousarray(encoder.encode(column, table.names[j], self.missing), out.dtype)
-                row = (
-                    f"V{codes.shape[1] * codes.itemsize}"  # NumPy copies a short row far faster as one item.
-                )
+                # NumPy copies a short row far faster as one item.
+                row = f"V{codes.shape[1] * codes.itemsize}"
                 out[:, starts[i] : starts[i + 1]].view(row)[:] = codes.view(row)
         return out
 

@@ -102,10 +102,8 @@ def _complete_rows(columns: dict[str, Floats], notices: list[str]) -> Ints:
 
 def _read_columns(table: Table, options: DensityOptions) -> tuple[dict[str, Floats], list[str]]:
     """The columns to model, by name, and notices."""
-    chosen, ignored = (
-        columns_in(table, options.columns, "columns"),
-        columns_in(table, options.ignore, "ignore"),
-    )
+    chosen = columns_in(table, options.columns, "columns")
+    ignored = columns_in(table, options.ignore, "ignore")
     names = [name for name in chosen or table.names if name not in ignored and (chosen or name != ADDED)]
     columns, left_out = {}, []
     notices: list[str] = list(table.notices)

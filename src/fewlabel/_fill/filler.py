@@ -180,10 +180,8 @@ class _Batch:
     _encoded: dict[tuple[int, bool], Rows | LazyRows] = field(default_factory=dict)
 
     def work_out(self, filler: Filler, rows: Ints, work: RowWise) -> NDArray[Any]:
-        featurizer, taken = (
-            filler.model.reader.featurizer,
-            np.arange(len(self.table)) if self.shared else rows,
-        )
+        featurizer = filler.model.reader.featurizer
+        taken = np.arange(len(self.table)) if self.shared else rows
         key = id(featurizer), filler.links is None
         with numbered(self.table.start + taken):
             if key not in self._encoded:

@@ -82,11 +82,9 @@ class FittedTarget:
     @cached_property
     def filler(self) -> Filler:
         """For the table that it was fitted on."""
-        sample, options, speller = (
-            self.sample,
-            self.options,
-            Speller(self.model.task, self.target.style, self.read),
-        )
+        sample = self.sample
+        options = self.options
+        speller = Speller(self.model.task, self.target.style, self.read)
         columns = {} if issparse(self.X) else {name: name for name in self.X.column_names}
         links = sample.graph.links if sample.graph else None
         audit = Audit.of(self.label_checker, sample.table) if options.audit else None

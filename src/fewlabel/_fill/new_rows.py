@@ -79,10 +79,8 @@ def added_clusters(
     if not is_new.any():
         return ()
     new = replace(Kept.of(sample, is_new, _MOST_ROWS), size=None)  # So it loses no row to the others.
-    kept, n_new = (
-        new + Kept.of(sample, ~is_new, _MOST_ROWS),
-        round(is_new.sum() / labels.blank.sum() * n_blank),
-    )
+    kept = new + Kept.of(sample, ~is_new, _MOST_ROWS)
+    n_new = round(is_new.sum() / labels.blank.sum() * n_blank)
     return _clusters(filler, kept.table, _encoded(filler, kept), np.zeros(len(new.table), bool), n_new)
 
 

@@ -83,10 +83,8 @@ def _readers(job: Job, estimators: Sequence[FewLabelEstimator], names: Sequence[
     surveys = job.surveys(names, always=any(columns))
     for estimator, name, column, survey in zip(estimators, names, columns, surveys, strict=True):
         rules = estimator.preprocess if isinstance(estimator.preprocess, ColumnRules) else ColumnRules()
-        survey, task = (
-            replace(survey, continuing=replace(survey.continuing, known=column)),
-            fitted_model(estimator).task,
-        )
+        survey = replace(survey, continuing=replace(survey.continuing, known=column))
+        task = fitted_model(estimator).task
         readers.append(LabelReader(name, rules, survey, task.name, task.names * (task.name == "classify")))
     return readers
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from fewlabel._arrays import Bools, Floats, Ints
 from fewlabel._columns.cells import counted, quoted
-from fewlabel._io.conversion import Column, is_blank, unescaped
+from fewlabel._io.conversion import Column, is_blank, text_bytes, unescaped
 from fewlabel._io.header import COMPARED_ROWS, NO_VALUE, Row, Top, are_figures, filled, is_figure, subheadings
 from fewlabel._io.source import Rows
 from fewlabel._io.table import NO_ROWS, CopiedRows, NoRows, clean_names, find_name, folded, repeated_names
@@ -288,9 +288,8 @@ def _data_as_header(header: Row, head: pa.Table) -> Iterator[Notice]:
 
 
 def _named_like_a_sum(cells: pa.ChunkedArray) -> Bools:
-    # One scan of the bytes spares a column of numbers a match per cell.
-    contents = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in cells.chunks)
-    if all(each.max(initial=0) < ord("A") for each in contents):
+    contents = (np.frombuffer(text_bytes(chunk), np.uint8) for chunk in cells.chunks if len(chunk))
+    if all(each.max(initial=0) < ord("A") for each in contents):  # It has no letter.
         return np.zeros(len(cells), bool)
     return pc.match_substring_regex(cells, _SUBTOTAL).fill_null(False).to_numpy()
 

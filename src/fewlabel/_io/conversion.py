@@ -38,6 +38,13 @@ def is_blank(text: Column) -> Bools:
     return pc.equal(pc.utf8_trim_whitespace(text), "").fill_null(True).to_numpy(zero_copy_only=False)
 
 
+def text_bytes(text: pa.StringArray) -> bytes:
+    """The cells, end to end. One scan of them is far cheaper than a match per cell."""
+    _, offsets, data = text.buffers()
+    ends = memoryview(offsets).cast("i")[text.offset :]
+    return bytes(data[ends[0] : ends[len(text)]])
+
+
 def as_text(column: Column, decimal: str = ".") -> Column:
     """Any column as strings that a person would type, with "" for a gap."""
     kind = column.type

@@ -26,7 +26,7 @@ from fewlabel._columns.categories import lists_choices
 from fewlabel._compute.progress import Advance
 from fewlabel._io import limits
 from fewlabel._io.body import Body, BodyFinder
-from fewlabel._io.conversion import Column, as_text, escaped, is_text, would_run
+from fewlabel._io.conversion import Column, as_text, escaped, is_text, text_bytes, would_run
 from fewlabel._io.header import SAMPLE_ROWS, Row, Top, filled, find_top, holds_expected
 from fewlabel._io.source import Piece, Rows, Source, in_sequence
 from fewlabel._io.splitting import (
@@ -393,11 +393,7 @@ def _to_escape(text: pa.Array, name: str, table: Table) -> pa.BooleanArray | Non
 
 def _quote(text: pa.Array, delimiter: str) -> pa.Array:
     special = f'{delimiter}"\r\n'
-    # One scan of the column's bytes is far cheaper than a match per cell, and usually finds nothing.
-    _, offsets, data = text.buffers()
-    ends = memoryview(offsets).cast("i")[text.offset :]
-    content = data[ends[0] : ends[len(text)]].to_pybytes()
-    if not any(map(content.__contains__, special.encode())):
+    if not any(map(text_bytes(text).__contains__, special.encode())):
         return text
     needed = pc.match_substring_regex(text, "[" + "".join(rf"\x{{{ord(each):x}}}" for each in special) + "]")
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")

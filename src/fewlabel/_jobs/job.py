@@ -100,10 +100,8 @@ class Job:
 
     def surveys(self, targets: Sequence[str], *, always: bool = False) -> Sequence[Survey]:
         """A table with no sign of these targets takes no pass."""
-        empty, works = (
-            self.source.empty,
-            [partial(Survey.of, target=each, targets=targets) for each in targets],
-        )
+        empty = self.source.empty
+        works = [partial(Survey.of, target=each, targets=targets) for each in targets]
         if always or any(target in empty.names or has_candidates(empty, target) for target in targets):
             return self.gather("Looking for labels", *works)
         return _each(works, empty)

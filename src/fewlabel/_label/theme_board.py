@@ -35,10 +35,8 @@ class ThemeBoard:
     def __init__(
         self, features: pa.Table, featurizer: Featurizer, sample: Ints, options: FillOptions
     ) -> None:
-        X, machine = (
-            features.take(sample),
-            options.machine(),
-        )
+        X = features.take(sample)
+        machine = options.machine()
         self._space = space = ThemeSpace.fit(X, featurizer, machine, options.seed)
         self._rows, found = sample[space.pool.positions], space.model()(space.pool.rows)
         self._themes = space.describe(found)

@@ -10,13 +10,13 @@ from fewlabel._arrays import Floats, Ints
 from fewlabel._learn.assess.assessment import row_errors
 from fewlabel._learn.assess.calibration import TagCalibration
 from fewlabel._learn.model.fitted_model import FittedModel, LabeledRows
-from fewlabel._learn.select.candidates import Candidate
+from fewlabel._learn.select.candidates import TREES, Candidate
 from fewlabel._learn.select.objective import Objective
 from fewlabel._learn.select.training import train
 from fewlabel._report.shown_rows import ShownRows
 from fewlabel._target.tasks import Tags, TargetTask
 from fewlabel._wording import to_step
-from fewlabel.priors._trees import Boosting, Trees
+from fewlabel.priors._trees import Boosting
 from fewlabel.risks import Mean
 
 # Where the marks of a chart go, in percent of its frame.
@@ -188,8 +188,7 @@ def learning_curve(sample: ShownRows, candidates: list[Candidate]) -> LearningCu
     ranks = sample.pool.rng("curve").permutation(n_units)[labels.units]
     turns = [(ranks + repeat * n_units // repeats) % n_units for repeat in range(repeats)]
     # A fit on so few labels would not boost, which takes as long there as on many.
-    trees = Candidate("trees", Trees())
-    candidates = [trees if isinstance(each.prior, Boosting) else each for each in candidates[:_PRIORS]]
+    candidates = [TREES if isinstance(each.prior, Boosting) else each for each in candidates[:_PRIORS]]
     results = [[_refit(sample, candidates, turn, size) for turn in turns] for size in sizes]
     counts, errors = np.mean(results, axis=1).T
     errors = errors if sample.classify else sample.spread * np.sqrt(errors)

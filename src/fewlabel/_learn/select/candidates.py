@@ -84,6 +84,7 @@ _SELF_TAUGHT = Candidate("self-taught distance", SelfTaught(), weight=0.1)
 _CLUSTERS = Candidate("clusters", Clusters(), matern_shares=(0.3, 0.75), weight=0.1)
 _NEIGHBORS = Neighbors(space="whitened")
 _GRAPH = Candidate("neighbor graph", _NEIGHBORS, None, matern_shares=(0.1, 0.5), weight=0.1)
+TREES = Candidate("trees", Trees())
 _CLASS_MEANS = Candidate("class means", ClassMeans(), scale=Logits())
 _FOR_TEXT = ("trees", "boosted trees", _FEW_UNSKEWED.name, _RANK_DISTANCE.name, _LINEAR.name)
 
@@ -170,7 +171,7 @@ def _short_rules(pool: Pool, labels: Labels) -> list[Candidate]:
 def _trees(pool: Pool, labels: Labels) -> Candidate:
     if _can_boost(pool, labels):
         return Candidate("boosted trees", Boosting(), weight=3.0)
-    return Candidate("trees", Trees())
+    return TREES
 
 
 def _can_boost(pool: Pool, labels: Labels) -> bool:
