@@ -5,14 +5,14 @@ import threading
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from fewlabel._answers.answered_table import AnsweredTable, checked_label
-from fewlabel._answers.answers_file import Answer, Estimate, FileFault, Label, RowOrigin, Step
+from fewlabel._answers.answers_file import Answer, FileFault, RowOrigin, Step
 from fewlabel._answers.search_steps import page_reading, record_step
 from fewlabel._arguments import check_choice, check_number
 from fewlabel._arrays import Bools
@@ -21,11 +21,12 @@ from fewlabel._fill.result import FillResult
 from fewlabel._jobs.codebook import Codebook
 from fewlabel._jobs.features import photo_columns
 from fewlabel._jobs.options import TASKS, FillOptions
-from fewlabel._label.finder import Finder, ShownFinding
+from fewlabel._label.finder import Finder
 from fewlabel._label.finishing import Finisher, Outputs, Preview
 from fewlabel._label.learner import SAMPLE_ROWS, LabelSnapshot, Learner
 from fewlabel._label.rows import CellViewer, Guess, RowCard, WordSearch
 from fewlabel._label.sample_fit import Figures
+from fewlabel._label.status import Outcome, RowList, Status
 from fewlabel._label.tabs import SPOT_CHECK_EVERY, Lender, Offer, with_keys
 from fewlabel._label.theme_board import FEWEST_ROWS, ThemeBoard, ThemeCard
 from fewlabel._learn.assess.judging import FEWEST_RANDOM
@@ -34,63 +35,6 @@ from fewlabel._messages import InputError, silenced
 from fewlabel._pretrained.encoder_choice import WITHOUT_ENCODER
 from fewlabel._pretrained.weights import DOWNLOADING
 from fewlabel._target.target_column import Task
-
-# What a sitting tells the page of itself.
-
-
-@dataclass(frozen=True)
-class Status:
-    """All that is always in view."""
-
-    table: str
-    target: str
-    task: Task
-    task_is_open: bool  # There is no label yet.
-    themes: Literal["finding", "found"] | None  # while they can become the classes
-    rows: int
-    columns_left_out: int
-    labeled: int
-    spot_checks: int
-    skipped: int
-    open: int  # rows with neither a label nor a skip
-    answers: int  # rows that have one, skips included
-    classes: list[tuple[str, int]]  # each with its number of labels, in a steady order
-    listed: bool  # The user has named the classes, so another is likely a slip.
-    descriptions: dict[str, str]
-    keys: dict[str, str]  # by class
-    upcoming: list[RowCard]  # lent to the tab that asks
-    withdrawn: list[int]  # of the rows that it holds, those that are answered or lent to another
-    only_spot_checks: bool
-    max_error: float
-    figures: Figures | None
-    sought: str | None  # the class, with `find=`
-    finding: ShownFinding | None
-    curve: list[Estimate]
-    doubtful: int
-    refitting: bool
-    downloading: list[str]
-    encoded: int
-    to_encode: int
-    problem: str | None
-    notices: list[str]
-
-
-@dataclass(frozen=True)
-class RowList:
-    cards: list[RowCard]
-    total: int
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """Of one of a tab's actions."""
-
-    step: int | None = None  # in the answers file
-    label: Label | None = None  # as it was stored
-    refusal: str | None = None
-
-
-# One sitting of labeling, as a class that needs no browser. Any thread may call it.
 
 SCREENFUL = 24
 _USUAL_MAX_ERROR = 0.05
